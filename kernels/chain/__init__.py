@@ -1,0 +1,1 @@
+"""Decoders for states in a row: the HMM and the segmental HMM."""

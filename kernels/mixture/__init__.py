@@ -1,0 +1,1 @@
+"""Decoders for states side by side: the GMM and the segmental GMM."""

@@ -1,0 +1,1 @@
+"""Recipes, running them, the command line and the report."""

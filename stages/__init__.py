@@ -1,0 +1,1 @@
+"""The steps of an evaluation, and the readers of what they work on."""

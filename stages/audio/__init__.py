@@ -1,0 +1,1 @@
+"""Recordings, recognised by their content."""

@@ -1,0 +1,1 @@
+"""One module for each `do:` of a recipe, under that name."""
