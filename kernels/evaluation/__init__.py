@@ -1,1 +1,1 @@
-"""From scores to error rates and calibrated ratios."""
+"""From scores to error rates, intervals, calibration and fusion; and what trained states show."""
