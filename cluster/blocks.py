@@ -1,0 +1,24 @@
+"""Dealing work into blocks, by a rule that knows nothing of the workers."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+Thing = TypeVar("Thing")
+
+
+def deal(things: Sequence[Thing], weights: Sequence[float], limit: float) -> list[Sequence[Thing]]:
+    """Cuts `things` into runs of equal weight, of about `limit` at most.
+
+    A power of two of them, so that the usual numbers of workers finish a round together.
+    """
+    if not things:
+        return []
+    ends = np.cumsum(weights)
+    n_blocks = 2 ** max(0, math.ceil(math.log2(max(ends[-1] / limit, 1))))
+    middles = ends - np.asarray(weights) / 2
+    cuts = np.searchsorted(middles, np.arange(1, n_blocks) * ends[-1] / n_blocks).tolist()
+    return [things[start:end] for start, end in pairwise([0, *cuts, len(things)]) if start < end]

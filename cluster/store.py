@@ -1,0 +1,171 @@
+"""The store: shelves of packs, on a file system or at an fsspec URL.
+
+    STORE/zarr.json              the format version
+    STORE/<key>/                 a shelf: one computation's results, for any number of inputs
+    STORE/<key>/<random name>/   a pack
+
+A pack is never changed and nothing is renamed, so any number of tasks and runs may write at once.
+"""
+
+import json
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from fsspec import AbstractFileSystem, url_to_fs
+
+from .errors import DamagedError, InputError
+from .packs import Column, Dimensions, Entry, columns_of, group_metadata, read_record, write_pack
+
+FORMAT_VERSION = 1
+OPEN_FILES = 32  # of one reader
+
+
+class Address(NamedTuple):
+    pack: str  # "<shelf>/<random name>"
+    position: int
+    note: Any
+
+
+Listing = dict[str, Address]
+
+
+@dataclass(frozen=True)
+class Store:
+    url: str  # absolute, since workers have their own working folders
+    dimensions: Dimensions = field(default_factory=dict, compare=False)  # by the array's name
+
+    @cached_property
+    def fs(self) -> AbstractFileSystem:
+        return url_to_fs(self.url)[0]
+
+    @cached_property
+    def root(self) -> str:
+        return url_to_fs(self.url)[1].rstrip("/")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"url": self.url, "dimensions": self.dimensions}
+
+    def check_format(self) -> bool:
+        """Whether there is a store here. One that a later segvox wrote is refused."""
+        try:
+            metadata = json.loads(self.fs.cat_file(f"{self.root}/zarr.json"))
+        except (FileNotFoundError, ValueError):  # or another run is writing it just now
+            return False
+        version = metadata.get("attributes", {}).get("segvox_format")
+        if version is None:
+            raise InputError(f"{self.root} holds other Zarr data. Give --store a folder of its own.")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"the store {self.root} has format {version}, and this segvox reads format "
+                f"{FORMAT_VERSION}. Upgrade segvox, or name another store."
+            )
+        return True
+
+    def create(self) -> None:
+        if not self.check_format():
+            self.fs.makedirs(self.root, exist_ok=True)
+            metadata = group_metadata({"segvox_format": FORMAT_VERSION})
+            self.fs.pipe_file(f"{self.root}/zarr.json", metadata)
+
+    def write(self, shelf: str, entries: Mapping[str, Entry]) -> Listing:
+        pack = f"{shelf}/{secrets.token_hex(8)}"
+        self.fs.makedirs(f"{self.root}/{shelf}", exist_ok=True)
+        if not self.fs.exists(marker := f"{self.root}/{shelf}/zarr.json"):
+            self.fs.pipe_file(marker, group_metadata({}))
+        write_pack(self.fs, f"{self.root}/{pack}", entries, self.dimensions)
+        return {key: Address(pack, at, entry.note) for at, (key, entry) in enumerate(entries.items())}
+
+    def packs(self, shelf: str) -> list[str]:
+        """The packs on a shelf, published or not."""
+        self.fs.invalidate_cache(f"{self.root}/{shelf}")
+        try:
+            paths = self.fs.ls(f"{self.root}/{shelf}", detail=False)
+        except FileNotFoundError:
+            return []
+        names = sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
+        return [f"{shelf}/{name}" for name in names if name != "zarr.json"]
+
+    def listing(self, shelf: str) -> Listing:
+        """Every published entry of a shelf, by its key."""
+        listing: Listing = {}
+        for pack in self.packs(shelf):
+            with suppress(DamagedError):
+                record = self.record(pack)
+                for at, (key, note) in enumerate(zip(record["keys"], record["notes"], strict=True)):
+                    listing[key] = Address(pack, at, note)
+        return listing
+
+    def record(self, pack: str) -> dict[str, Any]:
+        try:
+            content: Any = self.fs.cat_file(f"{self.root}/{pack}/zarr.json")
+        except (FileNotFoundError, NotADirectoryError):
+            raise DamagedError(pack) from None
+        return read_record(content, pack)
+
+    def retract_if_damaged(self, pack: str) -> None:
+        """Reads a published pack through, and removes it if any part fails its checksum."""
+        try:
+            n_entries = len(self.record(pack)["keys"])
+        except DamagedError:
+            return  # unpublished, and perhaps being written
+        try:
+            with self.reader() as reader:
+                for position in range(n_entries):
+                    reader.read(Address(pack, position, None))
+        except DamagedError:
+            self.remove(pack)
+
+    def remove(self, shelf_or_pack: str) -> None:
+        with suppress(OSError):  # another run removes it too, or still writes there
+            self.fs.rm(f"{self.root}/{shelf_or_pack}", recursive=True)
+
+    @contextmanager
+    def reader(self) -> Iterator["Reader"]:
+        reader = Reader(self)
+        try:
+            yield reader
+        finally:
+            reader.close()
+
+
+class Reader:
+    """Reads entries, keeping their files open, since a task's entries mostly lie side by side."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._files: dict[str, Any] = {}
+
+    def read(self, address: Address) -> dict[str, np.ndarray]:
+        pack, position, _ = address
+        arrays = {}
+        for name, column in _columns(self._store, pack).items():
+            if column.shapes[position] is not None:
+                try:
+                    values = column.read(self._file(f"{pack}/{column.chunk}"), position)
+                except FileNotFoundError:
+                    values = None
+                if values is None:
+                    raise DamagedError(pack)
+                arrays[name] = values
+        return arrays
+
+    def _file(self, path: str) -> Any:
+        if path not in self._files:
+            if len(self._files) == OPEN_FILES:
+                self._files.pop(next(iter(self._files))).close()
+            self._files[path] = self._store.fs.open(f"{self._store.root}/{path}", "rb")
+        return self._files[path]
+
+    def close(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+
+@lru_cache(maxsize=512)
+def _columns(store: Store, pack: str) -> dict[str, Column]:
+    return columns_of(store.record(pack))

@@ -1,0 +1,104 @@
+"""Scores from statistics alone, as inner products of a model's and a test's vector.
+
+Everything is measured from the background, in its deviations: there its states have no midpoint,
+no slope and unit variance, a speaker's are small offsets, and float32 is precise enough.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from .estimation import Parameter, residuals
+from .states import States, Statistics, spread_of_durations
+
+
+def whiten(statistics: Statistics, background: States, *, squares: bool) -> Statistics:
+    """The statistics of (y - c0 - u m0) / σ0."""
+    scale = background.variances**-0.5
+    return replace(
+        statistics,
+        sums=(statistics.sums - statistics.frames[:, None] * background.midpoints) * scale,
+        moments=(statistics.moments - statistics.spreads[:, None] * background.slopes) * scale,
+        squares=residuals(statistics, background) * scale**2 if squares else statistics.squares,
+    )
+
+
+def origin(background: States) -> States:
+    """The background as measured from itself."""
+    zeros = np.zeros_like(background.midpoints)
+    return replace(background, midpoints=zeros, slopes=zeros, variances=zeros + 1)
+
+
+def displace(background: States, offsets: States) -> States:
+    """A speaker's states in the features' own units."""
+    deviations = np.sqrt(background.variances)
+    return replace(
+        offsets,
+        midpoints=background.midpoints + offsets.midpoints * deviations,
+        slopes=background.slopes + offsets.slopes * deviations,
+        variances=background.variances * offsets.variances,
+    )
+
+
+def model_vector(
+    offsets: States, background: States, adapted: Collection[Parameter], weight_scale: float
+) -> np.ndarray:
+    """What each whitened statistic adds to the log-likelihood ratio on a shared alignment."""
+    midpoints, slopes = offsets.midpoints, offsets.slopes
+    per_frame, variance_terms = np.zeros(offsets.n_states), []
+    if "variances" in adapted:
+        precisions = 1 / offsets.variances
+        midpoints, slopes = midpoints * precisions, slopes * precisions
+        per_frame = np.log(precisions).sum(axis=1) / 2
+        variance_terms = [(1 - precisions) / 2]
+    per_frame = per_frame - np.vecdot(midpoints, offsets.midpoints) / 2
+    per_spread = -np.vecdot(slopes, offsets.slopes) / 2
+    per_segment = np.outer(per_frame, np.arange(1, offsets.max_duration + 1))
+    per_segment += np.outer(per_spread, spread_of_durations(offsets.max_duration))
+    if "weights" in adapted:
+        per_segment += weight_scale * _log_ratio(offsets.weights, background.weights)[:, None]
+    if "durations" in adapted:
+        per_segment += _log_ratio(offsets.durations, background.durations)
+    return _flat([per_segment, midpoints, *[slopes] * ("slopes" in adapted), *variance_terms])
+
+
+def evidence_vector(whitened: Statistics, adapted: Collection[Parameter]) -> np.ndarray:
+    """A test's side of `model_vector`, per frame."""
+    parts = [whitened.segments, whitened.sums]
+    parts += [whitened.moments] * ("slopes" in adapted)
+    parts += [whitened.squares] * ("variances" in adapted)
+    return _flat(parts) / np.float32(whitened.frames.sum())
+
+
+def supervector(
+    whitened: Statistics, usage: np.ndarray, *, relevance: float, slopes: bool
+) -> np.ndarray:
+    """MAP offsets of unit length, weighted by the root of the background's n (U for slopes).
+
+    `usage` (S, τ) counts the background's segments of each duration.
+    """
+    n_durations = usage.shape[1]
+    kinds = [(whitened.sums, np.arange(1.0, n_durations + 1))]
+    if slopes and n_durations > 1:
+        kinds.append((whitened.moments, spread_of_durations(n_durations)))
+    parts = []
+    for totals, per_segment in kinds:
+        factors = np.sqrt(usage @ per_segment) / (whitened.segments @ per_segment + relevance)
+        parts.append(totals * factors.astype(np.float32)[:, None])
+    return unit(_flat(parts))
+
+
+def unit(vector: np.ndarray) -> np.ndarray:
+    """The vector at length 1, or as it is if it has no length."""
+    return vector / (np.sqrt(np.square(vector).sum()) or 1)
+
+
+def _log_ratio(speaker: np.ndarray, background: np.ndarray) -> np.ndarray:
+    # What the background rules out is on no shared path.
+    possible = (background > 0) & (speaker > 0)
+    return np.log(np.divide(speaker, background, out=np.ones(speaker.shape), where=possible))
+
+
+def _flat(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate([part.ravel() for part in parts], dtype=np.float32)
