@@ -1,1 +1,6 @@
-"""Recordings, recognised by their content."""
+"""Recordings as users have them, recognised by content and read in bounded memory."""
+
+from .reading import probe, read_chunks
+from .recording import AudioInfo
+
+__all__ = ["AudioInfo", "probe", "read_chunks"]

@@ -1,0 +1,145 @@
+"""Reads one channel of a recording, or a span of it, at the rate that is wanted."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+import numpy as np
+
+from ..formats.files import FormatError, opened, version_of
+from . import sphere
+from .recording import AudioInfo, Recording, piece_sizes
+
+DECODED_CHANNELS_KEPT = 8
+DECODED_BYTES_IN_MEMORY = 1 << 24  # 17 minutes of a call; the rest goes to a temporary file
+UNREAD_FORMATS = {
+    b"ajkg": "shorten without a SPHERE header",
+    b"wvpk": "WavPack",
+    b"MAC ": "Monkey's Audio",
+    b"#!AMR": "AMR",
+    b"\x30\x26\xb2\x75": "Windows Media",
+    b"\x1a\x45\xdf\xa3": "Matroska or WebM",
+    b"\xff\xf1": "AAC without an M4A container",
+    b"\xff\xf9": "AAC without an M4A container",
+    b"\x1f\x8b": "compressed by gzip",
+    b"\x1f\x9d": "compressed by compress",
+    b"BZh": "compressed by bzip2",
+    b"\xfd7zXZ": "compressed by xz",
+    b"\x28\xb5\x2f\xfd": "compressed by zstd",
+    b"PK\x03\x04": "a zip archive",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+
+
+@contextmanager
+def open_recording(path: str) -> Iterator[Recording]:
+    with opened(path) as file:
+        if not (head := file.read(32)):
+            raise FormatError("is empty")
+        for magic, name in UNREAD_FORMATS.items():
+            if head.startswith(magic):
+                raise FormatError(f"is {name}, which segvox does not read; make WAV or FLAC of it")
+        file.seek(0)
+        if head.startswith(sphere.MAGIC):
+            yield sphere.open_sphere(file, path)
+            return
+        if head[4:8] == b"ftyp":
+            from .m4a import open_m4a as open_format
+        else:
+            from .sndfile import open_sndfile as open_format
+        with open_format(file, path) as recording:
+            yield recording
+
+
+def probe(path: str) -> AudioInfo:
+    """What a recording's header says. `path` is a local path or an fsspec URL."""
+    with open_recording(path) as recording:
+        return recording.info
+
+
+def read_chunks(
+    path: str, *, rate: int, channel: int = 0, start: float | None = None, end: float | None = None
+) -> Iterator[np.ndarray]:
+    """Yields one channel (counted from 0) at `rate`, as float32 chunks with full scale 1.
+
+    `start` and `end` are in seconds; an end past the recording's is clipped. Damage raises
+    UnusableError, perhaps only after the last chunk, where a checksum is compared.
+    """
+    with open_recording(path) as recording:
+        info = recording.info
+        check_channel(info, channel)
+        first, last = _span(info, start, end)
+        if (first, last) == (0, info.samples):
+            pieces = (piece[:, channel] for piece in recording.read_all())
+        elif recording.read_span:
+            pieces = (piece[:, channel] for piece in recording.read_span(first, last))
+        else:
+            pieces = _decoded(path, version_of(path), channel).read(first, last)
+        chunks = map(_as_float, pieces)
+        yield from filter(len, chunks if rate == info.rate else _resample(chunks, info.rate, rate))
+
+
+def check_channel(info: AudioInfo, channel: int) -> None:
+    if not 0 <= channel < info.channels:
+        raise FormatError(f"has no channel {channel + 1}: it has {info.channels}")
+
+
+def _span(info: AudioInfo, start: float | None, end: float | None) -> tuple[int, int]:
+    """In samples, rounded as Kaldi rounds."""
+    start, end = start or 0.0, info.seconds if end is None else end
+    if 0 <= start < end and start < info.seconds:
+        first, last = (int(min(time, info.seconds) * info.rate + 0.5) for time in (start, end))
+        if first < last:
+            return first, last
+    raise FormatError(f"has no samples from {start:g} to {end:g} s: it lasts {info.seconds:g} s")
+
+
+def _as_float(piece: np.ndarray) -> np.ndarray:
+    chunk = piece.astype(np.float32)
+    if piece.dtype == np.int16:
+        chunk *= np.float32(1 / 32768)
+    return chunk
+
+
+def _resample(chunks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Iterator[np.ndarray]:
+    import soxr
+
+    stream = soxr.ResampleStream(old_rate, new_rate, 1)
+    yield from map(stream.resample_chunk, chunks)
+    yield stream.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+class _DecodedChannel:
+    """A channel of a file that cannot be entered in the middle, decoded once for all its spans.
+
+    So each span is checked by the whole file's checksum, whichever others are read.
+    """
+
+    def __init__(self, recording: Recording, channel: int) -> None:
+        self._file = tempfile.SpooledTemporaryFile(DECODED_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._samples = 0
+        for piece in recording.read_all():
+            self._file.write(piece[:, channel].tobytes())
+            self._samples += len(piece)
+            self._dtype = piece.dtype
+
+    def read(self, first: int, last: int) -> Iterator[np.ndarray]:
+        if first >= self._samples:
+            raise FormatError(f"the span starts after the last of its {self._samples} samples")
+        for size in piece_sizes(min(last, self._samples) - first, 1):
+            with self._lock:
+                self._file.seek(first * self._dtype.itemsize)
+                data = self._file.read(size * self._dtype.itemsize)
+            first += size
+            yield np.frombuffer(data, self._dtype)
+
+
+@lru_cache(DECODED_CHANNELS_KEPT)
+def _decoded(path: str, version: Hashable, channel: int) -> _DecodedChannel:
+    with open_recording(path) as recording:
+        return _DecodedChannel(recording, channel)

@@ -1,0 +1,195 @@
+"""NIST SPHERE: PCM, mu-law and A-law samples, plain or with embedded shorten."""
+
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import BinaryIO
+
+import numpy as np
+
+from ..formats.files import FormatError, size_of
+from .recording import AudioInfo, Recording, check_layout, cut_short, piece_sizes
+
+MAGIC = b"NIST_1A"
+MAX_HEADER_BYTES = 1 << 20
+CODINGS = {"pcm": "pcm", "ulaw": "ulaw", "mu-law": "ulaw", "pculaw": "pculaw", "alaw": "alaw"}
+BYTE_ORDERS = {"01": "<", "10": ">", "012": "<", "210": ">", "0123": "<", "3210": ">"}
+
+_FIELD = re.compile(r"(\w+)[ \t]+-(?:[ir]|s\d+)[ \t]([^;]*)")
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Header:
+    size: int
+    rate: int
+    channels: int
+    count: int | None  # per channel, but of both channels in the first Switchboard release
+    coding: str
+    shortened: bool
+    width: int  # bytes in a sample
+    byte_order: str
+    checksum: int | None
+
+
+def open_sphere(file: BinaryIO, path: str) -> Recording:
+    header = _read_header(file)
+    if header.shortened:
+        if header.count is None:
+            raise FormatError("its SPHERE header has no sample_count, which shorten needs")
+        info = AudioInfo(header.rate, header.channels, header.count)
+        return Recording(info, lambda: _linear(header, _verified(header, _unshorten(file, header))))
+    samples = _count_samples(file, header, path)
+    stored = partial(_read_plain, file, header)
+    return Recording(
+        AudioInfo(header.rate, header.channels, samples),
+        lambda: _linear(header, _verified(header, stored(0, samples))),
+        lambda first, last: _linear(header, stored(first, last)),
+    )
+
+
+def _read_fields(file: BinaryIO) -> tuple[int, dict[str, str]]:
+    """The header's size and its fields."""
+    if not (digits := file.read(16)[8:].strip()).isdigit():
+        raise FormatError("its SPHERE header does not give its own size")
+    if not 16 < (size := int(digits)) <= MAX_HEADER_BYTES:
+        raise FormatError(f"its SPHERE header has {size} bytes; the limit is {MAX_HEADER_BYTES}")
+    text = file.read(size - 16).decode("latin-1")
+    body, ended, _ = text.partition("\nend_head")
+    if len(text) < size - 16 or not ended:
+        raise FormatError("its SPHERE header is cut short or has no end_head; copy it again")
+    matches = (_FIELD.match(line.lstrip()) for line in body.split("\n"))
+    return size, {match[1]: match[2].strip() for match in matches if match}
+
+
+def _number(fields: dict[str, str], name: str) -> int | None:
+    if name not in fields:
+        return None
+    if not re.fullmatch(r"[-+]?[0-9]{1,18}(\.[0-9]*)?([eE]\+?0?[0-9])?", fields[name]):
+        raise FormatError(f"its SPHERE field {name} is {fields[name][:40]!r}, not a number")
+    return round(float(fields[name]))
+
+
+def _read_header(file: BinaryIO) -> _Header:
+    size, fields = _read_fields(file)
+    rate, channels = _number(fields, "sample_rate"), _number(fields, "channel_count")
+    if rate is None:
+        raise FormatError("its SPHERE header has no sample_rate")
+    channels = 1 if channels is None else channels
+    check_layout(rate, channels)
+    if channels > 1 and fields.get("channels_interleaved", "").upper() == "FALSE":
+        raise FormatError("its channels are not interleaved, which segvox does not read")
+    coding, shortened = _parse_coding(fields)
+    width = _number(fields, "sample_n_bytes")
+    width = (2 if coding == "pcm" else 1) if width is None else width
+    if width not in ((1,) if coding != "pcm" else (2,) if shortened else (1, 2, 3, 4)):
+        raise FormatError(f"has {coding} samples of {width} bytes, which segvox does not read")
+    order = (
+        "<" if shortened or width == 1 else BYTE_ORDERS.get(fields.get("sample_byte_format", ""))
+    )
+    if order is None:
+        raise FormatError("its SPHERE header gives no byte order: sample_byte_format 01 or 10")
+    count, checksum = _number(fields, "sample_count"), _number(fields, "sample_checksum")
+    return _Header(size, rate, channels, count, coding, shortened, width, order, checksum)
+
+
+def _parse_coding(fields: dict[str, str]) -> tuple[str, bool]:
+    """The coding of the samples, and whether they are compressed by shorten."""
+    stated, byte_format = fields.get("sample_coding", "pcm"), fields.get("sample_byte_format", "")
+    name, _, compression = (part.strip() for part in stated.lower().partition(","))
+    coding, shortened = CODINGS.get(name), compression.startswith("embedded-shorten")
+    if "pack" in byte_format:
+        stated, coding = byte_format, None
+    if coding is None or (compression and not (shortened and coding != "alaw")):
+        raise FormatError(
+            f"its SPHERE coding is {stated[:60]!r}, which segvox does not read; "
+            "expand it with NIST's w_decode"
+        )
+    return coding, shortened
+
+
+def _count_samples(file: BinaryIO, header: _Header, path: str) -> int:
+    samples = (size_of(file) - header.size) // (header.width * header.channels)
+    if header.count is None or header.count in (samples, samples * header.channels):
+        return samples
+    if samples < header.count:
+        raise cut_short(samples, header.count)
+    _log.warning("%s: reading all %d samples; its header says %d", path, samples, header.count)
+    return samples
+
+
+def _read_plain(file: BinaryIO, header: _Header, first: int, last: int) -> Iterator[np.ndarray]:
+    """Samples as they are stored: code bytes or integers."""
+    frame_bytes = header.width * header.channels
+    file.seek(header.size + first * frame_bytes)
+    for size in piece_sizes(last - first, header.channels):
+        if len(data := file.read(size * frame_bytes)) < size * frame_bytes:
+            raise FormatError("became shorter while it was read")
+        if header.width == 3:
+            stored = np.zeros((size * header.channels, 4), np.uint8)
+            top_bytes = slice(1, 4) if header.byte_order == "<" else slice(0, 3)
+            stored[:, top_bytes] = np.frombuffer(data, np.uint8).reshape(-1, 3)
+            values = stored.view(f"{header.byte_order}i4")
+        else:
+            kind = "i" if header.coding == "pcm" else "u"
+            values = np.frombuffer(data, f"{header.byte_order}{kind}{header.width}")
+        yield values.reshape(size, header.channels)
+
+
+def _unshorten(file: BinaryIO, header: _Header) -> Iterator[np.ndarray]:
+    from ...kernels import shorten  # numba is slow to import
+
+    file.seek(header.size)
+    promised, found, mu_law = header.count or 0, 0, header.coding != "pcm"
+    try:
+        for piece in shorten.decode(file.read, channels=header.channels, mu_law=mu_law):
+            if (found := found + len(piece)) > promised:
+                raise FormatError(f"is damaged: it holds more than its {promised} samples")
+            yield piece
+    except ValueError as error:
+        raise FormatError(f"{error}; copy it again") from None
+    if promised not in (found, found * header.channels):
+        raise cut_short(found, promised)
+
+
+def _verified(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Passes on all the stored samples, then compares their sum with the header's."""
+    if header.checksum is None or (header.coding == "pcm" and header.width != 2):
+        yield from pieces
+        return
+    total = 0
+    for piece in pieces:
+        total += int(piece.sum(dtype=np.int16))
+        yield piece
+    if (total - header.checksum) % 65536:
+        raise FormatError(
+            f"is damaged: its samples sum to {total % 65536} and its sample_checksum "
+            f"is {header.checksum}; copy it again"
+        )
+
+
+def _linear(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    for piece in pieces:
+        if header.coding != "pcm":
+            yield _expansion(header.coding).take(piece, mode="wrap")
+        elif header.width == 2:
+            yield piece.astype(np.int16, copy=False)
+        else:
+            yield piece.astype(np.float32) / -float(np.iinfo(piece.dtype).min)
+
+
+@cache
+def _expansion(coding: str) -> np.ndarray:
+    """The 16-bit sample of each code byte, by ITU-T G.711."""
+    codes = np.arange(256)
+    if coding == "pculaw":  # mu-law with its bits reversed
+        codes = np.array([int(f"{code:08b}"[::-1], 2) for code in codes])
+    bits = codes ^ (0x55 if coding == "alaw" else 0xFF)
+    exponent, mantissa = (bits >> 4) & 7, bits & 15
+    if coding == "alaw":
+        magnitude = np.where(exponent, (16 * mantissa + 264) << exponent >> 1, 16 * mantissa + 8)
+    else:
+        magnitude = ((8 * mantissa + 132) << exponent) - 132
+    return np.where(codes & 128, magnitude, -magnitude).astype(np.int16)
