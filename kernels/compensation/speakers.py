@@ -1,0 +1,22 @@
+"""What back ends do with rows of vectors: group them by speaker, and scale them to one length."""
+
+import numpy as np
+
+
+def split_by_speaker(
+    vectors: np.ndarray, speakers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each speaker's count (P,) and mean (P, V), and each row less its speaker's mean (N, V)."""
+    if vectors.ndim != 2 or len(vectors) != len(speakers):
+        raise ValueError(f"{len(speakers)} speaker labels for vectors of shape {vectors.shape}")
+    _, labels, counts = np.unique(speakers, return_inverse=True, return_counts=True)
+    means = np.empty((len(counts), vectors.shape[1]), np.result_type(vectors, np.float32))
+    for label, mean in enumerate(means):
+        mean[:] = vectors[labels == label].mean(axis=0)
+    return counts, means, vectors - means[labels]
+
+
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    """Scales the last axis to length 1. A zero vector stays zero."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
