@@ -5,10 +5,11 @@ its nearest centre, divided by D.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from .distances import choose_seeds, cluster_sums, find_nearest
+from .distances import Frames, checked
 
 # Seeding reads its frames once for each centre, so it gets no more of them than stay in cache.
 SEEDING_FRAMES = 8192
@@ -30,10 +31,7 @@ class Codebook:
 
 def nearest(frames: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's nearest centre (the first, of equals) and its squared distance: (T,), (T,)."""
-    frames, centres = _checked(frames, "frames"), _checked(centres, "centres")
-    if frames.shape[1] != centres.shape[1]:
-        raise ValueError(f"frames have {frames.shape[1]} features, centres {centres.shape[1]}")
-    return find_nearest(frames, centres)
+    return Frames(frames).nearest(checked(centres, "centres"))
 
 
 def kmeans(
@@ -43,65 +41,57 @@ def kmeans(
 
     There are fewer than `n_centres` centres only if there are fewer distinct frames.
     """
-    frames = _checked(frames, "frames")
-    if n_centres < 1:
-        raise ValueError(f"a codebook needs at least one centre, not {n_centres}")
-    n_centres = min(n_centres, len(frames))
-    sample, n_sampled = frames, max(SEEDING_FRAMES, 2 * n_centres)
-    if len(frames) > n_sampled:
-        sample = frames[rng.choice(len(frames), n_sampled, replace=False)]
-    seeds = sample[choose_seeds(sample, rng.random((n_centres, 8)))]
-    return _refined(_partition(frames, seeds), passes).codebook
+    data = sample = Frames(frames)
+    n_centres = _attainable(n_centres, data)
+    if len(frames) > (n_sampled := max(SEEDING_FRAMES, 2 * n_centres)):
+        sample = Frames(data.rows[rng.choice(len(frames), n_sampled, replace=False)])
+    return _Partition.of(data, sample.seeds(n_centres, rng)).refined(passes).codebook
 
 
 def lloyd(frames: np.ndarray, centres: np.ndarray, *, passes: int) -> Codebook:
     """Makes up to `passes` of Lloyd's passes from the given centres. None raises the distortion."""
-    nearest(frames[:1], centres)
-    start = _partition(_checked(frames, "frames"), _checked(centres, "centres"))
-    return _refined(start, passes).codebook
+    return _Partition.of(Frames(frames), checked(centres, "centres")).refined(passes).codebook
+
+
+def _attainable(n_centres: int, data: Frames) -> int:
+    if n_centres < 1:
+        raise ValueError(f"a codebook needs at least one centre, not {n_centres}")
+    return min(n_centres, len(data.rows))
 
 
 @dataclass(frozen=True)
 class _Partition:
     """Frames dealt to their nearest centres, none of which is without one."""
 
-    frames: np.ndarray  # (T, D)
+    data: Frames
     labels: np.ndarray  # (T,)
     distances: np.ndarray  # (T,), squared
     codebook: Codebook
 
+    @classmethod
+    def of(cls, data: Frames, centres: np.ndarray) -> Self:
+        """A centre that gets no frame moves to a badly served one, or goes if there is none."""
+        while True:
+            labels, distances = data.nearest(centres)
+            counts = np.bincount(labels, minlength=len(centres))
+            if counts.all():
+                distortion = float(distances.sum(dtype=np.float64)) / data.rows.size
+                return cls(data, labels, distances, Codebook(centres, counts, distortion))
+            # Equal frames are equally far off, so frames at different distances are distinct.
+            levels, examples = np.unique(distances, return_index=True)
+            worst = examples[levels > 0][-np.count_nonzero(counts == 0) :]
+            centres = np.concatenate([centres[counts > 0], data.rows[worst]])
 
-def _partition(frames: np.ndarray, centres: np.ndarray) -> _Partition:
-    """Deals out the frames. A centre that gets none moves to one of the worst-served frames."""
-    while True:
-        labels, distances = find_nearest(frames, centres)
-        counts = np.bincount(labels, minlength=len(centres))
-        if counts.all():
-            distortion = float(distances.sum(dtype=np.float64)) / frames.size
-            return _Partition(frames, labels, distances, Codebook(centres, counts, distortion))
-        # Equal frames are equally far off, so frames at different distances are distinct.
-        levels, examples = np.unique(distances, return_index=True)
-        worst = examples[levels > 0][-np.count_nonzero(counts == 0) :]
-        centres = np.concatenate([centres[counts > 0], frames[worst]])
-
-
-def _refined(partition: _Partition, passes: int) -> _Partition:
-    for _ in range(passes):
-        before = partition.codebook
-        sums = cluster_sums(partition.frames, partition.labels, len(before.centres))
-        moved = _partition(partition.frames, (sums / before.counts[:, None]).astype(np.float32))
-        gain = before.distortion - moved.codebook.distortion
-        if gain > 0:  # at the end, rounding can make a pass a hair worse
-            partition = moved
-        if gain <= TOLERANCE * before.distortion:
-            break
-    return partition
-
-
-def _checked(vectors: np.ndarray, name: str) -> np.ndarray:
-    vectors = np.require(vectors, np.float32, ["C", "W"])
-    if vectors.ndim != 2 or not vectors.size:
-        raise ValueError(f"{name} must be a table with rows and columns, not {vectors.shape}")
-    if not -1e15 < vectors.min() <= vectors.max() < 1e15:  # their squares must add up in float32
-        raise ValueError(f"{name} must be finite, and within ±1e15")
-    return vectors
+    def refined(self, passes: int) -> Self:
+        """After Lloyd's passes, each of which moves every centre to the mean of its frames."""
+        partition = self
+        for _ in range(passes):
+            before = partition.codebook
+            sums = self.data.cluster_sums(partition.labels, len(before.centres))
+            moved = self.of(self.data, (sums / before.counts[:, None]).astype(np.float32))
+            gain = before.distortion - moved.codebook.distortion
+            if gain > 0:  # at the end, rounding can make a pass a hair worse
+                partition = moved
+            if gain <= TOLERANCE * before.distortion:
+                break
+        return partition
