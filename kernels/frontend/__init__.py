@@ -1,1 +1,17 @@
-"""From samples to feature frames."""
+"""Front ends: `analyse` turns samples into cepstra, and `shape` turns those into frames."""
+
+from .analysis import Analysis
+from .cepstra import analyse, log_spectra
+from .shaping import Level, Shaping, shape
+from .speech import SpeechRule, find_speech
+
+__all__ = [
+    "Analysis",
+    "Level",
+    "Shaping",
+    "SpeechRule",
+    "analyse",
+    "find_speech",
+    "log_spectra",
+    "shape",
+]

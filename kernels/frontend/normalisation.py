@@ -1,0 +1,105 @@
+"""Normalising each feature by its values in the speech around a frame.
+
+Both functions read `values` (T, K) and write its `kept` rows into K columns of `out`, from
+`column` on. The window is `span` of the `speech` rows, centred on the frame but never sticking out.
+"""
+
+from functools import lru_cache
+from statistics import NormalDist
+
+import numpy as np
+
+from ..jit import helper, kernel
+
+MIN_VARIANCE = 1e-8  # a constant feature comes out as zeros
+
+
+@helper
+def _window_start(speech: np.ndarray, span: int, row: int, start: int) -> int:
+    """Moves on from the window of an earlier row to that of this one."""
+    while start + span < len(speech) and speech[start + span // 2] < row:
+        start += 1
+    return start
+
+
+@kernel
+def standardise(
+    values: np.ndarray,
+    speech: np.ndarray,
+    kept: np.ndarray,
+    span: int,
+    divide: bool,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    """Removes the window's mean and, if asked, divides by its deviation. A span of 0 copies."""
+    width = values.shape[1]
+    sums, squares, means, scales = (
+        np.empty(width),
+        np.empty(width),
+        np.empty(width),
+        np.empty(width),
+    )
+    for k in range(width):
+        sums[k], squares[k], means[k], scales[k] = 0.0, 0.0, 0.0, 1.0
+    start = end = 0
+    for i in range(len(kept)):
+        start = _window_start(speech, span, kept[i], start)
+        if span > 0 and end < start + span:
+            for j in range(end, start + span):
+                for k in range(width):
+                    entering = np.float64(values[speech[j], k])
+                    leaving = np.float64(values[speech[j - span], k]) if j >= span else 0.0
+                    sums[k] += entering - leaving
+                    squares[k] += entering * entering - leaving * leaving
+            end = start + span
+            for k in range(width):
+                means[k] = sums[k] / span
+                if divide:
+                    variance = squares[k] / span - means[k] * means[k]
+                    scales[k] = 1 / np.sqrt(variance if variance > MIN_VARIANCE else MIN_VARIANCE)
+        source, target = values[kept[i]], out[i, column:]
+        for k in range(width):
+            target[k] = (source[k] - means[k]) * scales[k]
+
+
+def warp(
+    values: np.ndarray,
+    speech: np.ndarray,
+    kept: np.ndarray,
+    span: int,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    """Replaces each value by the normal quantile of its rank in the window. Ties share a rank."""
+    tracks = np.ascontiguousarray(values[speech].T)
+    _warp(values, tracks, speech, kept, _quantiles(span), out, column)
+
+
+@lru_cache(maxsize=512)
+def _quantiles(span: int) -> np.ndarray:
+    """Indexed by half ranks, 0 to 2 span. The two ends are for pauses, which may lie outside."""
+    shares = np.arange(2 * span + 1).clip(1, 2 * span - 1) / (2 * span)
+    return np.array(list(map(NormalDist().inv_cdf, shares.tolist())), np.float32)
+
+
+@kernel
+def _warp(
+    values: np.ndarray,
+    tracks: np.ndarray,
+    speech: np.ndarray,
+    kept: np.ndarray,
+    quantiles: np.ndarray,
+    out: np.ndarray,
+    column: int,
+) -> None:
+    span = len(quantiles) // 2
+    start = 0
+    for i in range(len(kept)):
+        start = _window_start(speech, span, kept[i], start)
+        for k in range(len(tracks)):
+            value, window = values[kept[i], k], tracks[k, start:]
+            half_ranks = np.int32(0)
+            for j in range(span):
+                half_ranks = np.int32(half_ranks + (window[j] < value) + (window[j] <= value))
+            out[i, column + k] = quantiles[half_ranks]
