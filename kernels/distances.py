@@ -69,10 +69,15 @@ class Frames:
         _add_to_clusters(self.rows, labels, sums)
         return sums
 
-    def seeds(self, n_centres: int, rng: np.random.Generator) -> np.ndarray:
-        """(K, D): frames chosen by greedy k-means++, each the best of several that were drawn."""
+    def seeds(
+        self, n_centres: int, rng: np.random.Generator, distances: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(K, D): frames chosen by greedy k-means++, each the best of several that were drawn.
+
+        `distances` (T,) are the squared distances to the centres that there are already.
+        """
         closest = aligned((1 + CANDIDATES, len(self._tiles) * TILE))
-        closest[0, : len(self.rows)] = _UNSERVED
+        closest[0, : len(self.rows)] = _UNSERVED if distances is None else distances
         drawn, chosen = np.empty(CANDIDATES, np.int64), np.empty(n_centres, np.int64)
         _choose_seeds(
             self._tiles, self.rows, rng.random((n_centres, CANDIDATES)), closest, drawn, chosen
