@@ -1,1 +1,19 @@
-"""The tables that describe an evaluation."""
+"""A corpus's tables: reading them as people save them, checking them, and writing our own."""
+
+from .corpus import Corpus, check_audio, read_corpus, read_utterances
+from .problems import Problems
+from .tables import Table, read_table
+from .trials import read_trials
+from .writing import write_table
+
+__all__ = [
+    "Corpus",
+    "Problems",
+    "Table",
+    "check_audio",
+    "read_corpus",
+    "read_table",
+    "read_trials",
+    "read_utterances",
+    "write_table",
+]

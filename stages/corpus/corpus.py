@@ -1,0 +1,105 @@
+"""A corpus folder, read and checked as a whole before any work starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from .leaks import check_leaks
+from .locations import absolute, require_table
+from .members import Members, checked_groups, resolve_members
+from .problems import Problems, counted
+from .tables import Table
+from .trials import checked_trials
+from .utterances import checked_utterances
+
+OVERSHOOT_SECONDS = 0.5  # an end this far past the file's is clipped, as Kaldi does
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """
+    `utterances` is indexed by id. It has `path` (absolute, or a URL), `speaker`, `role`, `sex`
+    (m, f or empty), `session`, `text`, `channel` (from 0; -1 if not given), `start` and `end`
+    (seconds, or NaN), and the user's other columns as text.
+
+    `trials` is in the file's order, with categorical `model` and `test`, boolean `target` unless
+    the evaluation is blind, and other columns as conditions. `models` and `tests` give the
+    utterances of each id in the trials, in the order of those categories.
+    """
+
+    folder: str
+    utterances: pd.DataFrame
+    trials: pd.DataFrame
+    models: Members
+    tests: Members
+    listing: Table  # the utterances again, by line
+
+    def where(self, utterance: str) -> str:
+        """The file and line of an utterance, for a message."""
+        return self.listing.where(self.listing.rows.index[self.utterances.index.get_loc(utterance)])
+
+
+class Header(Protocol):
+    @property
+    def channels(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+
+
+def read_corpus(folder: str | Path) -> Corpus:
+    """Reads a folder or URL. Raises one InputError that lists every problem of its tables."""
+    folder, problems = absolute(folder), Problems()
+    require_table(folder, "utterances")
+    utterances = trials = groups = None
+    with problems.caught():
+        utterances = checked_utterances(folder, problems)
+        groups = checked_groups(folder, utterances, problems)
+    with problems.caught():
+        trials = checked_trials(require_table(folder, "trials"), problems)
+    if utterances is None or trials is None or groups is None:
+        raise problems.error()
+    models, tests = resolve_members(trials, utterances, groups, problems)
+    check_leaks(utterances, trials, models, tests, problems)
+    problems.raise_any()
+    by_id = utterances.rows.set_index("utterance")
+    return Corpus(folder, by_id, trials.rows.reset_index(drop=True), models, tests, utterances)
+
+
+def read_utterances(folder: str | Path) -> Corpus:
+    """A corpus without trials, for work that needs only utterances.tsv."""
+    folder, problems = absolute(folder), Problems()
+    utterances = checked_utterances(folder, problems)
+    problems.raise_any()
+    trials = pd.DataFrame({"model": [], "test": []}, dtype=str).astype("category")
+    return Corpus(folder, utterances.rows.set_index("utterance"), trials, {}, {}, utterances)
+
+
+def check_audio(corpus: Corpus, infos: Mapping[str, Header]) -> None:
+    """Checks the rows against their files' headers, given by path. Other rows are passed over."""
+    table, problems = corpus.listing, Problems()
+    rows, show = table.rows, ["utterance", "path"]
+    headers = [infos.get(path) for path in rows["path"].tolist()]
+    channels = np.array([header.channels if header else np.nan for header in headers])
+    seconds = np.array([header.seconds if header else np.nan for header in headers])
+
+    def has_channels(row: int) -> str:
+        return counted(int(channels[row]), "channel")
+
+    def has_seconds(row: int) -> str:
+        span = (f"{name} {rows[name].iloc[row]:g}" for name in ("start", "end"))
+        given = ", ".join(time for time in span if not time.endswith("nan"))
+        return f"{given}; the file lasts {seconds[row]:g} s"
+
+    bad = (channels > 1) & (rows["channel"] < 0)
+    cure = "Say in a 'channel' column which one holds the speaker: A, B or a number from 1."
+    problems.add(table, bad, "several channels and no side given", show, cure, has_channels)
+    bad, cure = rows["channel"] >= channels, "Channels count from 1: A is 1 and B is 2."
+    problems.add(table, bad, "a channel that the file lacks", show, cure, has_channels)
+    bad = (rows["start"] >= seconds) | (rows["end"] > seconds + OVERSHOOT_SECONDS)
+    cure = "Give start and end in seconds, and check that the file is whole."
+    problems.add(table, bad, "a span past the end of the file", show, cure, has_seconds)
+    problems.raise_any()

@@ -1,0 +1,103 @@
+"""Speakers and audio that are used twice in a way that would flatter the error rates."""
+
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from .members import Members
+from .problems import Problems
+from .tables import Table
+
+CHUNK_TRIALS = 1 << 19
+
+
+def check_leaks(
+    utterances: Table, trials: Table, models: Members, tests: Members, problems: Problems
+) -> None:
+    rows = utterances.rows
+    spans = _spans(rows)
+    of_models, of_tests = _spans_of(models, rows, spans), _spans_of(tests, rows, spans)
+    evaluated = np.zeros(len(rows), bool)
+    evaluated[of_models.index] = evaluated[of_tests.index] = True
+    background = (rows["role"] == "background").to_numpy()
+
+    speakers = rows["speaker"]
+    under_test = background & speakers.isin(set(speakers[evaluated]) - {""}).to_numpy()
+    problems.add(
+        utterances,
+        under_test,
+        "a background speaker who is also under test",
+        ["speaker"],
+        "Remove these rows, or take the speaker out of the trials.",
+    )
+    problems.add(
+        utterances,
+        background & ~under_test & _overlaps(spans, spans.loc[evaluated]),
+        "a background recording that is also under test",
+        ["utterance", "path"],
+        "Remove these rows, or take the recording out of the trials.",
+    )
+    problems.add(
+        trials,
+        _on_both_sides(trials.rows, of_models, of_tests, len(rows)),
+        "the same recording on both sides of the trial",
+        ["model", "test"],
+        "Remove the trial, or enrol the model from other audio.",
+    )
+
+
+def _spans(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each row's `track` (a number for one channel of one file), `start` and `end`."""
+    files = pd.factorize(rows["path"].where(rows["path"] != "", rows["utterance"]))[0]
+    channels = rows["channel"].to_numpy().clip(0)
+    return pd.DataFrame(
+        {
+            "track": pd.factorize(files * (channels.max(initial=0) + 1) + channels)[0],
+            "start": rows["start"].fillna(0).to_numpy(),
+            "end": rows["end"].fillna(np.inf).to_numpy(),
+        }
+    )
+
+
+def _spans_of(members: Members, rows: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
+    """The span of every member, with its `owner`'s place in `members`."""
+    position = {name: row for row, name in enumerate(rows["utterance"].tolist())}
+    chosen = [position[name] for name in chain.from_iterable(members.values())]
+    sizes = np.fromiter(map(len, members.values()), int)
+    return spans.iloc[chosen].assign(owner=np.repeat(np.arange(len(members)), sizes))
+
+
+def _on_both_sides(
+    trials: pd.DataFrame, of_models: pd.DataFrame, of_tests: pd.DataFrame, n_tracks: int
+) -> np.ndarray:
+    bad = np.zeros(len(trials), bool)
+    suspects = of_tests.loc[_overlaps(of_tests, of_models)]
+    if suspects.empty:
+        return bad
+    # With a track of its own for each model and file, one search answers for all the trials.
+    enrolled = of_models.assign(track=of_models["owner"] * n_tracks + of_models["track"])
+    models, tests = (trials[name].cat.codes.to_numpy() for name in ("model", "test"))
+    for first in range(0, len(trials), CHUNK_TRIALS):
+        numbers = np.arange(first, min(first + CHUNK_TRIALS, len(trials)))
+        heard = pd.DataFrame({"trial": numbers, "owner": tests[numbers].astype(int)})
+        heard = heard.merge(suspects, on="owner")
+        heard["track"] += models[heard["trial"]].astype(int) * n_tracks
+        heard = heard.loc[heard["track"].isin(enrolled["track"])]
+        bad[heard["trial"][_overlaps(heard, enrolled)]] = True
+    return bad
+
+
+def _overlaps(spans: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """For each span, whether it shares time on its track with any of `others`."""
+    if spans.empty or others.empty:
+        return np.zeros(len(spans), bool)
+    order = np.argsort(starts := _instants(others, "start"))
+    reach = np.maximum.accumulate(_instants(others, "end")[order])
+    begun = np.searchsorted(starts[order], _instants(spans, "end"))
+    return (begun > 0) & (reach[begun - 1] > _instants(spans, "start"))
+
+
+def _instants(spans: pd.DataFrame, time: str) -> np.ndarray:
+    """(track, time) pairs as complex numbers, which NumPy orders by track and then by time."""
+    return np.ascontiguousarray(spans[["track", time]].to_numpy(float)).view(complex)[:, 0]

@@ -1,0 +1,72 @@
+"""Where a corpus's tables and recordings are: local paths and fsspec URLs."""
+
+import os.path
+import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ...cluster.errors import InputError
+
+ARK_OFFSET = re.compile(r":\d+$")
+
+
+def absolute(folder: str | Path) -> str:
+    return str(folder).rstrip("/") if "://" in str(folder) else str(Path(folder).resolve())
+
+
+def resolve(folder: str, path: str) -> str:
+    """A `path` cell as an absolute path or URL."""
+    if not path or "://" in path:
+        return path
+    path = path.replace("\\", "/")
+    if path.startswith("/"):
+        return os.path.normpath(path)
+    scheme, mark, base = folder.rpartition("://")
+    return scheme + mark + os.path.normpath(f"{base}/{path}")
+
+
+def is_file(location: str) -> bool:
+    if "://" not in location:
+        return os.path.isfile(location)  # noqa: PTH113 (a third of Path's time)
+    import fsspec
+
+    try:
+        filesystem, path = fsspec.url_to_fs(location)
+        return filesystem.info(path)["type"] == "file"
+    except FileNotFoundError:
+        return False
+    except Exception as error:  # each kind of storage has errors of its own
+        raise InputError(
+            f"cannot reach {location}: {error}. Check the address and your access to it."
+        ) from None
+
+
+def missing_files(locations: Iterable[str]) -> set[str]:
+    """Those that name no file, nor a place in one (`features.ark:1234`)."""
+    file_of = {location: ARK_OFFSET.sub("", location) for location in locations}
+    files = set(file_of.values())
+    remote = sorted(file for file in files if "://" in file)
+    found = set(filter(is_file, files.difference(remote)))
+    with ThreadPoolExecutor(16) as pool:
+        found.update(
+            file for file, there in zip(remote, pool.map(is_file, remote), strict=True) if there
+        )
+    return {name for name, file in file_of.items() if file not in found and not is_file(name)}
+
+
+def find_table(folder: str, name: str) -> str | None:
+    """`name`.tsv or `name`.csv."""
+    found = [path for kind in ("tsv", "csv") if is_file(path := f"{folder}/{name}.{kind}")]
+    if len(found) > 1:
+        raise InputError(f"{folder} has both {name}.tsv and {name}.csv. Remove the one not meant.")
+    return found[0] if found else None
+
+
+def require_table(folder: str, name: str) -> str:
+    if found := find_table(folder, name):
+        return found
+    raise InputError(
+        f"there is no {folder}/{name}.tsv. A corpus is a folder with utterances.tsv and "
+        "trials.tsv; `segvox prepare` makes one from your recordings."
+    )

@@ -1,0 +1,101 @@
+"""Which utterances make up each model and each test of the trials."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+import pandas as pd
+
+from .locations import find_table
+from .problems import Problems
+from .tables import Table, read_table
+from .utterances import ALIASES
+
+Members = dict[str, tuple[str, ...]]
+
+UNKNOWN_CURES = {
+    "model": "A model is a speaker with enrol rows in utterances.tsv, a group or an utterance.",
+    "test": "A test is an utterance of utterances.tsv or a group of groups.tsv.",
+}
+
+
+def checked_groups(folder: str, utterances: Table, problems: Problems) -> Members:
+    if not (source := find_table(folder, "groups")):
+        return {}
+    table = read_table(source, ["group", "utterance"], aliases=ALIASES)
+    rows, show = table.rows, ["group", "utterance"]
+    known = rows["utterance"].isin(utterances.rows["utterance"])
+    problems.add(table, rows["group"] == "", "no group", show, "Name the group in every row.")
+    cure = f"Add it to {utterances.source}, or mend the id."
+    problems.add(table, ~known, "an unknown utterance", show, cure)
+    cure = "List an utterance once in each of its groups."
+    problems.add(table, rows.duplicated(show), "a duplicate of an earlier row", show, cure)
+    return dict.fromkeys(rows["group"].cat.categories, ()) | _gather(rows.loc[known], "group")
+
+
+def resolve_members(
+    trials: Table, utterances: Table, groups: Members, problems: Problems
+) -> tuple[Members, Members]:
+    """The models and the tests, each in the order of its column's categories."""
+    rows = utterances.rows
+    role_of = dict(zip(rows["utterance"].tolist(), rows["role"].tolist(), strict=True))
+    speakers = _gather(rows.loc[rows["role"] == "enrol"], "speaker")
+    models = _resolve(trials, "model", [groups, speakers], role_of, problems)
+    tests = _resolve(trials, "test", [groups], role_of, problems)
+    for role, column, found in (("enrol", "model", models), ("test", "test", tests)):
+        if role not in role_of.values() and found and not any(found.values()):
+            problems.note(
+                f"{utterances.source}: no row has the role {role}, so there is no {column}. "
+                "Give that role to the recordings that the trials need."
+            )
+    return models, tests
+
+
+def _gather(rows: pd.DataFrame, key: str) -> Members:
+    members = defaultdict(list)
+    for name, utterance in zip(rows[key].tolist(), rows["utterance"].tolist(), strict=True):
+        members[name].append(utterance)
+    return {name: tuple(utterances) for name, utterances in members.items()}
+
+
+def _resolve(
+    trials: Table, column: str, sets: list[Members], role_of: dict[str, str], problems: Problems
+) -> Members:
+    ids = trials.rows[column]
+    own_role = "enrol" if column == "model" else "test"
+    members: Members = {}
+    unknown, ambiguous = [], []
+    for name in ids.cat.categories.tolist():
+        readings = [each[name] for each in sets if name in each]
+        # An utterance of another role that happens to share a speaker's or group's id is no rival.
+        if name in role_of and (not readings or role_of[name] == own_role):
+            readings.append((name,))
+        members[name] = readings[0] if readings else ()
+        if name and not readings:
+            unknown.append(name)
+        elif len(readings) > 1 and len(set(map(frozenset, readings))) > 1:
+            ambiguous.append(name)
+
+    lookalikes = cache(
+        lambda: _by_loose_spelling(name for each in (role_of, *sets) for name in each)
+    )
+    problems.add(
+        trials,
+        ids.isin(unknown),
+        f"an unknown {column}",
+        [column],
+        f"{UNKNOWN_CURES[column]} Mend the id or add its rows.",
+        lambda row: lookalikes().get(_loosely(ids.iloc[row]), ""),
+    )
+    fault = f"a {column} whose id means two things among speakers, groups and utterances"
+    problems.add(trials, ids.isin(ambiguous), fault, [column], "Rename one of the two.")
+    return members
+
+
+def _loosely(name: str) -> str:
+    """What is left of an id that a spreadsheet took for a number, or a person retyped."""
+    return name.casefold().lstrip("0").removesuffix(".0")
+
+
+def _by_loose_spelling(names: Iterable[str]) -> dict[str, str]:
+    return {_loosely(name): f"is {name!r} meant? Ids must match exactly" for name in names}

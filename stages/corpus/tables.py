@@ -1,0 +1,267 @@
+"""Reading tables as people save them: any usual separator, titles, empty rows, stray spaces."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, cast
+
+import numpy as np
+import pandas as pd
+
+from ...cluster.errors import InputError
+from .cells import TextColumn, parse_numbers
+
+BLANKS = r"\s+"
+SEPARATORS = ("\t", ";", ",", "|", BLANKS)
+HEAD_LINES = 50  # the header is looked for in these
+CHUNK_ROWS = 1 << 19
+
+Namer = Callable[[list[str]], Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows indexed by their line in the file, so that any of them can be named in a message."""
+
+    source: str
+    rows: pd.DataFrame
+
+    def where(self, line: object) -> str:
+        return f"{self.source}, line {line}"
+
+
+@dataclass(frozen=True)
+class Shape:
+    separator: str
+    names: list[str]  # "" for a column without one
+    lines_above: int
+
+
+def read_table(
+    source: str | Path,
+    required: Sequence[str],
+    *,
+    aliases: Mapping[str, str] | None = None,
+    numbers: Sequence[str] = (),
+    headerless: Namer | None = None,
+) -> Table:
+    """Reads a file or URL whose header is the first line that names every `required` column.
+
+    Columns are categorical text, except `numbers`, which are floats with NaN for an empty cell.
+    `aliases` maps other spellings to column names. If the table may lack a header, `headerless`
+    names its columns, given the cells of its first row.
+    """
+    source = str(source)
+    with open_text(source) as file:
+        head = list(islice(file, HEAD_LINES))
+        shape = _find_shape(source, head, required, aliases or {}, headerless)
+        # One column to spare: pandas lets a row that is too long pass at the start of a chunk.
+        width = 1 + max(
+            len(split(line, shape.separator)) for line in head[shape.lines_above :] or [""]
+        )
+        names = shape.names + [""] * max(width - len(shape.names), 1)
+        file.seek(0)
+        for _ in range(shape.lines_above):
+            file.readline()
+        columns = _read_columns(
+            source, file, Shape(shape.separator, names, shape.lines_above), numbers
+        )
+    return _assemble(source, shape, names, columns)
+
+
+@contextmanager
+def open_text(source: str | Path) -> Iterator[IO[str]]:
+    """Opens a file or URL as UTF-8, and explains any failure to read it."""
+    try:
+        if "://" in str(source):
+            import fsspec
+
+            opened = fsspec.open(source, "rt", encoding="utf-8-sig")
+        else:
+            opened = Path(source).open(encoding="utf-8-sig")  # noqa: SIM115
+        with opened as file:
+            yield cast(IO[str], file)
+    except UnicodeDecodeError as error:
+        sample = error.object[max(error.start - 20, 0) : error.end + 20]
+        raise InputError(
+            f"{source} is not UTF-8 text, near {sample!r}. Save it as UTF-8 "
+            '(in a spreadsheet, as "CSV UTF-8").'
+        ) from None
+    except OSError as error:
+        raise InputError(f"cannot read {source}: {error.strerror or error!r}") from None
+
+
+def split(line: str, separator: str) -> list[str]:
+    """The cells of one line."""
+    if separator == BLANKS:
+        line, separator = line.replace("\t", " ").strip(), " "
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a cell past the csv module's limit of length
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]
+
+
+def _column_names(cells: list[str], aliases: Mapping[str, str]) -> list[str]:
+    names = [cell.lstrip("# ").casefold() for cell in cells]
+    for index, name in enumerate(names):
+        meant = aliases.get(re.sub(r"[\W_]+", "", name))
+        if meant and meant not in names:
+            names[index] = meant
+    return names
+
+
+def _find_shape(
+    source: str,
+    head: list[str],
+    required: Sequence[str],
+    aliases: Mapping[str, str],
+    headerless: Namer | None,
+) -> Shape:
+    filled = [(number, line) for number, line in enumerate(head, 1) if line.strip()]
+    if not filled:
+        raise InputError(f"{source} is empty. It needs the columns {', '.join(required)}.")
+    candidates = (
+        Shape(separator, _column_names(split(line, separator), aliases), number)
+        for number, line in filled
+        for separator in SEPARATORS
+    )
+    best = Shape("\t", [], 0)
+    for shape in candidates:
+        if set(required) <= set(shape.names):
+            return shape
+        best = max(best, shape, key=lambda one: len(set(required) & set(one.names)))
+    if best.names:
+        raise InputError(
+            f"{source}, line {best.lines_above}: the header lacks "
+            f"{', '.join(repr(name) for name in required if name not in best.names)}; it has "
+            f"{', '.join(map(repr, best.names))}. Add or rename the column."
+        )
+    number, line = next((each for each in filled if each[1][0] != "#"), filled[0])
+    for separator in SEPARATORS:
+        if headerless and len(cells := split(line, separator)) >= len(required):
+            return Shape(separator, list(headerless(cells)), number - 1)
+    raise InputError(
+        f"{source}, line {number}: found {line.strip()[:80]!r} and no header. "
+        f"Add a first line that names the columns: {', '.join(required)}."
+    )
+
+
+def _read_columns(
+    source: str, file: IO[str], shape: Shape, numbers: Sequence[str]
+) -> list[np.ndarray | pd.Categorical]:
+    """Reads in chunks and keeps each distinct text once, so memory is a few bytes a cell."""
+    places = range(len(shape.names))
+    texts = {place: TextColumn() for place in places if shape.names[place] not in numbers}
+    floats = {place: [np.empty(0)] for place in places if place not in texts}
+    try:
+        for chunk in pd.read_csv(
+            file,
+            sep=shape.separator,
+            names=list(places),
+            dtype=dict.fromkeys(texts, object),
+            keep_default_na=False,
+            na_values={place: [""] for place in floats},
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            low_memory=False,
+            chunksize=CHUNK_ROWS,
+        ):
+            chunk.index += shape.lines_above + 1
+            for place, column in texts.items():
+                column.extend(chunk[place].to_numpy())
+            for place, parts in floats.items():
+                parts.append(_floats(source, chunk[place].rename(shape.names[place]), shape))
+    except pd.errors.ParserError as error:
+        raise InputError(_explain(source, str(error), shape)) from None
+    return [texts.pop(p).finish() if p in texts else np.concatenate(floats.pop(p)) for p in places]
+
+
+def _floats(source: str, cells: pd.Series, shape: Shape) -> np.ndarray:
+    if cells.dtype.kind in "fiu":
+        return cells.to_numpy(float)
+    text = cells.fillna("").astype(str).str.strip()
+    values = parse_numbers(text, decimal_comma=shape.separator == ";")
+    if len(bad := text[np.isnan(values) & (text != "")]):
+        raise InputError(
+            f"{source}, line {bad.index[0]}: the {cells.name} {bad.iloc[0]!r} is not a plain "
+            "number. Write it like 1234.5, with no unit or thousands separator."
+        )
+    return values
+
+
+def _explain(source: str, complaint: str, shape: Shape) -> str:
+    if found := re.search(r"fields in line (\d+)", complaint):
+        return _too_many_cells(source, int(found[1]) + shape.lines_above)
+    if found := re.search(r"inside string starting at row (\d+)", complaint):
+        return _open_quotation(source, int(found[1]) + shape.lines_above + 1)
+    return f"{source} cannot be read as a table ({complaint.strip()}). Save it as TSV or CSV."
+
+
+def _too_many_cells(source: str, line: int) -> str:
+    return (
+        f"{source}, line {line}: a cell lies in a column that has no name. Name the column, or "
+        "put quotation marks around a cell that holds the separator."
+    )
+
+
+def _open_quotation(source: str, line: int) -> str:
+    return (
+        f"{source}, line {line}: a quotation mark opens a cell and is not closed in that row. "
+        "Close it or remove it."
+    )
+
+
+def _assemble(
+    source: str, shape: Shape, names: list[str], columns: list[np.ndarray | pd.Categorical]
+) -> Table:
+    lines = _line_numbers(source, shape, columns)
+    named: dict[str, np.ndarray | pd.Categorical] = {}
+    filled = np.zeros(len(lines), bool)
+    for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+        present = column != "" if isinstance(column, pd.Categorical) else ~np.isnan(column)
+        if name in named:
+            raise InputError(
+                f"{source}, line {shape.lines_above}: two columns are named {name!r}. "
+                "Rename or remove one."
+            )
+        if name:
+            named[name] = column
+            filled |= present
+        elif place > 0 and present.any():  # a nameless first column only numbers the rows
+            raise InputError(_too_many_cells(source, lines[int(present.argmax())]))
+    rows = pd.DataFrame(named, index=lines, copy=False)
+    return Table(source, rows if filled.all() else _keep(rows, filled))
+
+
+def _keep(rows: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
+    rows = rows.loc[wanted]
+    for name in rows.select_dtypes("category"):
+        if "" in rows[name].cat.categories and not (rows[name] == "").any():
+            rows[name] = rows[name].cat.set_categories(rows[name].cat.categories.drop(""))
+    return rows
+
+
+def _line_numbers(
+    source: str, shape: Shape, columns: list[np.ndarray | pd.Categorical]
+) -> pd.Index:
+    """Allows for cells of several lines, and refuses those that have swallowed other rows."""
+    first = shape.lines_above + 1
+    lines = pd.RangeIndex(first, first + len(columns[0]))
+    extra = np.zeros(1, int)
+    for column in columns:
+        if isinstance(column, pd.Categorical) and "\n" in "".join(
+            texts := column.categories.tolist()
+        ):
+            breaks = np.array([text.count("\n") for text in texts])
+            cells = np.array(
+                [len(re.split(shape.separator.replace("|", r"\|"), text)) for text in texts]
+            )
+            if (swallowed := ((breaks > 0) & (cells >= len(shape.names)))[column.codes]).any():
+                raise InputError(_open_quotation(source, lines[int(swallowed.argmax())]))
+            extra = extra + breaks[column.codes]
+    return pd.Index(lines + np.cumsum(extra) - extra) if extra.any() else lines

@@ -1,0 +1,68 @@
+"""Trial lists: ours with a header, Kaldi's and VoxCeleb's without."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .cells import LABELS, meaning, meanings
+from .problems import Problems
+from .tables import Table, read_table
+
+ALIASES = {
+    **dict.fromkeys(("modelid", "enrol", "enroll"), "model"),
+    **dict.fromkeys(("testid", "segment", "segmentid"), "test"),
+    **dict.fromkeys(("labels", "target", "targettype", "key"), "label"),
+}
+
+
+def read_trials(source: str | Path) -> Table:
+    """Categorical `model` and `test`, boolean `target` unless blind, and any conditions."""
+    problems = Problems()
+    table = checked_trials(source, problems)
+    problems.raise_any()
+    return table
+
+
+def checked_trials(source: str | Path, problems: Problems) -> Table:
+    table = read_table(source, ["model", "test"], aliases=ALIASES, headerless=_list_columns)
+    rows = table.rows
+    if rows.empty:
+        problems.note(f"{source} has no trials. Add a row for each model and test to compare.")
+    empty = (rows["model"] == "") | (rows["test"] == "")
+    problems.add(table, empty, "no model or no test", ["model", "test"], "Fill in both.")
+    _check_repeats(table, problems)
+    if "target" in rows:
+        problems.note(f"{source} has both a 'label' and a 'target' column. Rename or remove one.")
+    if "label" not in rows:
+        return table
+    labels, rows = rows["label"], rows.drop(columns="label")
+    if (labels != "").any():
+        words = meanings(labels, LABELS)
+        cure = "Write target or nontarget in every row, or remove the column for a blind run."
+        problems.add(table, words.isna(), "an empty or unknown label", ["label"], cure)
+        rows.insert(2, "target", words == "target", allow_duplicates=True)
+    return Table(table.source, rows)
+
+
+def _list_columns(cells: list[str]) -> list[str]:
+    if len(cells) == 2:
+        return ["model", "test"]
+    label_first = cells[0] in ("0", "1") and meaning(cells[2], LABELS) is None
+    names = ["label", "model", "test"] if label_first else ["model", "test", "label"]
+    return names + [f"column{number}" for number in range(4, len(cells) + 1)]
+
+
+def _check_repeats(table: Table, problems: Problems) -> None:
+    model, test = table.rows["model"].cat, table.rows["test"].cat
+    pairs = model.codes.to_numpy(np.int64) * len(test.categories) + test.codes.to_numpy()
+    ordered = np.sort(pairs)  # far less time and memory than hashing, when nothing repeats
+    if (ordered[1:] == ordered[:-1]).any():
+        problems.add(
+            table,
+            pd.Index(pairs).duplicated(),
+            "a duplicate of an earlier trial",
+            ["model", "test"],
+            "Keep one row for each pair: a repeat would count twice in the error rates.",
+            lambda row: f"first on line {table.rows.index[(pairs == pairs[row]).argmax()]}",
+        )

@@ -1,0 +1,65 @@
+"""Writing tables that are safe to open in a spreadsheet and read back the same."""
+
+import re
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...cluster.errors import InputError
+from .cells import FORMULA
+
+CHUNK_ROWS = 1 << 16
+NEEDS_QUOTES = re.compile(r'^"|[\t\n\r]')
+
+
+def write_table(
+    path: str | Path, rows: pd.DataFrame | Mapping[str, Any], *, float_format: str = "%.9g"
+) -> None:
+    """Writes tab-separated columns, without the index. Readers see the old file or the new one."""
+    path, frame = Path(path), pd.DataFrame(rows, copy=False)
+    formats, columns = zip(*(_column(frame[name], float_format) for name in frame), strict=True)
+    line = "\t".join(formats) + "\n"
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("w", encoding="utf-8", newline="") as file:
+                file.write("\t".join(_cell(name) for name in frame) + "\n")
+                for start in range(0, len(frame), CHUNK_ROWS):
+                    part = slice(start, start + CHUNK_ROWS)
+                    cells = np.stack([column(part) for column in columns], axis=1, dtype=object)
+                    file.write(line * len(cells) % tuple(cells.ravel().tolist()))
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def _column(column: pd.Series, float_format: str) -> tuple[str, Callable[[slice], np.ndarray]]:
+    """A format, and a function that gives the values for it in a range of rows."""
+    if column.dtype.kind == "f":
+        values = column.to_numpy(float)
+        if not np.isnan(values).any():
+            return float_format, lambda part: values[part]
+        return "%s", lambda part: np.array(
+            [float_format % value if value == value else "" for value in values[part].tolist()],
+            object,
+        )
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, distinct = column.cat.codes.to_numpy(), column.cat.categories
+    else:
+        codes, distinct = pd.factorize(column)
+    texts = np.array([*map(_cell, distinct.tolist()), ""], object)  # code -1 is a missing value
+    return "%s", lambda part: texts[codes[part]]
+
+
+def _cell(value: object) -> str:
+    text = str(value).strip()
+    if FORMULA.match(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if NEEDS_QUOTES.search(text) else text
