@@ -1,0 +1,113 @@
+"""An assessment in words and rounded tables, for the terminal and the report alike."""
+
+import math
+from collections.abc import Collection, Sequence
+
+from .assessment import FEWEST_SPEAKERS, Assessment, Comparison, Result
+
+Rows = list[list[str]]  # the first is the header
+
+
+def summary(assessment: Assessment, *, calibrated: Collection[str] = ()) -> str:
+    """The ranked systems as plain text. `calibrated` names those that give likelihood ratios."""
+    return "\n".join([as_text(ranking(assessment, calibrated)), "", *remarks(assessment)])
+
+
+def as_text(rows: Rows) -> str:
+    """Columns padded to line up, with no control codes from users' ids."""
+    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def ranking(assessment: Assessment, calibrated: Collection[str] = ()) -> Rows:
+    ranked = assessment.ranked
+    if not assessment.curves:
+        counts = ([r.system, f"{r.trials - r.unscored:,}", f"{r.unscored:,}"] for r in ranked)
+        return [["system", "scored", "unscored"], *counts]
+    against_best = {
+        each.system: verdict(each)
+        for each in assessment.comparisons
+        if each.against == ranked[0].system and each.metric == "eer_percent"
+    }
+    rows = [["system", "EER %", "minDCF", "actual DCF", "Cllr", "unscored", "EER against the best"]]
+    for result in ranked:
+        as_ratios = (result.actual_dcf, result.cllr) if result.system in calibrated else ()
+        rows.append(
+            [
+                result.system,
+                *error_cells(result),
+                *([number(value, 3) for value in as_ratios] or ["", ""]),
+                f"{result.unscored:,}" if result.unscored else "",
+                against_best.get(result.system, ""),
+            ]
+        )
+    return without_empty_columns(rows)
+
+
+def splits(assessment: Assessment) -> Rows:
+    rows = [["subset", "system", "EER %", "minDCF", "targets", "non-targets", "speakers"]]
+    for result in assessment.splits:
+        counts = (f"{count:,}" for count in (result.targets, result.nontargets, result.speakers))
+        rows.append([result.subset, result.system, *error_cells(result), *counts])
+    return rows
+
+
+def remarks(assessment: Assessment) -> list[str]:
+    """What the numbers rest on, and why any are missing."""
+    best, costs, said = assessment.ranked[0], assessment.costs, []
+    if assessment.speakers is None:
+        said.append(f"The {best.trials:,} trials have no labels, so there are no error rates.")
+    elif not assessment.curves:
+        said.append(
+            f"There are {best.targets:,} target and {best.nontargets:,} non-target trials with "
+            "scores. Error rates need both kinds."
+        )
+    else:
+        said += [
+            f"{best.targets:,} target and {best.nontargets:,} non-target trials; "
+            f"{best.speakers:,} target speakers. "
+            + (
+                "Brackets are 95% intervals over speakers."
+                if best.speakers >= FEWEST_SPEAKERS
+                else f"Intervals and comparisons need {FEWEST_SPEAKERS}."
+            ),
+            f"The EER is interpolated. The DCF is normalised: a miss costs {costs.miss:g}, a false "
+            f"alarm {costs.false_alarm:g}, target prior "
+            f"{' and '.join(f'{prior:g}' for prior in costs.priors)}.",
+        ]
+    if assessment.curves and any(result.unscored for result in assessment.ranked):
+        said.append("Unscored trials are left out of a system's error rates, which may flatter it.")
+        if assessment.comparisons:
+            common = assessment.comparisons[0].trials
+            said.append(f"Systems are compared on the {common:,} trials that all of them scored.")
+        elif len(assessment.curves) > 1:
+            said.append("Too few trials were scored by all the systems to compare them.")
+    return said
+
+
+def verdict(comparison: Comparison) -> str:
+    word = "worse" if comparison.difference > 0 else "better"
+    found = f"{comparison.difference:+.2f} [{comparison.low:+.2f}, {comparison.high:+.2f}]"
+    return f"{found} {word if comparison.differs else 'no clear difference'}"
+
+
+def error_cells(result: Result) -> list[str]:
+    return [
+        _with_interval((result.eer_percent, result.eer_low, result.eer_high), 2),
+        _with_interval((result.min_dcf, result.min_dcf_low, result.min_dcf_high), 3),
+    ]
+
+
+def number(value: float, decimals: int) -> str:
+    return "" if math.isnan(value) else f"{value:.{decimals}f}"
+
+
+def without_empty_columns(rows: Rows) -> Rows:
+    filled = [any(column[1:]) for column in zip(*rows, strict=True)]
+    return [[cell for cell, kept in zip(row, filled, strict=True) if kept] for row in rows]
+
+
+def _with_interval(values: Sequence[float], decimals: int) -> str:
+    value, low, high = (number(each, decimals) for each in values)
+    return f"{value} [{low}, {high}]" if low else value
