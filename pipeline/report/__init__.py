@@ -1,1 +1,5 @@
-"""The page and the figures that show a run's results."""
+"""The report: figures described as data, and the page that holds them."""
+
+from .figure import Figure, read_figures
+
+__all__ = ["Figure", "read_figures"]

@@ -1,0 +1,184 @@
+"""A figure as plain data, which `svg.py` renders for the page and `draw` gives to matplotlib.
+
+Importing matplotlib takes longer than a whole report may, so it is only used on request.
+Marks lie on linear axes: probit and log scales are applied beforehand, and named by the ticks.
+"""
+
+import json
+import math
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from ...cluster.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which stay distinct under colour blindness, with two darker ones.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#7a4a12")
+GREY, BLACK, GRID = "#b4b4b4", "#222222", "#e6e6e6"
+DESCRIPTIONS = "figures.json"
+
+Numbers = Sequence[float] | np.ndarray
+
+
+@dataclass(frozen=True)
+class Axis:
+    label: str
+    low: float
+    high: float
+    ticks: Sequence[tuple[float, str]]
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Points (x, y) shown one way. NaN breaks a line; an area is the polygon through them."""
+
+    kind: Literal["line", "dashes", "area", "dots", "specks", "text"]
+    x: Numbers
+    y: Numbers
+    colour: str = BLACK
+    label: str = ""  # for the legend, or the text itself
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str  # of its files
+    title: str
+    caption: str
+    x: Axis
+    y: Axis
+    marks: Sequence[Mark]
+    size: tuple[int, int] = (400, 260)  # of the plotting area, in pixels
+    image: Sequence[Sequence[int]] | np.ndarray = field(default=())  # greys of 0..255, top first
+
+    def draw(self, axes: "Axes | None" = None) -> "Axes":
+        """Draws on matplotlib axes: the given ones, or pyplot's current ones."""
+        if axes is None:
+            from matplotlib import pyplot
+
+            axes = pyplot.gca()
+        if len(self.image):
+            extent = (self.x.low, self.x.high, self.y.low, self.y.high)
+            axes.imshow(self.image, "gray", vmin=0, vmax=255, extent=extent, aspect="auto")
+        handles = [(_draw_mark(mark, axes), mark) for mark in self.marks]
+        for axis, drawn in ((self.x, axes.xaxis), (self.y, axes.yaxis)):
+            places, labels = [tick[0] for tick in axis.ticks], [tick[1] for tick in axis.ticks]
+            drawn.set_ticks(places, labels, parse_math=False)
+            drawn.set_label_text(axis.label, parse_math=False)
+        axes.set(xlim=(self.x.low, self.x.high), ylim=(self.y.low, self.y.high), axisbelow=True)
+        axes.grid(color=GRID)
+        if named := [(handle, mark) for handle, mark in handles if mark.label and handle]:
+            legend = axes.legend([handle for handle, _ in named], [""] * len(named), fontsize=8)
+            for text, (_, mark) in zip(legend.get_texts(), named, strict=True):
+                text.set(text=mark.label, parse_math=False)
+        return axes
+
+
+def _draw_mark(mark: Mark, axes: "Axes") -> object:
+    if mark.kind == "text":
+        box = {"facecolor": "white", "edgecolor": mark.colour, "boxstyle": "round"}
+        style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
+        axes.text(mark.x[0], mark.y[0], mark.label, bbox=box, **style)
+        return None
+    if mark.kind == "area":
+        return axes.fill(mark.x, mark.y, color=mark.colour, alpha=0.35, linewidth=0)[0]
+    style = {
+        "line": {"linewidth": 1.4},
+        "dashes": {"linewidth": 1.2, "linestyle": "--"},
+        "dots": {"linestyle": "", "marker": "o", "markersize": 4},
+        "specks": {"linestyle": "", "marker": ".", "markersize": 3, "alpha": 0.5, "mew": 0},
+    }[mark.kind]
+    return axes.plot(mark.x, mark.y, color=mark.colour, **style)[0]
+
+
+def file_name(kind: str, *subjects: str) -> str:
+    """A figure's name: safe in a path whatever its subjects are called, and distinct for each."""
+    subject = "-".join(subjects)
+    if re.fullmatch(r"[a-z0-9_=,.-]{1,80}", subject):
+        return f"{kind}-{subject}"
+    readable = re.sub(r"[^A-Za-z0-9_=,.-]+", "_", subject)[:70]
+    return f"{kind}-{readable}-{zlib.crc32(ascii(subjects).encode()):08x}"
+
+
+def linear_axis(label: str, *values: Numbers, whole: bool = False) -> Axis:
+    """An axis that holds all the values and ends on round ticks (whole ones, if asked)."""
+    held = np.concatenate([np.ravel(part) for part in values]).astype(float)
+    held = held[np.isfinite(held)]
+    low, high = (float(held.min()), float(held.max())) if len(held) else (0.0, 1.0)
+    if high - low <= 1e-9 * max(abs(low), 1e-100):
+        high = low + max(abs(low) / 10, 1)
+    rough = (high - low) / 6
+    unit = 10.0 ** math.floor(math.log10(rough))
+    step = max(next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough), whole)
+    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    ticks = [(index * step, f"{index * step:.10g}") for index in range(first, last + 1)]
+    return Axis(label, first * step, last * step, ticks)
+
+
+def category_axis(label: str, names: Iterable[str], *, downwards: bool = False) -> Axis:
+    """An axis on which name i lies at i."""
+    ticks = list(enumerate(names))
+    ends = (-0.5, len(ticks) - 0.5)
+    return Axis(label, *(ends[::-1] if downwards else ends), ticks)
+
+
+def segments(x: Sequence[Numbers], y: Sequence[Numbers], colour: str) -> Mark:
+    """Separate straight lines, each from (x[0][i], y[0][i]) to (x[1][i], y[1][i])."""
+    gaps = np.full(len(x[0]), np.nan)
+    return Mark("line", *(np.column_stack([*ends, gaps]).ravel() for ends in (x, y)), colour)
+
+
+def bars(edges: np.ndarray, heights: np.ndarray, colour: str, label: str = "") -> Mark:
+    """A histogram's outline, filled."""
+    return Mark("area", edges.repeat(2), np.pad(heights.repeat(2), 1), colour, label)
+
+
+def describe_figures(figures: Iterable[Figure]) -> str:
+    """The JSON that `read_figures` reads."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, np.ndarray | np.generic):
+            return np.where(np.isnan(value), np.array(None), value).tolist()
+        return vars(value)
+
+    return json.dumps(list(figures), default=plain, separators=(",", ":"))
+
+
+def read_figures(folder: str | Path) -> dict[str, Figure]:
+    """The figures of a run's folder, by name: `read_figures("out")["det"].draw(axes)`."""
+    file = Path(folder, "figures", DESCRIPTIONS)
+    if not file.is_file():
+        raise InputError(f"{file} is missing; give the --out folder of a finished run or evaluate")
+    figures = {}
+    for entry in json.loads(file.read_text(encoding="utf-8")):
+        marks = [
+            Mark(**mark | {side: np.array(mark[side], float) for side in "xy"})
+            for mark in entry["marks"]
+        ]
+        parts = {"x": Axis(**entry["x"]), "y": Axis(**entry["y"]), "marks": marks}
+        figures[entry["name"]] = Figure(**entry | parts)
+    return figures
+
+
+def save_figures(folder: Path, names: Sequence[str], suffix: str) -> Iterator[Path]:
+    """Draws the named figures of a run (or all) with matplotlib, into files beside their SVG."""
+    import matplotlib.figure
+
+    figures = read_figures(folder)
+    if unknown := [name for name in names if name not in figures]:
+        raise InputError(f"{folder} has no figure {unknown[0]!r}. It has {', '.join(figures)}.")
+    for name in names or figures:
+        width, height = figures[name].size
+        canvas = matplotlib.figure.Figure((width / 100, height / 100))
+        figures[name].draw(canvas.add_axes((0, 0, 1, 1)))
+        file = folder / "figures" / f"{name}.{suffix}"
+        with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
+            canvas.savefig(file, bbox_inches="tight", dpi=200)
+        yield file

@@ -1,0 +1,175 @@
+"""The sections that need only scores and trials, and so serve a run and `evaluate` alike."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+
+from .. import summary
+from ..assessment import Assessment
+from .error_figures import Variant, basis, det_figure, interval_figure, measured, sweep_figures
+from .page import Block, Listing, Section
+from .score_figures import (
+    accepted,
+    bayes_error_figure,
+    histogram_figure,
+    scatter_figure,
+    tippett_figure,
+)
+
+OPEN = 3  # the systems whose own figures show without a click
+WORST = 10
+
+
+def score_sections(
+    assessment: Assessment,
+    *,
+    calibrated: Collection[str] = (),
+    variants: Mapping[str, Variant] | None = None,
+) -> list[Section]:
+    """`calibrated` names the systems whose scores are log-likelihood ratios."""
+    ranking = Section("Ranking", [_ranking(assessment, calibrated), *_remarks(assessment)])
+    if not assessment.curves:
+        return [ranking, _distributions(assessment)]
+    return [
+        ranking,
+        Section("Error curves", [det_figure(assessment), interval_figure(assessment)]),
+        Section("Sweeps", list(sweep_figures(assessment, variants or {}))),
+        _conditions(assessment),
+        _distributions(assessment),
+        _evidence(assessment, calibrated),
+        Section("Agreement", list(_scatters(assessment))),
+    ]
+
+
+def worst_section(assessment: Assessment) -> Section:
+    """The best system's worst trials and speakers."""
+    blocks = [*_worst_trials(assessment), *_worst_speakers(assessment)] if assessment.curves else []
+    return Section("Worst cases", blocks)
+
+
+def _ranking(assessment: Assessment, calibrated: Collection[str]) -> Listing:
+    rows = summary.ranking(assessment, calibrated)
+    if not assessment.comparisons:
+        return Listing("", rows)
+    rank = {result.system: place for place, result in enumerate(assessment.ranked, 1)}
+    beaten = {(system, metric): [] for system in rank for metric in ("eer_percent", "min_dcf")}
+    for each in assessment.comparisons:
+        if each.differs:
+            winner, loser = (each.against, each.system)[:: 1 if each.difference > 0 else -1]
+            beaten[winner, each.metric].append(rank[loser])
+    header = ["#", *rows[0], "beats in EER", "beats in minDCF"]
+    body = [
+        [str(rank[name]), *row, _runs(beaten[name, "eer_percent"]), _runs(beaten[name, "min_dcf"])]
+        for name, row in zip(rank, rows[1:], strict=True)
+    ]
+    caption = (
+        "A system beats another, named by its rank, when a paired bootstrap over speakers gives "
+        "p < 0.05. Among many equal systems, up to one pair in twenty does so by chance."
+    )
+    return Listing(caption, [header, *body])
+
+
+def _runs(ranks: list[int]) -> str:
+    """[2, 4, 5, 6] as "2, 4–6"."""
+    starts = sorted(rank for rank in ranks if rank - 1 not in ranks)
+    ends = sorted(rank for rank in ranks if rank + 1 not in ranks)
+    return ", ".join(f"{a}–{b}" if a < b else f"{a}" for a, b in zip(starts, ends, strict=True))
+
+
+def _remarks(assessment: Assessment) -> list[str]:
+    return [" ".join(summary.remarks(assessment))]
+
+
+def _conditions(assessment: Assessment) -> Section:
+    header, *rows = summary.splits(assessment)
+    leaders = {result.system for result in assessment.ranked[:OPEN]}
+    parts = ([row for row in rows if (row[1] in leaders) == first] for first in (True, False))
+    caption = "A blank means too few trials or speakers. Every row is in results.tsv."
+    return Section("Conditions", *([Listing(caption, [header, *p])] if p else [] for p in parts))
+
+
+def _classes(assessment: Assessment, *systems: str) -> tuple[np.ndarray, np.ndarray]:
+    """(systems, trials) for targets and for the rest, on the trials that these all scored."""
+    scores = np.array([assessment.scores[system] for system in systems], float)
+    scored = ~np.isnan(scores).any(axis=0)
+    is_target = np.asarray(assessment.trials.get("target", False))
+    return scores.compress(scored & is_target, 1), scores.compress(scored & ~is_target, 1)
+
+
+def _distributions(assessment: Assessment) -> Section:
+    figures = []
+    for result in assessment.ranked:
+        if scored := result.trials - result.unscored:
+            (targets,), (others,) = _classes(assessment, result.system)
+            rests_on = basis(result) if assessment.speakers else f"{scored:,} trials."
+            figures.append(histogram_figure(result.system, targets, others, rests_on))
+    return Section("Scores", figures[:OPEN], figures[OPEN:])
+
+
+def _evidence(assessment: Assessment, calibrated: Collection[str]) -> Section:
+    ratios = np.log([1, 10, 100])
+    header = ["system", "Cllr", "minCllr", "targets under 1", "under 1/10", "under 1/100"]
+    rows, figures = [[*header, "non-targets from 1", "from 10", "from 100"]], []
+    for result in measured(assessment):
+        if result.system in calibrated:
+            (targets,), (nontargets,) = _classes(assessment, result.system)
+            rates = [*(1 - accepted(targets, -ratios)), *accepted(nontargets, ratios)]
+            costs = f"{result.cllr:.3f}", f"{result.min_cllr:.3f}"
+            rows.append([result.system, *costs, *(f"{rate:.2%}" for rate in rates)])
+            for figure in (tippett_figure, bayes_error_figure):
+                figures.append(figure(result.system, targets, nontargets, basis(result)))
+    table = Listing("Rates of misleading evidence: likelihood ratios on the wrong side.", rows)
+    return Section("Calibration", [table, *figures[:2]] if figures else [], figures[2:])
+
+
+def _scatters(assessment: Assessment) -> Iterator[Block]:
+    best, *others = measured(assessment)
+    for other in others[:OPEN]:
+        systems = best.system, other.system
+        targets, nontargets = _classes(assessment, *systems)
+        counts = f"{targets.shape[1]:,} target and {nontargets.shape[1]:,} non-target trials"
+        rests_on = basis(best) if not other.unscored else f"{counts}."
+        yield scatter_figure(systems, targets, nontargets, rests_on)
+
+
+def _worst_trials(assessment: Assessment) -> Iterator[Listing]:
+    system, trials = assessment.ranked[0].system, assessment.trials
+    scores, is_target = assessment.scores[system], trials["target"].to_numpy()
+    for own, sign, what in (
+        (is_target, 1, "lowest target"),
+        (~is_target, -1, "highest non-target"),
+    ):
+        values = sign * scores[own]
+        edge = min(WORST, int(np.count_nonzero(~np.isnan(values)))) - 1
+        values.partition(edge)
+        found = np.flatnonzero(
+            own & (scores <= values[edge] if sign > 0 else scores >= -values[edge])
+        )
+        worst = found[np.argsort(sign * scores[found], kind="stable")[:WORST]]
+        ids = trials.iloc[worst]
+        rows = zip(ids["model"], ids["test"], (f"{s:.4g}" for s in scores[worst]), strict=True)
+        caption = f"The {what} scores of {system}. Wrong labels show here first."
+        yield Listing(caption, [["model", "test", "score"], *rows])
+
+
+def _worst_speakers(assessment: Assessment) -> Iterator[Listing]:
+    assert assessment.speakers
+    system, names = assessment.ranked[0].system, assessment.speakers.names
+    scores, curve = assessment.scores[system], assessment.curves[system]
+    threshold = curve.thresholds[np.abs(curve.miss_rates - curve.false_alarm_rates).argmin()]
+    is_target, models = assessment.trials["target"].to_numpy(), assessment.speakers.of_trials[0]
+    for own, wrong, what in (
+        (is_target, scores < threshold, "misses"),
+        (~is_target, scores >= threshold, "false alarms"),
+    ):
+        errors = np.bincount(models[own & wrong], minlength=len(names))
+        tried = np.bincount(models[own & ~np.isnan(scores)], minlength=len(names))
+        worst = [index for index in np.argsort(-errors, kind="stable")[:WORST] if errors[index]]
+        rows = [
+            [names[i], f"{errors[i]:,}", f"{tried[i]:,}", f"{errors[i] / errors.sum():.0%}"]
+            for i in worst
+        ]
+        if rows and math.isfinite(threshold):
+            caption = f"Enrolled speakers with the most {what} near the EER ({threshold:.4g})."
+            yield Listing(caption, [["speaker", what, "trials", f"share of all {what}"], *rows])
