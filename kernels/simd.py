@@ -1,0 +1,382 @@
+"""Vectors as wide as the processor's registers, for use inside kernels.
+
+LLVM neither vectorises a float maximum nor keeps a tile of sums in registers by itself, so the
+hot loops say so explicitly. A vector has LANES lanes, of float32 or float64 as the array it came
+from, and supports `+ - * /` and comparisons with vectors or scalars. Arrays must be C-contiguous
+and are addressed by flat offset, whatever their shape. Nothing checks bounds.
+
+A panel is a vector of PANEL lanes, which takes several registers: the same operations on it are
+independent instructions, which hide each other's latency.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from .jit import cpu_features
+
+_FEATURES = set(cpu_features().split(","))
+LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+REGISTERS = 32 if _FEATURES & {"+avx512f", "+neon"} else 16
+PANEL = LANES * REGISTERS // 8
+
+_CACHE_LINE = 64
+_INT32 = ir.IntType(32)
+_ELEMENTS = {
+    types.float32: ir.FloatType(),
+    types.float64: ir.DoubleType(),
+    types.boolean: ir.IntType(1),
+}
+
+
+def padded(count: int, multiple: int = LANES) -> int:
+    """`count` rounded up to a whole number of vectors."""
+    return -(-count // multiple) * multiple
+
+
+def aligned(shape: int | tuple[int, ...], fill: float = 0.0, dtype: Any = np.float32) -> np.ndarray:
+    """A filled array that starts on a cache line, so that no vector straddles two."""
+    n_bytes = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
+    memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    array = memory[start : start + n_bytes].view(dtype).reshape(shape)
+    array.fill(fill)
+    return array
+
+
+class VectorType(types.Type):
+    def __init__(self, element: types.Type, lanes: int = LANES) -> None:
+        self.element, self.lanes = element, lanes
+        self.llvm = ir.VectorType(_ELEMENTS[element], lanes)
+        super().__init__(f"Vector({element} x {lanes})")
+
+
+@register_model(VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: VectorType) -> None:
+        super().__init__(manager, vector, vector.llvm)
+
+
+Vector = Any  # for annotations: vectors exist in compiled code only
+_SINGLES = VectorType(types.float32)
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+
+
+def _splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
+    first = builder.insert_element(empty, scalar, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, lanes), None))
+
+
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    """Calls one of LLVM's lane-wise intrinsics."""
+    kind = vectors[0].type
+    signature = ir.FunctionType(kind, [kind] * len(vectors))
+    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
+
+
+def _lanewise(
+    emit: Callable[..., Any], *operands: Any, element: Any = None, result: Any = None
+) -> Any:
+    """The signature and code of `emit(builder, *vectors)`, scalar operands being broadcast.
+
+    It gives a vector like its operands, or one of `element`s, or else the type `result`.
+    """
+    vectors = [each for each in operands if isinstance(each, VectorType)] or [_SINGLES]
+    numbers = [each.element for each in vectors if each.element != types.boolean]
+    kind = VectorType(numbers[0] if numbers else types.float32, vectors[0].lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        arguments = [
+            value
+            if isinstance(given, VectorType)
+            else _splat(builder, context.cast(builder, value, given, kind.element), kind.lanes)
+            for value, given in zip(values, signature.args, strict=True)
+        ]
+        return emit(builder, *arguments)
+
+    return (result or VectorType(element or kind.element, kind.lanes))(*operands), generate
+
+
+def _define_operator(symbols: list[Any], emit: Callable[..., Any], element: Any = None) -> None:
+    class Template(AbstractTemplate):
+        def generic(self, operands: Any, _: Any) -> Any:
+            if len(operands) == 2 and any(isinstance(each, VectorType) for each in operands):
+                return _lanewise(emit, *operands, element=element)[0]
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _lanewise(emit, *signature.args)[1](context, builder, signature, values)
+
+    for symbol in symbols:
+        infer_global(symbol)(Template)
+        for pair in [(VectorType,) * 2, (VectorType, types.Number), (types.Number, VectorType)]:
+            lower_builtin(symbol, *pair)(lower)
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
+
+
+_define_operator([operator.add, operator.iadd], ir.IRBuilder.fadd)
+_define_operator([operator.sub, operator.isub], ir.IRBuilder.fsub)
+_define_operator([operator.mul, operator.imul], ir.IRBuilder.fmul)
+_define_operator([operator.truediv], ir.IRBuilder.fdiv)
+_define_operator([operator.gt], _comparison(">"), types.boolean)
+_define_operator([operator.ge], _comparison(">="), types.boolean)
+_define_operator([operator.lt], _comparison("<"), types.boolean)
+_define_operator([operator.le], _comparison("<="), types.boolean)
+_define_operator([operator.eq], _comparison("=="), types.boolean)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    """Where element `values[1]` of the array `values[0]` is."""
+    array, offset = signature.args[:2]
+    if array.layout != "C":
+        raise TypeError("vectors need C-contiguous arrays")
+    data = context.make_array(array)(context, builder, values[0]).data
+    return builder.gep(data, [context.cast(builder, values[1], offset, types.intp)], inbounds=True)
+
+
+def _load(array: Any, offset: Any, lanes: int) -> Any:
+    kind = VectorType(array.dtype, lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values)
+        return builder.load(builder.bitcast(address, kind.llvm.as_pointer()), align=4)
+
+    return kind(array, offset), generate
+
+
+@_intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The LANES values from `offset` on."""
+    return _load(array, offset, LANES)
+
+
+@_intrinsic
+def load_panel(_: Any, array: Any, offset: Any) -> Any:
+    """The PANEL values from `offset` on."""
+    return _load(array, offset, PANEL)
+
+
+@_intrinsic
+def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Like `load`, with zeros from lane `count` on, whose memory is not touched."""
+    kind = VectorType(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values)
+        limit = _splat(builder, builder.trunc(values[2], _INT32), LANES)
+        wanted = builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
+        arguments = [address, _INT32(4), wanted, kind.llvm(None)]
+        declared = ir.FunctionType(kind.llvm, [argument.type for argument in arguments])
+        name = f"llvm.masked.load.v{LANES}{kind.llvm.element.intrinsic_name}.p0"
+        function = cgutils.get_or_insert_function(builder.module, declared, name)
+        return builder.call(function, arguments)
+
+    return kind(array, offset, types.int64), generate
+
+
+@_intrinsic
+def load_scalar(_: Any, array: Any, offset: Any) -> Any:
+    """The one value at `offset`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values))
+
+    return array.dtype(array, offset), generate
+
+
+@_intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Writes a vector of the array's own precision from `offset` on."""
+    kind = VectorType(array.dtype, vector.lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature, values)
+        builder.store(values[2], builder.bitcast(address, kind.llvm.as_pointer()), align=4)
+
+    return types.none(array, offset, kind), generate
+
+
+@_intrinsic
+def broadcast(_: Any, scalar: Any) -> Any:
+    """Any number, as float32 in every lane."""
+    return _lanewise(lambda builder, vector: vector, scalar)
+
+
+@_intrinsic
+def zero_panel(_: Any) -> Any:
+    kind = VectorType(types.float32, PANEL)
+    return _lanewise(lambda builder: kind.llvm(None), result=kind)
+
+
+@_intrinsic
+def lane_numbers(_: Any) -> Any:
+    """0, 1, 2... as float32."""
+    return _lanewise(lambda builder: _SINGLES.llvm([float(lane) for lane in range(LANES)]))
+
+
+@_intrinsic
+def widen(_: Any, vector: Any) -> Any:
+    """float32 lanes as float64."""
+    doubles = VectorType(types.float64, vector.lanes)
+    return _lanewise(lambda builder, a: builder.fpext(a, doubles.llvm), vector, result=doubles)
+
+
+@_intrinsic
+def narrow(_: Any, vector: Any) -> Any:
+    """float64 lanes as float32."""
+    singles = VectorType(types.float32, vector.lanes)
+    return _lanewise(lambda builder, a: builder.fptrunc(a, singles.llvm), vector, result=singles)
+
+
+def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, "fmuladd", a, b, c)
+
+
+def _maximum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, in one instruction where there is one."""
+    return _lanewise(_fma, a, b, c)
+
+
+@_intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """The larger in each lane; `b` where either is NaN."""
+    return _lanewise(_maximum, a, b)
+
+
+@_intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """The smaller in each lane; `b` where either is NaN."""
+    return _lanewise(_minimum, a, b)
+
+
+@_intrinsic
+def select(_: Any, mask: Any, a: Any, b: Any) -> Any:
+    """`a` in the lanes where a comparison held, `b` in the others."""
+    return _lanewise(ir.IRBuilder.select, mask, a, b)
+
+
+@_intrinsic
+def bits(_: Any, mask: Any) -> Any:
+    """A comparison as an integer, whose bit i is set if it held in lane i."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        return builder.zext(builder.bitcast(lanes, ir.IntType(mask.lanes)), ir.IntType(64))
+
+    return _lanewise(emit, mask, result=types.int64)
+
+
+@_intrinsic
+def lowest_bit(_: Any, number: Any) -> Any:
+    """The position of an integer's lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+def _reduction(combine: Callable[..., Any], vector: VectorType, down_to: int = 1) -> Any:
+    """Combines the two halves of a vector until `down_to` lanes are left."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        while (half := lanes.type.count // 2) >= down_to:
+            picks = [list(range(start, start + half)) for start in (0, half)]
+            halves = [
+                builder.shuffle_vector(lanes, lanes, ir.VectorType(_INT32, half)(pick))
+                for pick in picks
+            ]
+            lanes = combine(builder, *halves)
+        return lanes if down_to > 1 else builder.extract_element(lanes, _INT32(0))
+
+    result = VectorType(vector.element, down_to) if down_to > 1 else vector.element
+    return _lanewise(emit, vector, result=result)
+
+
+@_intrinsic
+def fold_max(_: Any, panel: Any) -> Any:
+    """The lane-wise maximum of a panel's vectors."""
+    return _reduction(_maximum, panel, LANES)
+
+
+@_intrinsic
+def fold_sum(_: Any, panel: Any) -> Any:
+    """The lane-wise sum of a panel's vectors."""
+    return _reduction(ir.IRBuilder.fadd, panel, LANES)
+
+
+@_intrinsic
+def repeat(_: Any, vector: Any) -> Any:
+    """A panel of copies of a vector."""
+    picks = ir.VectorType(_INT32, PANEL)([lane % LANES for lane in range(PANEL)])
+    panel = VectorType(vector.element, PANEL)
+    return _lanewise(lambda builder, a: builder.shuffle_vector(a, a, picks), vector, result=panel)
+
+
+@_intrinsic
+def reduce_max(_: Any, vector: Any) -> Any:
+    return _reduction(_maximum, vector)
+
+
+@_intrinsic
+def reduce_min(_: Any, vector: Any) -> Any:
+    return _reduction(_minimum, vector)
+
+
+@_intrinsic
+def reduce_sum(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, always in the same order."""
+    return _reduction(ir.IRBuilder.fadd, vector)
+
+
+# 2^f on [-1/2, 1/2], highest power first: a fit for the least relative error that is 1 at 0.
+_POWER_OF_TWO = (1.3264727e-3, 9.6715127e-3, 5.5507337e-2, 0.24022242, 0.69314698, 1.0)
+_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a float32's biased exponent in the low bits
+
+
+def _exp2(builder: Any, x: Any) -> Any:
+    constant = x.type
+    x = _maximum(builder, x, constant(-127.0))  # whose biased exponent, 0, makes the result 0
+    rounded = builder.fadd(x, constant(_ROUNDER))
+    fraction = builder.fsub(x, builder.fsub(rounded, constant(_ROUNDER)))
+    power = constant(_POWER_OF_TWO[0])
+    for coefficient in _POWER_OF_TWO[1:]:
+        power = _fma(builder, power, fraction, constant(coefficient))
+    integers = ir.VectorType(_INT32, x.type.count)
+    exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
+    return builder.fmul(power, builder.bitcast(exponent, constant))
+
+
+@_intrinsic
+def exp2(_: Any, vector: Any) -> Any:
+    """2^x of float32 lanes below 127, to 3e-7. It is 0 from -127 down, and for NaN."""
+    return _lanewise(_exp2, vector)
+
+
+@_intrinsic
+def exp(_: Any, vector: Any) -> Any:
+    """e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 from -88 down, and for NaN."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        return _exp2(builder, builder.fmul(x, x.type(math.log2(math.e))))
+
+    return _lanewise(emit, vector)
