@@ -71,7 +71,7 @@ class Voice:
     def draw(cls, rng: Generator, sex: Literal["m", "f"]) -> Self:
         pitch, scale = (115.0, 1.0) if sex == "m" else (200.0, 1.13)
         formants = np.column_stack([_TABLE[:, :3], np.full(len(_TABLE), _FOURTH_FORMANT)])
-        return cls(pitch, scale * formants, _BANDWIDTHS, 0.8, 0.03, 1.0).vary(rng, 1.0)
+        return cls(pitch, scale * formants, _BANDWIDTHS, 0.85, 0.03, 1.0).vary(rng, 1.0)
 
     def vary(self, rng: Generator, amount: float) -> Self:
         """With an amount of 1, another person; with less, the same one on another day."""
@@ -146,10 +146,11 @@ def _synthesise(
     for step in range(len(controls)):
         for k in range(5):
             radius = math.exp(-math.pi * bandwidths[k] / RATE)
-            filters[k, 1] = 2 * radius * math.cos(2 * math.pi * controls[step, k] / RATE)
+            angle = 2 * math.pi * controls[step, k] / RATE
+            filters[k, 1] = 2 * radius * math.cos(angle)
             filters[k, 2] = -radius * radius
             # The upper formants are not scaled to pass 0 Hz whole, or they would drown the lower.
-            filters[k, 0] = 1 - filters[k, 1] - filters[k, 2] if k < 2 else 1.0
+            filters[k, 0] = 1 - filters[k, 1] - filters[k, 2] if k < 2 else math.sin(angle)
         advance, voicing, friction = controls[step, 5] / RATE, controls[step, 6], controls[step, 7]
         for i in range(step * STEP, (step + 1) * STEP):
             phase += advance
@@ -161,7 +162,7 @@ def _synthesise(
             pulse = softness * pulse + impulse
             value = voicing * (pulse + 3 * breath * samples[i])
             for k in range(5):
-                source = value if k < 4 else 0.5 * friction * samples[i]
+                source = value if k < 4 else 0.05 * friction * samples[i]
                 out = filters[k, 0] * source + filters[k, 2] * filters[k, 4]
                 out += filters[k, 1] * filters[k, 3]
                 filters[k, 3], filters[k, 4] = out, filters[k, 3]

@@ -14,7 +14,7 @@ from ..kernels.channels import Augmentation, draw_channel
 from ..kernels.voices import DIGITS, RATE, Voice, say
 
 CHANNELS = Augmentation(strength=0.5)
-SESSION_CHANGE = 0.4  # of the difference between two people
+SESSION_CHANGE = 0.3  # of the difference between two people
 HISS = 1e-3  # no real recording has digital silence
 
 
