@@ -10,30 +10,22 @@ independent instructions, which hide each other's latency.
 """
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic
 
-from .jit import cpu_features
+from .simd_types import INT32, LANES, REGISTERS, VectorType, address_of, call, lanewise, splat
 
-_FEATURES = set(cpu_features().split(","))
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
-REGISTERS = 32 if _FEATURES & {"+avx512f", "+neon"} else 16
 PANEL = LANES * REGISTERS // 8
+Vector = Any  # for annotations: vectors exist in compiled code only
 
 _CACHE_LINE = 64
-_INT32 = ir.IntType(32)
-_ELEMENTS = {
-    types.float32: ir.FloatType(),
-    types.float64: ir.DoubleType(),
-    types.boolean: ir.IntType(1),
-}
+_SINGLES = VectorType(types.float32)
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
 def padded(count: int, multiple: int = LANES) -> int:
@@ -51,105 +43,11 @@ def aligned(shape: int | tuple[int, ...], fill: float = 0.0, dtype: Any = np.flo
     return array
 
 
-class VectorType(types.Type):
-    def __init__(self, element: types.Type, lanes: int = LANES) -> None:
-        self.element, self.lanes = element, lanes
-        self.llvm = ir.VectorType(_ELEMENTS[element], lanes)
-        super().__init__(f"Vector({element} x {lanes})")
-
-
-@register_model(VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: VectorType) -> None:
-        super().__init__(manager, vector, vector.llvm)
-
-
-Vector = Any  # for annotations: vectors exist in compiled code only
-_SINGLES = VectorType(types.float32)
-_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
-
-
-def _splat(builder: Any, scalar: Any, lanes: int) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
-    first = builder.insert_element(empty, scalar, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, lanes), None))
-
-
-def _call(builder: Any, name: str, *vectors: Any) -> Any:
-    """Calls one of LLVM's lane-wise intrinsics."""
-    kind = vectors[0].type
-    signature = ir.FunctionType(kind, [kind] * len(vectors))
-    name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
-
-
-def _lanewise(
-    emit: Callable[..., Any], *operands: Any, element: Any = None, result: Any = None
-) -> Any:
-    """The signature and code of `emit(builder, *vectors)`, scalar operands being broadcast.
-
-    It gives a vector like its operands, or one of `element`s, or else the type `result`.
-    """
-    vectors = [each for each in operands if isinstance(each, VectorType)] or [_SINGLES]
-    numbers = [each.element for each in vectors if each.element != types.boolean]
-    kind = VectorType(numbers[0] if numbers else types.float32, vectors[0].lanes)
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arguments = [
-            value
-            if isinstance(given, VectorType)
-            else _splat(builder, context.cast(builder, value, given, kind.element), kind.lanes)
-            for value, given in zip(values, signature.args, strict=True)
-        ]
-        return emit(builder, *arguments)
-
-    return (result or VectorType(element or kind.element, kind.lanes))(*operands), generate
-
-
-def _define_operator(symbols: list[Any], emit: Callable[..., Any], element: Any = None) -> None:
-    class Template(AbstractTemplate):
-        def generic(self, operands: Any, _: Any) -> Any:
-            if len(operands) == 2 and any(isinstance(each, VectorType) for each in operands):
-                return _lanewise(emit, *operands, element=element)[0]
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _lanewise(emit, *signature.args)[1](context, builder, signature, values)
-
-    for symbol in symbols:
-        infer_global(symbol)(Template)
-        for pair in [(VectorType,) * 2, (VectorType, types.Number), (types.Number, VectorType)]:
-            lower_builtin(symbol, *pair)(lower)
-
-
-def _comparison(sign: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(sign, a, b)
-
-
-_define_operator([operator.add, operator.iadd], ir.IRBuilder.fadd)
-_define_operator([operator.sub, operator.isub], ir.IRBuilder.fsub)
-_define_operator([operator.mul, operator.imul], ir.IRBuilder.fmul)
-_define_operator([operator.truediv], ir.IRBuilder.fdiv)
-_define_operator([operator.gt], _comparison(">"), types.boolean)
-_define_operator([operator.ge], _comparison(">="), types.boolean)
-_define_operator([operator.lt], _comparison("<"), types.boolean)
-_define_operator([operator.le], _comparison("<="), types.boolean)
-_define_operator([operator.eq], _comparison("=="), types.boolean)
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Where element `values[1]` of the array `values[0]` is."""
-    array, offset = signature.args[:2]
-    if array.layout != "C":
-        raise TypeError("vectors need C-contiguous arrays")
-    data = context.make_array(array)(context, builder, values[0]).data
-    return builder.gep(data, [context.cast(builder, values[1], offset, types.intp)], inbounds=True)
-
-
 def _load(array: Any, offset: Any, lanes: int) -> Any:
     kind = VectorType(array.dtype, lanes)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
+        address = address_of(context, builder, signature, values)
         return builder.load(builder.bitcast(address, kind.llvm.as_pointer()), align=4)
 
     return kind(array, offset), generate
@@ -173,10 +71,10 @@ def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
     kind = VectorType(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        limit = _splat(builder, builder.trunc(values[2], _INT32), LANES)
+        address = address_of(context, builder, signature, values)
+        limit = splat(builder, builder.trunc(values[2], INT32), LANES)
         wanted = builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
-        arguments = [address, _INT32(4), wanted, kind.llvm(None)]
+        arguments = [address, INT32(4), wanted, kind.llvm(None)]
         declared = ir.FunctionType(kind.llvm, [argument.type for argument in arguments])
         name = f"llvm.masked.load.v{LANES}{kind.llvm.element.intrinsic_name}.p0"
         function = cgutils.get_or_insert_function(builder.module, declared, name)
@@ -190,9 +88,19 @@ def load_scalar(_: Any, array: Any, offset: Any) -> Any:
     """The one value at `offset`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values))
+        return builder.load(address_of(context, builder, signature, values))
 
     return array.dtype(array, offset), generate
+
+
+@_intrinsic
+def load_broadcast(_: Any, array: Any, offset: Any) -> Any:
+    """The one value at `offset`, in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return splat(builder, builder.load(address_of(context, builder, signature, values)), LANES)
+
+    return VectorType(array.dtype)(array, offset), generate
 
 
 @_intrinsic
@@ -201,7 +109,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     kind = VectorType(array.dtype, vector.lanes)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
+        address = address_of(context, builder, signature, values)
         builder.store(values[2], builder.bitcast(address, kind.llvm.as_pointer()), align=4)
 
     return types.none(array, offset, kind), generate
@@ -210,37 +118,37 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 @_intrinsic
 def broadcast(_: Any, scalar: Any) -> Any:
     """Any number, as float32 in every lane."""
-    return _lanewise(lambda builder, vector: vector, scalar)
+    return lanewise(lambda builder, vector: vector, scalar)
 
 
 @_intrinsic
 def zero_panel(_: Any) -> Any:
     kind = VectorType(types.float32, PANEL)
-    return _lanewise(lambda builder: kind.llvm(None), result=kind)
+    return lanewise(lambda builder: kind.llvm(None), result=kind)
 
 
 @_intrinsic
 def lane_numbers(_: Any) -> Any:
     """0, 1, 2... as float32."""
-    return _lanewise(lambda builder: _SINGLES.llvm([float(lane) for lane in range(LANES)]))
+    return lanewise(lambda builder: _SINGLES.llvm([float(lane) for lane in range(LANES)]))
 
 
 @_intrinsic
 def widen(_: Any, vector: Any) -> Any:
     """float32 lanes as float64."""
     doubles = VectorType(types.float64, vector.lanes)
-    return _lanewise(lambda builder, a: builder.fpext(a, doubles.llvm), vector, result=doubles)
+    return lanewise(lambda builder, a: builder.fpext(a, doubles.llvm), vector, result=doubles)
 
 
 @_intrinsic
 def narrow(_: Any, vector: Any) -> Any:
     """float64 lanes as float32."""
     singles = VectorType(types.float32, vector.lanes)
-    return _lanewise(lambda builder, a: builder.fptrunc(a, singles.llvm), vector, result=singles)
+    return lanewise(lambda builder, a: builder.fptrunc(a, singles.llvm), vector, result=singles)
 
 
 def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return _call(builder, "fmuladd", a, b, c)
+    return call(builder, "fmuladd", a, b, c)
 
 
 def _maximum(builder: Any, a: Any, b: Any) -> Any:
@@ -254,25 +162,25 @@ def _minimum(builder: Any, a: Any, b: Any) -> Any:
 @_intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, in one instruction where there is one."""
-    return _lanewise(_fma, a, b, c)
+    return lanewise(_fma, a, b, c)
 
 
 @_intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """The larger in each lane; `b` where either is NaN."""
-    return _lanewise(_maximum, a, b)
+    return lanewise(_maximum, a, b)
 
 
 @_intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """The smaller in each lane; `b` where either is NaN."""
-    return _lanewise(_minimum, a, b)
+    return lanewise(_minimum, a, b)
 
 
 @_intrinsic
 def select(_: Any, mask: Any, a: Any, b: Any) -> Any:
     """`a` in the lanes where a comparison held, `b` in the others."""
-    return _lanewise(ir.IRBuilder.select, mask, a, b)
+    return lanewise(ir.IRBuilder.select, mask, a, b)
 
 
 @_intrinsic
@@ -282,7 +190,7 @@ def bits(_: Any, mask: Any) -> Any:
     def emit(builder: Any, lanes: Any) -> Any:
         return builder.zext(builder.bitcast(lanes, ir.IntType(mask.lanes)), ir.IntType(64))
 
-    return _lanewise(emit, mask, result=types.int64)
+    return lanewise(emit, mask, result=types.int64)
 
 
 @_intrinsic
@@ -302,14 +210,14 @@ def _reduction(combine: Callable[..., Any], vector: VectorType, down_to: int = 1
         while (half := lanes.type.count // 2) >= down_to:
             picks = [list(range(start, start + half)) for start in (0, half)]
             halves = [
-                builder.shuffle_vector(lanes, lanes, ir.VectorType(_INT32, half)(pick))
+                builder.shuffle_vector(lanes, lanes, ir.VectorType(INT32, half)(pick))
                 for pick in picks
             ]
             lanes = combine(builder, *halves)
-        return lanes if down_to > 1 else builder.extract_element(lanes, _INT32(0))
+        return lanes if down_to > 1 else builder.extract_element(lanes, INT32(0))
 
     result = VectorType(vector.element, down_to) if down_to > 1 else vector.element
-    return _lanewise(emit, vector, result=result)
+    return lanewise(emit, vector, result=result)
 
 
 @_intrinsic
@@ -327,9 +235,9 @@ def fold_sum(_: Any, panel: Any) -> Any:
 @_intrinsic
 def repeat(_: Any, vector: Any) -> Any:
     """A panel of copies of a vector."""
-    picks = ir.VectorType(_INT32, PANEL)([lane % LANES for lane in range(PANEL)])
+    picks = ir.VectorType(INT32, PANEL)([lane % LANES for lane in range(PANEL)])
     panel = VectorType(vector.element, PANEL)
-    return _lanewise(lambda builder, a: builder.shuffle_vector(a, a, picks), vector, result=panel)
+    return lanewise(lambda builder, a: builder.shuffle_vector(a, a, picks), vector, result=panel)
 
 
 @_intrinsic
@@ -361,7 +269,7 @@ def _exp2(builder: Any, x: Any) -> Any:
     power = constant(_POWER_OF_TWO[0])
     for coefficient in _POWER_OF_TWO[1:]:
         power = _fma(builder, power, fraction, constant(coefficient))
-    integers = ir.VectorType(_INT32, x.type.count)
+    integers = ir.VectorType(INT32, x.type.count)
     exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
     return builder.fmul(power, builder.bitcast(exponent, constant))
 
@@ -369,7 +277,7 @@ def _exp2(builder: Any, x: Any) -> Any:
 @_intrinsic
 def exp2(_: Any, vector: Any) -> Any:
     """2^x of float32 lanes below 127, to 3e-7. It is 0 from -127 down, and for NaN."""
-    return _lanewise(_exp2, vector)
+    return lanewise(_exp2, vector)
 
 
 @_intrinsic
@@ -379,4 +287,4 @@ def exp(_: Any, vector: Any) -> Any:
     def emit(builder: Any, x: Any) -> Any:
         return _exp2(builder, builder.fmul(x, x.type(math.log2(math.e))))
 
-    return _lanewise(emit, vector)
+    return lanewise(emit, vector)
