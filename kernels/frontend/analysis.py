@@ -55,8 +55,7 @@ class Analysis:
                 f"{self.filters} filters give at most {self.filters - 1} cepstra beside c0, "
                 f"not {self.cepstra}: use more filters or fewer cepstra"
             )
-        places = self.filter_position(self.bins() * self.rate / self.transform_size)
-        if not (abs(places - np.arange(1, self.filters + 1)[:, None]) < 1).any(axis=1).all():
+        if not self.triangles().any(axis=1).all():
             raise ValueError(
                 f"some of the {self.filters} filters fall between the spectrum's bins: "
                 "use fewer filters, a wider band or a longer window"
@@ -85,10 +84,13 @@ class Analysis:
     def n_frames(self, n_samples: int) -> int:
         return max(0, 1 + (n_samples - self.window_samples) // self.shift_samples)
 
-    def bins(self) -> np.ndarray:
-        """The bins of the transform that the filters read."""
-        low, high = (edge * self.transform_size / self.rate for edge in self.band)
-        return np.arange(int(low + 1.5), min(self.transform_size // 2 - 1, int(high - 0.5)) + 1)
+    def triangles(self) -> np.ndarray:
+        """(filters, K/2): each filter's weights on the bins of a transform of K points."""
+        bins, spacing = np.arange(self.transform_size // 2), self.rate / self.transform_size
+        low, high = (edge / spacing for edge in self.band)
+        used = (bins >= int(low + 1.5)) & (bins <= int(high - 0.5))
+        distances = self.filter_position(bins * spacing) - np.arange(1, self.filters + 1)[:, None]
+        return used * np.maximum(0, 1 - abs(distances))
 
     def filter_position(self, hertz: np.ndarray) -> np.ndarray:
         """Frequency on the scale on which filter j, counted from 1, peaks at j."""

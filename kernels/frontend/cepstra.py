@@ -1,18 +1,19 @@
 """From samples to cepstra, in bounded memory, and from cepstra back to spectra."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
 
+from ..simd import LANES, aligned
 from . import lanes
 from .analysis import FULL_SCALE, Analysis
-from .lanes import LANES
 from .shaping import Level
 from .speech import DECIBEL
 
-BATCH = 64 * LANES  # frames
+BATCH = 2048  # frames
 
 
 def analyse(chunks: Iterable[np.ndarray], analysis: Analysis) -> tuple[np.ndarray, np.ndarray]:
@@ -25,12 +26,11 @@ def analyse(chunks: Iterable[np.ndarray], analysis: Analysis) -> tuple[np.ndarra
     for samples, n_frames in _batches(chunks, analysis):
         squares = np.empty((-(-n_frames // LANES), LANES), np.float32)
         with np.errstate(all="ignore"):
-            blocks = transform(samples, squares).transpose(0, 2, 1)
-            cepstra.append(blocks.reshape(squares.size, -1)[:n_frames])
+            cepstra.append(transform(samples, squares).reshape(squares.size, -1)[:n_frames])
             energy.append(_floored_log(squares.ravel()[:n_frames] * np.float32(FULL_SCALE**2)))
         if not (np.isfinite(energy[-1]).all() and np.isfinite(cepstra[-1]).all()):
             raise ValueError("some samples are NaN, infinite or far beyond full scale")
-    return np.concatenate(cepstra, dtype=np.float32), np.concatenate(energy)
+    return np.concatenate(cepstra), np.concatenate(energy)
 
 
 def log_spectra(
@@ -83,49 +83,62 @@ def _floored_log(values: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(values, 1, out=values), out=values)
 
 
-def _framing(analysis: Analysis) -> tuple[int, np.ndarray, np.float32]:
-    window = (FULL_SCALE * np.hamming(analysis.window_samples)).astype(np.float32)
-    return analysis.shift_samples, window, np.float32(analysis.preemphasis)
+class _Transform(ABC):
+    """The tables of one analysis. They are shared by threads, so each call has its own scratch."""
+
+    def __init__(self, analysis: Analysis, slots: np.ndarray) -> None:
+        self.analysis, self.slots = analysis, slots
+        self.window = (FULL_SCALE * np.hamming(analysis.window_samples)).astype(np.float32)
+
+    @abstractmethod
+    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """Gives cepstra (blocks, LANES, N + 1), and fills `squares` with each frame's energy."""
+
+    def framing(self) -> tuple[np.ndarray, np.float32, np.ndarray, np.ndarray, np.ndarray]:
+        shift, emphasis = self.analysis.shift_samples, np.float32(self.analysis.preemphasis)
+        phases = np.empty((shift, LANES + len(self.window) // shift), np.float32)
+        return self.window, emphasis, self.slots, phases, aligned((len(self.slots), LANES))
 
 
-class _FilterBank:
-    """Gives cepstra (blocks, N + 1, LANES), and fills `squares` with each frame's energy."""
-
+class _FilterBank(_Transform):
     def __init__(self, analysis: Analysis) -> None:
-        size, bins = analysis.transform_size, analysis.bins()
+        n_pairs = analysis.transform_size // 2
         reversed_bits = np.zeros(1, np.int64)
-        while len(reversed_bits) < size // 2:
+        while len(reversed_bits) < n_pairs:
             reversed_bits = np.concatenate([2 * reversed_bits, 2 * reversed_bits + 1])
-        slots = (2 * reversed_bits[:, None] + [0, 1]).ravel()
-        angles = -2 * math.pi * np.arange(size // 2) / size
+        super().__init__(analysis, (2 * reversed_bits[:, None] + [0, 1]).ravel())
+        angles = -math.pi * np.arange(n_pairs) / n_pairs
         roots = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
-        shares, triangles = np.modf(analysis.filter_position(bins * analysis.rate / size))
-        bank = int(bins[0]), triangles.astype(np.int64), shares.astype(np.float32)
-        self.tables = *_framing(analysis), slots, roots, *bank, analysis.spectrum == "magnitude"
+        triangles = analysis.triangles().astype(np.float32)
+        extents = np.array([np.flatnonzero(row)[[0, -1]] + [0, 1] for row in triangles])
+        self.tables = roots, triangles, extents, analysis.spectrum == "magnitude"
         cosines = analysis.cosines(np.arange(1, analysis.filters + 1))
-        self.basis = (analysis.lifter_weights()[:, None] * cosines).astype(np.float32)
+        self.basis = (cosines.T * analysis.lifter_weights()).astype(np.float32, order="C")
 
     def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        outputs = np.zeros((len(squares), self.basis.shape[1] + 2, LANES), np.float32)
-        lanes.filter_spectra(samples, *self.tables, outputs, squares)
-        return self.basis @ _floored_log(outputs)[:, 1:-1]  # a product of one shape for each block
+        spectrum = aligned(self.analysis.transform_size // 2 * LANES)
+        outputs = np.empty((len(squares), self.analysis.filters, LANES), np.float32)
+        lanes.filter_spectra(samples, *self.framing(), *self.tables, spectrum, outputs, squares)
+        # One small product for each block: BLAS then has no choice of threads to change the bits.
+        return _floored_log(outputs).mT @ self.basis
 
 
-class _Predictor:
-    """The same for linear prediction, whose c0 is the log of the gain."""
+class _Predictor(_Transform):
+    """Its c0 is the log of the gain."""
 
     def __init__(self, analysis: Analysis) -> None:
-        slots = np.arange(analysis.window_samples + 3)
-        self.tables = *_framing(analysis), slots, analysis.prediction_order
-        self.lifter = analysis.lifter_weights()[:, None]
+        super().__init__(analysis, np.arange(analysis.window_samples))
+        self.lifter = analysis.lifter_weights().astype(np.float32)
 
     def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        cepstra = np.empty((len(squares), len(self.lifter), LANES))
-        lanes.predict_linearly(samples, *self.tables, cepstra, squares)
+        order, n_rows = self.analysis.prediction_order, len(self.lifter)
+        lags, weights = aligned((2, max(order + lanes.LAGS_AT_ONCE, n_rows), LANES), 0, np.float64)
+        cepstra = np.empty((len(squares), n_rows, LANES), np.float32)
+        lanes.predict_linearly(samples, *self.framing(), order, lags, weights, cepstra, squares)
         cepstra[:, 0] = np.log(cepstra[:, 0]) / 2
-        return (cepstra * self.lifter).astype(np.float32)
+        return cepstra.mT * self.lifter
 
 
 @lru_cache(maxsize=32)
-def _transform(analysis: Analysis) -> _FilterBank | _Predictor:
+def _transform(analysis: Analysis) -> _Transform:
     return _Predictor(analysis) if analysis.kind == "lpcc" else _FilterBank(analysis)

@@ -5,7 +5,6 @@ Both functions read `values` (T, K) and write its `kept` rows into K columns of 
 """
 
 from functools import lru_cache
-from statistics import NormalDist
 
 import numpy as np
 
@@ -79,6 +78,8 @@ def warp(
 @lru_cache(maxsize=512)
 def _quantiles(span: int) -> np.ndarray:
     """Indexed by half ranks, 0 to 2 span. The two ends are for pauses, which may lie outside."""
+    from statistics import NormalDist
+
     shares = np.arange(2 * span + 1).clip(1, 2 * span - 1) / (2 * span)
     return np.array(list(map(NormalDist().inv_cdf, shares.tolist())), np.float32)
 
