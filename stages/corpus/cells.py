@@ -25,6 +25,7 @@ ROLES = _spellings(
 SEXES = _spellings(m="male man", f="female woman") | dict.fromkeys(
     ("", "-", "?", "u", "unknown", "na", "n/a", "x", "other", "nonbinary"), ""
 )
+ANSWERS = _spellings(yes="y true 1 1.0", no="n false 0 0.0") | {"": "no"}
 LABELS = _spellings(
     target="tgt tar 1 1.0 true t yes y same genuine client",
     nontarget="non imp impostor imposter 0 0.0 -1 false f no n different",

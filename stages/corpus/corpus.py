@@ -24,7 +24,8 @@ class Corpus:
     """
     `utterances` is indexed by id. It has `path` (absolute, or a URL), `speaker`, `role`, `sex`
     (m, f or empty), `session`, `text`, `channel` (from 0; -1 if not given), `start` and `end`
-    (seconds, or NaN), and the user's other columns as text.
+    (seconds, or NaN), `as_background` (true for enrol rows that train the background too), and
+    the user's other columns as text.
 
     `trials` is in the file's order, with categorical `model` and `test`, boolean `target` unless
     the evaluation is blind, and other columns as conditions. `models` and `tests` give the
@@ -63,10 +64,21 @@ def read_corpus(folder: str | Path) -> Corpus:
     if utterances is None or trials is None or groups is None:
         raise problems.error()
     models, tests = resolve_members(trials, utterances, groups, problems)
+    _check_background(utterances, problems)
     check_leaks(utterances, trials, models, tests, problems)
     problems.raise_any()
     by_id = utterances.rows.set_index("utterance")
     return Corpus(folder, by_id, trials.rows.reset_index(drop=True), models, tests, utterances)
+
+
+def _check_background(utterances: Table, problems: Problems) -> None:
+    rows = utterances.rows
+    if len(rows) and not ((rows["role"] == "background") | rows["as_background"]).any():
+        problems.note(
+            f"{utterances.source}: no row has the role background. Add recordings of speakers who "
+            "are in no trial. If there are none to spare, add a column as_background with yes in "
+            "the enrol rows: they will train the background model too."
+        )
 
 
 def read_utterances(folder: str | Path) -> Corpus:

@@ -1,23 +1,23 @@
 """Where a corpus's tables and recordings are: local paths and fsspec URLs."""
 
 import os.path
-import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from pathlib import Path
 
 from ...cluster.errors import InputError
-
-ARK_OFFSET = re.compile(r":\d+$")
+from ..formats.files import is_url
+from ..formats.kaldi import file_of
 
 
 def absolute(folder: str | Path) -> str:
-    return str(folder).rstrip("/") if "://" in str(folder) else str(Path(folder).resolve())
+    return str(folder).rstrip("/") if is_url(str(folder)) else str(Path(folder).resolve())
 
 
 def resolve(folder: str, path: str) -> str:
     """A `path` cell as an absolute path or URL."""
-    if not path or "://" in path:
+    if not path or is_url(path):
         return path
     path = path.replace("\\", "/")
     if path.startswith("/"):
@@ -27,7 +27,7 @@ def resolve(folder: str, path: str) -> str:
 
 
 def is_file(location: str) -> bool:
-    if "://" not in location:
+    if not is_url(location):
         return os.path.isfile(location)  # noqa: PTH113 (a third of Path's time)
     import fsspec
 
@@ -44,15 +44,13 @@ def is_file(location: str) -> bool:
 
 def missing_files(locations: Iterable[str]) -> set[str]:
     """Those that name no file, nor a place in one (`features.ark:1234`)."""
-    file_of = {location: ARK_OFFSET.sub("", location) for location in locations}
-    files = set(file_of.values())
-    remote = sorted(file for file in files if "://" in file)
-    found = set(filter(is_file, files.difference(remote)))
+    files = {place: file_of(place) if ":" in place else place for place in locations}
+    distinct = set(files.values())
+    remote = sorted(filter(is_url, distinct))
+    found = set(filter(is_file, distinct.difference(remote)))
     with ThreadPoolExecutor(16) as pool:
-        found.update(
-            file for file, there in zip(remote, pool.map(is_file, remote), strict=True) if there
-        )
-    return {name for name, file in file_of.items() if file not in found and not is_file(name)}
+        found.update(compress(remote, pool.map(is_file, remote)))
+    return {place for place, file in files.items() if file not in found}
 
 
 def find_table(folder: str, name: str) -> str | None:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ...cluster.errors import InputError
+from ..formats.files import is_url
 from .cells import TextColumn, parse_numbers
 
 BLANKS = r"\s+"
@@ -77,7 +78,7 @@ def read_table(
 def open_text(source: str | Path) -> Iterator[IO[str]]:
     """Opens a file or URL as UTF-8, and explains any failure to read it."""
     try:
-        if "://" in str(source):
+        if is_url(str(source)):
             import fsspec
 
             opened = fsspec.open(source, "rt", encoding="utf-8-sig")

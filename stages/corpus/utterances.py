@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from .cells import ROLES, SEXES, meanings, parse_numbers
+from .cells import ANSWERS, ROLES, SEXES, meanings, parse_numbers
 from .locations import missing_files, require_table, resolve
 from .problems import Problems
 from .tables import Table, read_table
 
 REQUIRED = ("utterance", "path", "speaker", "role")
-OPTIONAL = ("sex", "session", "text", "channel", "start", "end")
+OPTIONAL = ("sex", "session", "text", "channel", "start", "end", "as_background")
 ALIASES = {
     **dict.fromkeys(("utt", "uttid", "utteranceid"), "utterance"),
     **dict.fromkeys(("file", "filepath"), "path"),
@@ -41,6 +41,12 @@ def checked_utterances(folder: str, problems: Problems) -> Table:
         "channel": _channels(table, problems),
         **_spans(table, problems),
     }
+    marked = _words(table, "as_background", ANSWERS, "Write yes, or leave it empty.", problems)
+    parsed["as_background"] = marked == "yes"
+    cure = "Only enrolment audio may also train the background. Empty the cell."
+    bad = parsed["as_background"] & (parsed["role"] == "test")
+    problems.add(table, bad, "as_background on a test", ["utterance"], cure)
+    parsed["as_background"] &= parsed["role"] == "enrol"
     texts = {name: str for name in table.rows if name not in parsed}
     return Table(table.source, table.rows.astype(texts).assign(**parsed))
 

@@ -1,7 +1,6 @@
 """Writing tables that are safe to open in a spreadsheet and read back the same."""
 
 import re
-import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...cluster.errors import InputError
+from ..formats.files import created
 from .cells import FORMULA
 
 CHUNK_ROWS = 1 << 16
@@ -20,24 +19,19 @@ def write_table(
     path: str | Path, rows: pd.DataFrame | Mapping[str, Any], *, float_format: str = "%.9g"
 ) -> None:
     """Writes tab-separated columns, without the index. Readers see the old file or the new one."""
-    path, frame = Path(path), pd.DataFrame(rows, copy=False)
+    frame = pd.DataFrame(rows, copy=False)
     formats, columns = zip(*(_column(frame[name], float_format) for name in frame), strict=True)
     line = "\t".join(formats) + "\n"
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                file.write("\t".join(_cell(name) for name in frame) + "\n")
-                for start in range(0, len(frame), CHUNK_ROWS):
-                    part = slice(start, start + CHUNK_ROWS)
-                    cells = np.stack([column(part) for column in columns], axis=1, dtype=object)
-                    file.write(line * len(cells) % tuple(cells.ravel().tolist()))
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+    with created(Path(path)) as file:
+        file.write(_encoded("\t".join(map(_cell, frame)) + "\n"))
+        for start in range(0, len(frame), CHUNK_ROWS):
+            part = slice(start, start + CHUNK_ROWS)
+            cells = np.stack([column(part) for column in columns], axis=1, dtype=object)
+            file.write(_encoded(line * len(cells) % tuple(cells.ravel().tolist())))
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")  # a file's name need not be valid Unicode
 
 
 def _column(column: pd.Series, float_format: str) -> tuple[str, Callable[[slice], np.ndarray]]:
