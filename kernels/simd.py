@@ -288,3 +288,26 @@ def exp(_: Any, vector: Any) -> Any:
         return _exp2(builder, builder.fmul(x, x.type(math.log2(math.e))))
 
     return lanewise(emit, vector)
+
+
+_ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
+
+
+def _log(builder: Any, x: Any) -> Any:
+    # x = 2^k m with m in [√½, √2), and log m = 2 atanh s, where |s| = |(m - 1) / (m + 1)| < 0.18.
+    constant, integers = x.type, ir.VectorType(INT32, x.type.count)
+    pattern = builder.bitcast(x, integers)
+    k = builder.ashr(builder.sub(pattern, integers(_ROOT_HALF_BITS)), integers(23))
+    m = builder.bitcast(builder.sub(pattern, builder.shl(k, integers(23))), constant)
+    s = builder.fdiv(builder.fsub(m, constant(1.0)), builder.fadd(m, constant(1.0)))
+    series, square = constant(2 / 7), builder.fmul(s, s)
+    for coefficient in (2 / 5, 2 / 3, 2.0):
+        series = _fma(builder, series, square, constant(coefficient))
+    octaves = builder.fmul(builder.sitofp(k, constant), constant(math.log(2)))
+    return _fma(builder, series, s, octaves)
+
+
+@_intrinsic
+def log(_: Any, vector: Any) -> Any:
+    """The logarithm of positive, normal float32 lanes, to a relative 3e-7."""
+    return lanewise(_log, vector)

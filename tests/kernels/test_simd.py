@@ -54,3 +54,16 @@ def test_aligned_arrays_start_on_a_cache_line():
         array = simd.aligned((size, 3), 2.0)
         assert array.ctypes.data % 64 == 0
         np.testing.assert_array_equal(array, np.full((size, 3), 2.0, np.float32), strict=True)
+
+
+@numba.njit
+def logarithms(x, out):
+    for start in range(0, len(x), LANES):
+        simd.store(out, start, simd.log(simd.load(x, start)))
+
+
+def test_logarithms_are_accurate():
+    x = np.concatenate([np.geomspace(1e-37, 1e38, 1024), np.linspace(1, 2, 1024)], dtype=np.float32)
+    out = np.empty_like(x)
+    logarithms(x, out)
+    np.testing.assert_allclose(out, np.log(x.astype(np.float64)), rtol=3e-7)
