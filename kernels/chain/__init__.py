@@ -1,1 +1,1 @@
-"""Decoders for states in a row: the HMM and the segmental HMM."""
+"""States in a row: HMMs and segmental HMMs, decoded along the graph of a text."""

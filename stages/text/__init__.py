@@ -1,1 +1,1 @@
-"""From transcripts to graphs of states."""
+"""What was said: lexicons, the graphs that texts spell, time labels and alignments."""

@@ -1,0 +1,90 @@
+"""Times a Baum-Welch pass against hmmlearn's, and a segmental pass against that, on one core.
+
+A pass gathers the statistics of every utterance and updates the model. Nothing is pruned.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+
+import numpy as np
+from hmmlearn.hmm import GaussianHMM
+from threadpoolctl import threadpool_limits
+
+from segvox.kernels.chain.decoder import ChainDecoder
+from segvox.kernels.chain.graph import Graph
+from segvox.kernels.chain.states import Chain, reestimate, with_segments
+from segvox.kernels.estimation import Floors
+from segvox.kernels.states import Search, States
+
+N_STATES, N_UTTERANCES, MAX_DURATION, REPEATS = 40, 50, 15, 7
+
+
+def generate(n_features: int) -> tuple[Chain, list[np.ndarray]]:
+    """A row of states, neighbours overlapping as in speech, and utterances of about 3 s."""
+    rng = np.random.default_rng(0)
+    means = rng.normal(0, 2 / np.sqrt(n_features), (N_STATES, n_features)).cumsum(axis=0)
+    states = States.gaussians(means, np.ones_like(means), np.ones(N_STATES))
+    lengths = rng.integers(3, 13, (N_UTTERANCES, N_STATES))
+    utterances = [rng.normal(means.repeat(row, axis=0)).astype(np.float32) for row in lengths]
+    return Chain(states, np.full(N_STATES, 1 - 1 / lengths.mean())), utterances
+
+
+def our_pass(chain: Chain, search: Search, utterances: list[np.ndarray]) -> Chain:
+    decoder, statistics = ChainDecoder(chain, search), chain.no_statistics()
+    graph, breaks = Graph.row(np.arange(N_STATES)), np.array([0])
+    for frames in utterances:
+        statistics = decoder.add(statistics, frames, breaks, graph)
+    return reestimate(
+        chain, statistics, ["midpoints", "slopes", "variances", "durations"], Floors()
+    )
+
+
+def hmmlearn_pass(chain: Chain, frames: np.ndarray, lengths: list[int]) -> GaussianHMM:
+    peer = GaussianHMM(N_STATES, "diag", n_iter=1, init_params="", implementation="scaling")
+    peer.startprob_ = np.eye(N_STATES)[0]
+    peer.transmat_ = np.diag([*chain.loops[:-1], 1]) + np.diag(1 - chain.loops[:-1], 1)
+    peer.means_, peer.covars_ = chain.states.midpoints, chain.states.variances
+    return peer.fit(frames, lengths)
+
+
+def best_times(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
+    """The jobs take turns, so that a busy spell slows them all."""
+    best = dict.fromkeys(jobs, np.inf)
+    for _ in range(REPEATS):
+        for name, job in jobs.items():
+            start = time.process_time()
+            job()
+            best[name] = min(best[name], time.process_time() - start)
+    return best
+
+
+def compare(n_features: int) -> None:
+    hmm, utterances = generate(n_features)
+    segmental = with_segments(hmm, MAX_DURATION, "counted", np.zeros(N_STATES, bool))
+    frames, lengths = np.concatenate(utterances, dtype=np.float64), [len(u) for u in utterances]
+    summed = Search("forward-backward")
+    times = best_times(
+        {
+            "hmmlearn": lambda: hmmlearn_pass(hmm, frames, lengths),
+            "Baum-Welch": lambda: our_pass(hmm, summed, utterances),
+            "segmental Viterbi": lambda: our_pass(segmental, Search(), utterances),
+            "segmental forward-backward": lambda: our_pass(segmental, summed, utterances),
+        }
+    )
+    print(f"{N_STATES} states, {n_features} features, {len(frames)} frames, τ = {MAX_DURATION}")
+    for name, seconds in times.items():
+        ratio = seconds / times["Baum-Welch"]
+        print(
+            f"  {name:27} {1e6 * seconds / len(frames):6.2f} µs a frame {ratio:6.2f} x Baum-Welch"
+        )
+    theirs = hmmlearn_pass(hmm, frames, lengths).means_
+    gap = abs(our_pass(hmm, summed, utterances).states.midpoints - theirs).max()
+    print(f"  the two Baum-Welch passes' means differ by at most {gap:.1e}")
+
+
+if __name__ == "__main__":
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    with threadpool_limits(1):
+        for n_features in (13, 40):
+            compare(n_features)

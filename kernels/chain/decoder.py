@@ -1,0 +1,189 @@
+"""Aligns frames to the graph of a text: Viterbi or forward-backward, with or without segments."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..emissions import steepness
+from ..simd import LANES, aligned, padded
+from ..states import Search, spread_of_durations
+from .graph import Graph
+from .states import Chain, ChainStatistics
+from .trellis import NEVER, Nodes, Sums, Trellis, backward, count_needs, forward
+
+_USUAL_BAND = 256 // LANES  # groups a frame, for which room is made at first
+
+
+class NoPathError(ValueError):
+    """No path through the graph has as many frames as the utterance."""
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """A finished forward pass."""
+
+    frames: np.ndarray
+    nodes: Nodes
+    trellis: Trellis
+    log_likelihood: float
+    ends: np.ndarray  # (N,) each node's share of the paths' ends
+
+
+@dataclass(frozen=True)
+class ChainDecoder:
+    """Every method takes frames (T, D), the starts of their unbroken stretches, and a graph."""
+
+    chain: Chain
+    search: Search
+
+    def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> float:
+        return self._forward(frames, breaks, graph).log_likelihood
+
+    def path(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> np.ndarray:
+        """(T,): the node that emits each frame on the best path."""
+        if self._summed:
+            best = ChainDecoder(self.chain, replace(self.search, paths="viterbi"))
+            return best.path(frames, breaks, graph)
+        return self._backward(self._forward(frames, breaks, graph), self.chain.no_statistics())
+
+    def statistics(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> ChainStatistics:
+        return self.add(self.chain.no_statistics(), frames, breaks, graph)
+
+    def add(
+        self, statistics: ChainStatistics, frames: np.ndarray, breaks: np.ndarray, graph: Graph
+    ) -> ChainStatistics:
+        """Adds an utterance into the very arrays of `statistics`, at no cost for unused states."""
+        done = self._forward(frames, breaks, graph)
+        self._backward(done, statistics)
+        return replace(statistics, log_likelihood=statistics.log_likelihood + done.log_likelihood)
+
+    @property
+    def _summed(self) -> bool:
+        return self.search.paths == "forward-backward"
+
+    def _forward(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> _Pass:
+        frames = np.require(frames, np.float32, ["C", "W"])
+        self._check(frames, graph)
+        nodes = self._lay_out(graph)
+        shortest = 1 + nodes.needs[: len(graph.states)][graph.initial].min(initial=math.inf)
+        if len(frames) < shortest:
+            raise NoPathError(f"it has {len(frames)} frames, and its text needs {shortest:.0f}")
+        trellis = self._fill(frames, breaks, nodes, graph.initial)
+
+        low, high, base = (row[-1] * LANES for row in (trellis.lows, trellis.highs, trellis.bases))
+        scores = trellis.exits[base + low : base + high] + nodes.finish[low:high]
+        best = scores.max(initial=NEVER)
+        if best == NEVER:
+            unpruned = replace(self.search, beam=math.inf, min_duration_probability=0.0)
+            if unpruned == self.search:
+                raise NoPathError(f"no path through its text lasts {len(frames)} frames")
+            return ChainDecoder(self.chain, unpruned)._forward(frames, breaks, graph)
+        ends = np.zeros(len(nodes.states))
+        if self._summed:
+            ends[low:high] = np.exp(scores - best)
+        else:
+            ends[low + scores.argmax()] = 1
+        return _Pass(frames, nodes, trellis, float(best + np.log(ends.sum())), ends / ends.sum())
+
+    def _check(self, frames: np.ndarray, graph: Graph) -> None:
+        if frames.shape[1:] != (self.chain.states.n_features,):
+            raise ValueError(f"frames are {frames.shape}, not (T, {self.chain.states.n_features})")
+        if not np.isfinite(frames).all():
+            raise ValueError("frames must be finite")
+        if graph.states.min() < 0 or graph.states.max() >= len(self.chain.loops):
+            raise ValueError(f"the graph names states beyond the chain's {len(self.chain.loops)}")
+
+    def _fill(
+        self, frames: np.ndarray, breaks: np.ndarray, nodes: Nodes, initial: np.ndarray
+    ) -> Trellis:
+        n_groups, n_gaussians, _, n_kinds, _ = nodes.coefficients.shape
+        max_duration = self.chain.states.max_duration
+        times, starts = np.arange(len(frames)), np.zeros(len(frames), np.int64)
+        starts[breaks] = breaks
+        longest = np.minimum(times - np.maximum.accumulate(starts) + 1, max_duration)
+        firsts = np.flatnonzero(initial)
+        n_cells = len(frames) * min(n_groups, _USUAL_BAND)
+        while True:
+            lows, highs, bases = np.empty((3, len(frames)), np.int64)
+            entries, exits = np.empty((2, n_cells * LANES))
+            emitted = np.empty((n_cells, n_gaussians, n_kinds - 1, LANES), np.float32)
+            terms = aligned(max_duration * n_gaussians * LANES, dtype=np.float64)
+            trellis = Trellis(entries, exits, emitted, lows, highs, bases, longest, terms)
+            arriving, staying = aligned((2, n_groups * LANES), NEVER, np.float64)
+            alive_until = np.full(n_groups, -1)
+            arriving[firsts], alive_until[firsts // LANES] = 0.0, max_duration - 1
+            beam = float(self.search.beam)
+            if forward(frames, nodes, trellis, arriving, staying, alive_until, self._summed, beam):
+                return trellis
+            n_cells *= 2
+
+    def _backward(self, done: _Pass, into: ChainStatistics) -> np.ndarray:
+        nodes, trellis = done.nodes, done.trellis
+        entering = np.zeros((self.chain.states.max_duration, len(nodes.states)))
+        shares = np.empty(len(trellis.terms) + len(nodes.predecessors))
+        sums = Sums(into.segments, into.sums, into.moments, into.squares, into.entries)
+        path = np.empty(len(done.frames), np.int64)
+        backward(done.frames, nodes, trellis, done.ends, entering, shares, self._summed, sums, path)
+        return path
+
+    def _lay_out(self, graph: Graph) -> Nodes:
+        """Gathers the parameters of the graph's states alone, a node to each lane."""
+        n_nodes = padded(len(graph.states))
+        states, final = np.zeros(n_nodes, np.int64), np.zeros(n_nodes, bool)
+        states[: len(graph.states)], final[: len(graph.states)] = graph.states, graph.final
+        loops = self.chain.loops[states]
+        with np.errstate(divide="ignore"):
+            stay, leave = np.log(loops), np.log1p(-loops)
+        sources, targets = graph.arcs.astype(np.int64).T
+        nodes = Nodes(
+            _in_lanes(self._coefficients, states),
+            _in_lanes(self._constants, states),
+            states,
+            stay,
+            leave,
+            np.where(final, leave, NEVER),
+            np.empty(n_nodes),
+            *_neighbours(sources, targets, n_nodes),
+            *_neighbours(targets, sources, n_nodes),
+        )
+        count_needs(nodes)
+        return nodes
+
+    @cached_property
+    def _coefficients(self) -> np.ndarray:
+        """(states, G, D, K): z = y * first + second, so that A = -Σz², and B = Σ z * third."""
+        states = self.chain.states
+        factors = np.sqrt(self.search.scale / 2 / states.variances)
+        kinds = [factors, -states.midpoints * factors]
+        kinds += [2 * states.slopes * factors] if states.max_duration > 1 else []
+        return self.chain.by_state(np.stack(kinds, axis=-1, dtype=np.float32))
+
+    @cached_property
+    def _constants(self) -> np.ndarray:
+        """(states, G, τ): all of a segment's score that its frames have no part in."""
+        states, search = self.chain.states, self.search
+        per_frame = np.log(2 * np.pi * states.variances).sum(axis=1)
+        gaussian = np.outer(per_frame, np.arange(1, states.max_duration + 1))
+        gaussian += np.outer(steepness(states), spread_of_durations(states.max_duration))
+        least = np.minimum(search.min_duration_probability, states.durations.max(axis=1))
+        allowed = np.where(states.durations >= least[:, None], states.durations, 0.0)
+        weights = self.chain.by_state(states.weights)
+        weights = (weights / weights.sum(axis=1, keepdims=True)).reshape(-1, 1)
+        with np.errstate(divide="ignore"):
+            priors = np.log(allowed * weights**search.weight_scale) - search.penalty
+        return self.chain.by_state((priors - search.scale * gaussian / 2).astype(np.float32))
+
+
+def _in_lanes(table: np.ndarray, states: np.ndarray) -> np.ndarray:
+    gathered = np.moveaxis(table[states.reshape(-1, LANES)], 1, -1)
+    lanes = aligned(gathered.shape)
+    lanes[...] = gathered
+    return lanes
+
+
+def _neighbours(nodes: np.ndarray, others: np.ndarray, n_nodes: int) -> tuple[np.ndarray, ...]:
+    """The other ends of the arcs, sorted by node, after where each node's start."""
+    order = np.argsort(nodes, kind="stable")
+    return np.searchsorted(nodes[order], np.arange(n_nodes + 1)), others[order]

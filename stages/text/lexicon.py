@@ -1,0 +1,194 @@
+"""From a text to its words, and from a word to the ways of saying it."""
+
+import re
+import unicodedata
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Self
+
+from ...cluster.errors import InputError
+
+Pronunciation = tuple[str, ...]
+
+SILENCE = "<sil>"
+SILENT_PHONES = frozenset({"sil", "sp", "pau", "h#", "epi", SILENCE})
+
+_ARPABET = re.compile(
+    r"(a[aehowy]|e[hry]|i[hy]|o[wy]|u[hw])[012]?|[cdhjstz]h|ng|[bdfgklmnprstvwyz]", re.IGNORECASE
+)
+_ENTRY = re.compile(
+    r"""(?P<word>\S+?) (\(\d+\))?  # CMUdict numbers its variants
+        (\s+\[[^\]]*\])?           # HTK's output symbol
+        (\s+(0?\.\d+|1\.\d*))?     # HTK's probability
+        (?P<phones>(\s+[^\s\#]\S*)*) (\s+\#.*)?""",
+    re.VERBOSE,
+)
+_UP_TO_NINETEEN = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SHORTEST_PIECE = 4  # shorter entries are mostly abbreviations, said letter by letter
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Pronunciations by word. Without entries, every word is a unit of its own.
+
+    The entries are sorted lines, `word<tab>phones<tab>other phones`, in one string: so even a
+    large lexicon is stored, sent and opened in milliseconds.
+    """
+
+    entries: str = ""
+    spells: bool = False  # whether a missing word gets a guessed pronunciation
+
+    @classmethod
+    def of(cls, words: Mapping[str, Iterable[Pronunciation]]) -> Self:
+        lines = (
+            "\t".join([word, *dict.fromkeys(" ".join(phones) for phones in ways)])
+            for word, ways in words.items()
+        )
+        return cls("\n".join(sorted(lines)))
+
+    def words(self, text: str) -> list[str]:
+        """The words of a text, in lower case and without the punctuation around them."""
+        words = []
+        for token in _folded(text).split():
+            bare = _without_punctuation(token)
+            if listed := [form for form in (token, bare) if self._listed(form)]:
+                words.append(listed[0])
+            else:
+                for part in re.split(r"[-_\u2010-\u2015]", bare):
+                    words += self._read_out(_without_punctuation(part))
+        return [word for word in words if word and self._listed(word) != ((),)]
+
+    def pronunciations(self, word: str) -> tuple[Pronunciation, ...]:
+        """The ways of saying one of `words`; none if it is missing."""
+        if not self.entries:
+            return ((word,),)
+        return self._listed(word) or (self._guess(word) if self.spells else ())
+
+    def missing(self, text: str) -> list[str]:
+        """The words of a text that have no entry."""
+        return [word for word in self.words(text) if self.entries and not self._listed(word)]
+
+    def restricted(self, texts: Iterable[str]) -> Self:
+        """A lexicon that says these texts in the same way, and holds little else."""
+        words = {word for text in texts for word in (*self.words(text), *_folded(text).split())}
+        kept = {word: self._listed(word) for word in words}
+        kept |= {word: self.pronunciations(word) for text in texts for word in self.missing(text)}
+        return replace(self, entries=self.of({w: ways for w, ways in kept.items() if ways}).entries)
+
+    def _starting(self, prefix: str) -> list[str]:
+        """The lines with a prefix, by binary search of the string itself."""
+        entries, positions = self.entries, range(len(self.entries))
+
+        def line_at(position: int) -> str:
+            start = entries.rfind("\n", 0, position) + 1
+            return entries[start : start + len(prefix)]
+
+        first = bisect_left(positions, prefix, key=line_at)
+        if not entries.startswith(prefix, first):
+            return []
+        return entries[first : bisect_right(positions, prefix, first, key=line_at)].splitlines()
+
+    def _listed(self, word: str) -> tuple[Pronunciation, ...]:
+        lines = self._starting(word + "\t")
+        return tuple(tuple(way.split()) for line in lines for way in line.split("\t")[1:])
+
+    def _read_out(self, word: str) -> list[str]:
+        """Figures as English words, if it is those that are listed."""
+        if not re.fullmatch(r"[0-9]+", word) or self._listed(word):
+            return [word]
+        names = english_number(word)
+        return names if all(map(self._listed, names)) else [word]
+
+    def _guess(self, word: str) -> tuple[Pronunciation, ...]:
+        """Joins the longest listed words found in it; other letters get their usual sound."""
+        letters, phones = "".join(filter(str.isalnum, word)), []
+        while letters:
+            sizes = range(len(letters), _SHORTEST_PIECE - 1, -1)
+            size = next((size for size in sizes if self._listed(letters[:size])), 1)
+            phones += self._listed(letters[:size])[0] if size > 1 else self._sound(letters[0])
+            letters = letters[size:]
+        return (tuple(phone for phone, _ in groupby(phones)),) if phones else ()
+
+    def _sound(self, letter: str) -> list[str]:
+        """The phone that most often starts the words that start with a letter."""
+        lines = self._starting(letter)
+        sample = lines[:: 1 + len(lines) // 200]
+        counts = Counter(phone for line in sample for phone in line.split()[1:2])
+        return [phone for phone, _ in counts.most_common(1)]
+
+
+def english_number(figures: str) -> list[str]:
+    """Two figures as YOHO says them; any other number of them one by one."""
+    small = _UP_TO_NINETEEN.split()
+    if len(figures) != 2 or figures[0] == "0":
+        return [small[int(figure)] for figure in figures]
+    tens, ones = divmod(int(figures), 10)
+    if tens == 1:
+        return [small[10 + ones]]
+    return [_TENS.split()[tens - 2], *([small[ones]] if ones else [])]
+
+
+def open_lexicon(choice: str) -> Lexicon:
+    """`words`, `english`, or the path of a dictionary in CMUdict's or HTK's format."""
+    if choice == "words":
+        return Lexicon()
+    path = Path(__file__).with_name("english.dict") if choice == "english" else Path(choice)
+    try:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the lexicon {path}: {error.strerror}. "
+            "Set lexicon to words, english, or the path of a CMUdict or HTK dictionary."
+        ) from None
+    return _parse(text, path)
+
+
+def _parse(text: str, path: Path) -> Lexicon:
+    words: dict[str, list[list[str]]] = defaultdict(list)
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not line or line.startswith((";;;", "# ", "##")) or line == "#":
+            continue
+        entry = _ENTRY.fullmatch(line)
+        if not entry or not entry["phones"]:
+            raise InputError(
+                f"{path}, line {number}: {line[:60]!r} has no phones. "
+                "Write a word and then its phones, with spaces between them."
+            )
+        # HTK escapes a leading quote with a backslash.
+        words[_folded(entry["word"].removeprefix("\\"))].append(entry["phones"].split())
+    if not words:
+        raise InputError(f"The lexicon {path} is empty. Write a word and its phones on each line.")
+    names = _phone_names({phone for ways in words.values() for way in ways for phone in way})
+    return Lexicon.of(
+        {
+            word: [tuple(names[phone] for phone in way if phone in names) for way in ways]
+            for word, ways in words.items()
+        }
+    )
+
+
+def _phone_names(phones: set[str]) -> dict[str, str]:
+    """Leaves out pauses, which graphs add themselves, and ARPAbet's stress marks.
+
+    In any other alphabet, letter case and figures may tell phones apart.
+    """
+    spoken = {phone for phone in phones if phone.lower() not in SILENT_PHONES}
+    if all(map(_ARPABET.fullmatch, spoken)):
+        return {phone: phone.lower().rstrip("012") for phone in spoken}
+    return {phone: phone for phone in spoken}
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower().replace("’", "'")
+
+
+def _without_punctuation(token: str) -> str:
+    return token.strip("".join(c for c in token if unicodedata.category(c).startswith("P")))
