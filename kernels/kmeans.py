@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from .distances import Frames, checked
+from .distances import Frames, checked, cluster_sums
 
 SEEDING_FRAMES = 8192  # seeding reads its frames once for each centre, so they must stay in cache
 TOLERANCE = 1e-4  # passes end when one lowers the distortion by less than this share
@@ -100,7 +100,7 @@ class _Partition:
         partition = self
         for _ in range(passes):
             before = partition.codebook
-            sums = self.data.cluster_sums(partition.labels, len(before.centres))
+            sums = cluster_sums(self.data.rows, partition.labels, len(before.centres))
             moved = self.of(self.data, (sums / before.counts[:, None]).astype(np.float32))
             gain = before.distortion - moved.codebook.distortion
             if gain > 0:  # at the end, rounding can make a pass a hair worse
