@@ -25,6 +25,7 @@ class Analysis:
     preemphasis: float = 0.97
     lifter: int = 22  # 0 is none
     spectrum: Literal["power", "magnitude"] = "power"
+    remove_offset: bool = True  # each frame's mean, which would hide the pauses (HTK's ZMEANSOURCE)
 
     def __post_init__(self) -> None:
         if self.shift_samples < 1 or self.window_samples < 8:

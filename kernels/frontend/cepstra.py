@@ -89,15 +89,21 @@ class _Transform(ABC):
     def __init__(self, analysis: Analysis, slots: np.ndarray) -> None:
         self.analysis, self.slots = analysis, slots
         self.window = (FULL_SCALE * np.hamming(analysis.window_samples)).astype(np.float32)
+        self.n_steps = LANES + analysis.window_samples // analysis.shift_samples
+        steps, phases = np.divmod(np.arange(analysis.window_samples), analysis.shift_samples)
+        self.sources = phases * self.n_steps + steps
 
     @abstractmethod
     def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """Gives cepstra (blocks, LANES, N + 1), and fills `squares` with each frame's energy."""
 
-    def framing(self) -> tuple[np.ndarray, np.float32, np.ndarray, np.ndarray, np.ndarray]:
-        shift, emphasis = self.analysis.shift_samples, np.float32(self.analysis.preemphasis)
-        phases = np.empty((shift, LANES + len(self.window) // shift), np.float32)
-        return self.window, emphasis, self.slots, phases, aligned((len(self.slots), LANES))
+    def framing(self) -> tuple[lanes.Framing, np.ndarray]:
+        """With scratch for the windowed frames."""
+        emphasis = np.float32(self.analysis.preemphasis)
+        offset_weight = np.float32(self.analysis.remove_offset / len(self.window))
+        phases = np.empty((self.analysis.shift_samples, self.n_steps), np.float32)
+        framing = self.window, emphasis, offset_weight, self.sources, self.slots, phases
+        return lanes.Framing(*framing), aligned((len(self.slots), LANES))
 
 
 class _FilterBank(_Transform):

@@ -4,6 +4,8 @@ Recursions such as the FFT's and Levinson's then run on LANES frames at once, wi
 Arrays of vectors are (rows, LANES). `samples` must hold every frame of the last block of LANES.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..jit import helper, kernel
@@ -12,34 +14,35 @@ from ..simd import LANES, Vector, broadcast, fma, load, narrow, store, widen
 LAGS_AT_ONCE = 4
 
 
-@helper
-def _window_frames(
-    samples: np.ndarray,
-    start: int,
-    window: np.ndarray,
-    emphasis: np.float32,
-    slots: np.ndarray,
-    phases: np.ndarray,
-    frames: np.ndarray,
-) -> Vector:
-    """Puts sample i of each frame, emphasised and windowed, in row `slots[i]`; zeros in the rest.
+class Framing(NamedTuple):
+    """Sample i of a frame is read from `phases` at `sources[i]`, and goes to row `slots[i]`."""
 
-    Returns the sum of the raw samples' squares.
-    """
+    window: np.ndarray
+    emphasis: np.float32
+    offset_weight: np.float32  # 1 / the window's length to remove each frame's mean, or else 0
+    sources: np.ndarray
+    slots: np.ndarray  # those beyond the window's length get zeros
+    phases: np.ndarray  # scratch (shift, steps): the block's signal, transposed
+
+
+@helper
+def _window_frames(samples: np.ndarray, block: int, framing: Framing, frames: np.ndarray) -> Vector:
+    """Emphasises and windows a block of frames. Returns the sums of their raw samples' squares."""
+    window, emphasis, offset_weight, sources, slots, phases = framing
     # Frames overlap, so the signal is transposed once, by shifts, and not once for each frame.
     shift, n_steps = phases.shape
     for step in range(n_steps):
         for phase in range(shift):
-            phases[phase, step] = samples[np.uint64(start + step * shift + phase)]
-    energy, previous = broadcast(0), load(phases, 0)
-    phase = step = 0
+            phases[phase, step] = samples[np.uint64((block * LANES + step) * shift + phase)]
+    offset = energy = broadcast(0)
     for i in range(len(window)):
-        sample = load(phases, phase * n_steps + step)
-        energy = fma(sample, sample, energy)
+        offset += load(phases, sources[i])
+    offset *= offset_weight
+    previous = load(phases, 0) - offset
+    for i in range(len(window)):
+        sample = load(phases, sources[i]) - offset
         store(frames, slots[i] * LANES, fma(previous, -emphasis, sample) * window[i])
-        previous, phase = sample, phase + 1
-        if phase == shift:
-            phase, step = 0, step + 1
+        energy, previous = fma(sample, sample, energy), sample
     for i in range(len(window), len(slots)):
         store(frames, slots[i] * LANES, broadcast(0))
     return energy
@@ -84,10 +87,7 @@ def _power_spectrum(points: np.ndarray, roots: np.ndarray, power: np.ndarray) ->
 @kernel
 def filter_spectra(
     samples: np.ndarray,
-    window: np.ndarray,
-    emphasis: np.float32,
-    slots: np.ndarray,
-    phases: np.ndarray,
+    framing: Framing,
     points: np.ndarray,
     roots: np.ndarray,
     triangles: np.ndarray,
@@ -102,9 +102,7 @@ def filter_spectra(
     `roots[k]` is exp(-2πik/K). `triangles` (filters, K/2) are zero outside their `extents`.
     """
     for block in range(len(outputs)):
-        start = block * LANES * len(phases)
-        squares = _window_frames(samples, start, window, emphasis, slots, phases, points)
-        store(energy, block * LANES, squares)
+        store(energy, block * LANES, _window_frames(samples, block, framing, points))
         _fourier_transform(points, roots)
         _power_spectrum(points, roots, spectrum)
         if magnitude:
@@ -155,10 +153,7 @@ def _levinson(lags: np.ndarray, order: int, weights: np.ndarray) -> Vector:
 @kernel
 def predict_linearly(
     samples: np.ndarray,
-    window: np.ndarray,
-    emphasis: np.float32,
-    slots: np.ndarray,
-    phases: np.ndarray,
+    framing: Framing,
     frames: np.ndarray,
     order: int,
     lags: np.ndarray,
@@ -172,9 +167,8 @@ def predict_linearly(
     """
     n_blocks, n_rows, _ = cepstra.shape
     for block in range(n_blocks):
-        start, out = block * LANES * len(phases), block * n_rows * LANES
-        squares = _window_frames(samples, start, window, emphasis, slots, phases, frames)
-        store(energy, block * LANES, squares)
+        out = block * n_rows * LANES
+        store(energy, block * LANES, _window_frames(samples, block, framing, frames))
         _autocorrelate(frames, order, lags)
         store(cepstra, out, narrow(_levinson(lags, order, weights)))
         for n in range(1, n_rows):

@@ -21,7 +21,6 @@ def _window_start(speech: np.ndarray, span: int, row: int, start: int) -> int:
     return start
 
 
-@kernel
 def standardise(
     values: np.ndarray,
     speech: np.ndarray,
@@ -32,34 +31,44 @@ def standardise(
     column: int,
 ) -> None:
     """Removes the window's mean and, if asked, divides by its deviation. A span of 0 copies."""
-    width = values.shape[1]
-    sums, squares, means, scales = (
-        np.empty(width),
-        np.empty(width),
-        np.empty(width),
-        np.empty(width),
-    )
-    for k in range(width):
-        sums[k], squares[k], means[k], scales[k] = 0.0, 0.0, 0.0, 1.0
+    sums, squares, means, scales = np.zeros((4, values.shape[1]))
+    scales += 1
+    _standardise(values, speech, kept, span, divide, out, column, sums, squares, means, scales)
+
+
+@kernel
+def _standardise(
+    values: np.ndarray,
+    speech: np.ndarray,
+    kept: np.ndarray,
+    span: int,
+    divide: bool,
+    out: np.ndarray,
+    column: int,
+    sums: np.ndarray,
+    squares: np.ndarray,
+    means: np.ndarray,
+    scales: np.ndarray,
+) -> None:
     start = end = 0
     for i in range(len(kept)):
-        start = _window_start(speech, span, kept[i], start)
+        row = kept[i]
+        start = _window_start(speech, span, row, start)
         if span > 0 and end < start + span:
-            for j in range(end, start + span):
-                for k in range(width):
-                    entering = np.float64(values[speech[j], k])
-                    leaving = np.float64(values[speech[j - span], k]) if j >= span else 0.0
-                    sums[k] += entering - leaving
-                    squares[k] += entering * entering - leaving * leaving
-            end = start + span
-            for k in range(width):
+            while end < start + span:
+                entering, leaving, full = speech[end], speech[end - span], end >= span
+                for k in range(len(sums)):
+                    new, old = np.float64(values[entering, k]), values[leaving, k] * (1.0 * full)
+                    sums[k] += new - old
+                    squares[k] += (new - old) * (new + old)
+                end += 1
+            for k in range(len(sums)):
                 means[k] = sums[k] / span
+                variance = squares[k] / span - means[k] * means[k]
                 if divide:
-                    variance = squares[k] / span - means[k] * means[k]
                     scales[k] = 1 / np.sqrt(variance if variance > MIN_VARIANCE else MIN_VARIANCE)
-        source, target = values[kept[i]], out[i, column:]
-        for k in range(width):
-            target[k] = (source[k] - means[k]) * scales[k]
+        for k in range(len(sums)):
+            out[i, np.uint64(column + k)] = (values[row, k] - means[k]) * scales[k]
 
 
 def warp(

@@ -13,6 +13,7 @@ Level = Literal["c0", "energy", "none"]
 
 RASTA_POLE = 0.98
 WARP_SPAN = 300
+LARGEST_FEATURE = 1e15  # sums of squares must fit in float32
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Shaping:
             raise ValueError(f"span is {self.span}: a sliding window needs at least 2 frames")
 
     @property
-    def orders(self) -> list[int]:
-        """How many of each derivative (none, first, second) a frame holds: 0 or 1."""
+    def orders(self) -> list[bool]:
+        """Whether a frame holds each derivative, from the 0th to the 2nd."""
         return [self.statics, self.deltas, self.accelerations]
 
     def n_statics(self, n_stored: int) -> int:
@@ -96,6 +97,8 @@ def _statics(cepstra: np.ndarray, energy: np.ndarray | None, shaping: Shaping) -
         cepstra = cepstra[:, first : first + shaping.n_statics(cepstra.shape[1])]
         if shaping.level == "energy":
             cepstra = np.column_stack([energy, cepstra[:, 1:]])
+    elif not (abs(cepstra) < LARGEST_FEATURE).all():
+        raise ValueError(f"some features are NaN, infinite or beyond {LARGEST_FEATURE:g}")
     return np.require(cepstra, np.float32, ["C", "W", "A"])  # the kernels' one signature
 
 

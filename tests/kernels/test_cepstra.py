@@ -1,5 +1,6 @@
 import itertools
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ def coloured_noise(n_samples, seed=0):
 def windowed_frames(samples, analysis):
     size, shift = analysis.window_samples, analysis.shift_samples
     raw = np.lib.stride_tricks.sliding_window_view(32768.0 * samples.astype(float), size)[::shift]
+    raw = raw - analysis.remove_offset * raw.mean(1, keepdims=True)
     previous = np.column_stack([raw[:, 0], raw[:, :-1]])
     return (raw - analysis.preemphasis * previous) * np.hamming(size), np.log((raw**2).sum(1))
 
@@ -47,7 +49,7 @@ def literal_cepstra(samples, analysis):
         Analysis(),
         Analysis(kind="lfcc", cepstra=29),
         Analysis(rate=16000, window=32, low=0, high=8000, spectrum="magnitude"),
-        Analysis(rate=44100, window=20, shift=7, preemphasis=0),
+        Analysis(rate=44100, window=20, shift=7, preemphasis=0, remove_offset=False),
         Analysis(window=16, shift=20, filters=12, cepstra=5),
     ],
 )
@@ -114,7 +116,7 @@ def test_mfccs_match_hcopy(reference_data, name):
         samples = np.fromfile(folder / source, "<i2") / 32768
     else:
         samples, _ = soundfile.read(folder / source)
-    frames, _ = shape(*analyse([samples], analysis), shaping)
+    frames, _ = shape(*analyse([samples], replace(analysis, remove_offset=False)), shaping)
     level_last = np.roll(frames.reshape(len(frames), -1, 13), -1, axis=2).reshape(frames.shape)
     np.testing.assert_allclose(level_last, read_htk(folder / name), atol=tolerance, rtol=0)
 
@@ -149,6 +151,14 @@ def test_samples_are_not_kept():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 600 * second.nbytes / 5
+
+
+def test_an_offset_hides_no_speech():
+    samples = coloured_noise(8000) * np.repeat([0.01, 1, 0.01, 1], 2000)
+    plain, plain_breaks = shape(*analyse([samples], Analysis()), Shaping())
+    offset, offset_breaks = shape(*analyse([samples - 0.3], Analysis()), Shaping())
+    assert offset_breaks.tolist() == plain_breaks.tolist() == [0, 27]
+    np.testing.assert_allclose(offset, plain, atol=0.01)
 
 
 SIGNALS = {

@@ -1,0 +1,106 @@
+"""The front ends on one core, beside Kaldi's compute-mfcc-feats on the same samples.
+
+    python benchmarks/frontend.py KALDI/bin
+
+Both take 8 kHz samples from memory and give 20 cepstra of 30 filters. Times are CPU times, the
+best of several rounds. Kaldi's start-up, timed on an empty archive, is taken off.
+"""
+
+import argparse
+import io
+import os
+import resource
+import subprocess
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from threadpoolctl import threadpool_limits
+
+from segvox.kernels.channels import augment
+from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.voices import DIGITS, RATE, Voice, say
+
+N_UTTERANCES, N_WORDS, N_ROUNDS = 100, 30, 5
+KALDI_OPTIONS = (
+    f"--sample-frequency={RATE} --num-ceps=20 --num-mel-bins=30 --low-freq=100 --high-freq=3800 "
+    "--dither=0 --window-type=hamming"
+)
+ANALYSES = {
+    "MFCC": Analysis(),
+    "linear-frequency cepstra": Analysis(kind="lfcc"),
+    "LPC cepstra, 24 of 30 ms": Analysis(kind="lpcc", window=30, cepstra=24),
+}
+SHAPINGS = {
+    "deltas, speech, means": Shaping(),
+    "with RASTA, sliding variances": Shaping(rasta=True, normalise="variance", span=300),
+    "with warping": Shaping(normalise="warp"),
+}
+
+
+def make_utterance(seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    samples, _ = say(rng.choice(list(DIGITS), N_WORDS).tolist(), Voice.draw(rng, "m"), rng)
+    return samples + rng.normal(0, 1e-3, len(samples)).astype(np.float32)
+
+
+def wave_archive(utterances: list[np.ndarray]) -> bytes:
+    records = []
+    for number, samples in enumerate(utterances):
+        wave = io.BytesIO()
+        soundfile.write(wave, samples, RATE, format="WAV", subtype="PCM_16")
+        records += [f"{number} ".encode(), wave.getvalue()]
+    return b"".join(records)
+
+
+def kaldi_seconds(folder: Path, archive: bytes) -> float:
+    def spent(data: bytes) -> float:
+        command = [folder / "compute-mfcc-feats", *KALDI_OPTIONS.split(), "ark:-", "ark:/dev/null"]
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, input=data, env=environment, capture_output=True, check=bool(data))
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    return min(spent(archive) for _ in range(N_ROUNDS)) - min(spent(b"") for _ in range(N_ROUNDS))
+
+
+def our_seconds(calls: list[Callable[[], object]]) -> float:
+    def spent() -> float:
+        start = time.process_time()
+        for call in calls:
+            call()
+        return time.process_time() - start
+
+    return min(spent() for _ in range(N_ROUNDS))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Times the front ends beside Kaldi's MFCCs.")
+    parser.add_argument("kaldi", type=Path, help="the folder that holds compute-mfcc-feats")
+    folder = parser.parse_args().kaldi
+    if not (folder / "compute-mfcc-feats").is_file():
+        parser.error(f"{folder} has no compute-mfcc-feats: give Kaldi's bin folder")
+    threadpool_limits(1)
+    utterances = [make_utterance(seed) for seed in range(N_UTTERANCES)]
+    duration = sum(map(len, utterances)) / RATE
+    kaldi = kaldi_seconds(folder, wave_archive(utterances))
+    print(f"{N_UTTERANCES} synthetic utterances, {duration:.0f} s")
+    print(f"{'Kaldi MFCC':32}{duration / kaldi:9,.0f} x real time")
+    for name, analysis in ANALYSES.items():
+        seconds = our_seconds([partial(analyse, [samples], analysis) for samples in utterances])
+        print(f"{name:32}{duration / seconds:9,.0f} x real time {kaldi / seconds:5.1f} x Kaldi")
+    stored = [analyse([samples], Analysis()) for samples in utterances]
+    for name, shaping in SHAPINGS.items():
+        seconds = our_seconds([partial(shape, *each, shaping) for each in stored])
+        print(f"{name:32}{duration / seconds:9,.0f} x real time")
+    rng = np.random.default_rng(0)
+    seconds = our_seconds([partial(augment, samples, RATE, rng) for samples in utterances])
+    print(f"{'augmentation':32}{duration / seconds:9,.0f} x real time")
+
+
+if __name__ == "__main__":
+    main()
