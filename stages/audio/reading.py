@@ -9,6 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ...cluster.errors import UnusableError
 from ..formats.files import FormatError, opened, version_of
 from . import sphere
 from .recording import AudioInfo, Recording, piece_sizes
@@ -77,7 +78,9 @@ def read_chunks(
         elif recording.read_span:
             pieces = (piece[:, channel] for piece in recording.read_span(first, last))
         else:
-            pieces = _decoded(path, version_of(path), channel).read(first, last)
+            if isinstance(decoded := _decoded(path, version_of(path), channel), str):
+                raise UnusableError(decoded)
+            pieces = decoded.read(first, last)
         chunks = map(_as_float, pieces)
         yield from filter(len, chunks if rate == info.rate else _resample(chunks, info.rate, rate))
 
@@ -99,8 +102,8 @@ def _span(info: AudioInfo, start: float | None, end: float | None) -> tuple[int,
 
 def _as_float(piece: np.ndarray) -> np.ndarray:
     chunk = piece.astype(np.float32)
-    if piece.dtype == np.int16:
-        chunk *= np.float32(1 / 32768)
+    if piece.dtype.kind == "i":
+        chunk *= 2.0 ** (1 - 8 * piece.itemsize)
     return chunk
 
 
@@ -140,6 +143,10 @@ class _DecodedChannel:
 
 
 @lru_cache(DECODED_CHANNELS_KEPT)
-def _decoded(path: str, version: Hashable, channel: int) -> _DecodedChannel:
-    with open_recording(path) as recording:
-        return _DecodedChannel(recording, channel)
+def _decoded(path: str, version: Hashable, channel: int) -> _DecodedChannel | str:
+    """Or what is wrong with the file, which is not worth finding again for each span."""
+    try:
+        with open_recording(path) as recording:
+            return _DecodedChannel(recording, channel)
+    except UnusableError as error:
+        return str(error)

@@ -10,6 +10,7 @@ from ..formats.files import FormatError
 MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 1000, 768_000
 MAX_HOURS = 48
+MAX_FLOAT_SAMPLE = 2.0**31  # some programs write floats on the scale of integers
 PIECE_VALUES = 1 << 18
 
 
@@ -26,7 +27,7 @@ class AudioInfo:
 
 @dataclass(frozen=True)
 class Recording:
-    """An open file. Its pieces are (samples, channels): int16, or float32 with full scale 1."""
+    """An open file. Its pieces are (samples, channels): signed integers, or float32."""
 
     info: AudioInfo
     read_all: Callable[[], Iterator[np.ndarray]]
@@ -50,6 +51,12 @@ def check_layout(rate: float, channels: int) -> None:
 def check_length(samples: int, rate: int) -> None:
     if samples > MAX_HOURS * 3600 * rate:
         raise FormatError(f"its length is over the limit of {MAX_HOURS} hours; split it")
+
+
+def checked_floats(piece: np.ndarray) -> np.ndarray:
+    if not np.abs(piece).max(initial=0) <= MAX_FLOAT_SAMPLE:
+        raise FormatError("is damaged: some samples are huge, infinite or not numbers")
+    return piece
 
 
 def piece_sizes(samples: int, channels: int) -> Iterator[int]:

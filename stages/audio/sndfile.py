@@ -1,30 +1,31 @@
-"""WAV, FLAC, MP3, Ogg and the rest of what libsndfile reads, with the checks that it leaves out."""
+"""WAV, FLAC, MP3, Ogg and the rest of what libsndfile reads."""
 
 import os
 import re
-import struct
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import BinaryIO
+from functools import lru_cache, partial
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
 
-from ..formats.files import FormatError, is_url, size_of
-from .recording import AudioInfo, Recording, check_length, cut_short, piece_sizes
+from ..formats.files import FormatError, is_url, opened, size_of, version_of
+from .containers import check_ogg_pages, check_wav_size, mp3_states_length
+from .lending import lent
+from .recording import AudioInfo, Recording, check_length, checked_floats, cut_short, piece_sizes
 
-# These fit int16, which libsndfile delivers faster than floats.
-SHORT_SUBTYPES = {"PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"}
-SEEKABLE_SUBTYPES = SHORT_SUBTYPES | {"PCM_24", "PCM_32", "FLOAT", "DOUBLE"}
-# What programs put for the size when they write WAV to a pipe.
-UNKNOWN_WAV_SIZES = {0xFFFFFFFF, 0x7FFFFFFF, 0x7FFFF000, 0x80000000}
+# The codings in which libsndfile seeks exactly, with the type that it delivers fastest.
+SEEKABLE_SUBTYPES = {
+    **dict.fromkeys(("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW"), "int16"),
+    **dict.fromkeys(("PCM_24", "PCM_32"), "int32"),
+    **dict.fromkeys(("FLOAT", "DOUBLE"), "float32"),
+}
 UNKNOWN_LENGTH = 2**63 - 1
-MAX_WAV_CHUNKS = 1000
-MAX_FLOAT_SAMPLE = 2.0**31
+MP3_TRAILER_BYTES = 1024  # room for the tags that may follow the last frame
 
 # For a file that is cut short, libsndfile shortens the signal and says so only in its log.
-_LOGGED_SIZE = re.compile(r"(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)")
+_LOGGED_SIZE = re.compile(r"(?:data|SSND|BODY|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)")
 
 
 class _Stream(soundfile.SoundFile):
@@ -35,46 +36,25 @@ class _Stream(soundfile.SoundFile):
 
 @contextmanager
 def open_sndfile(file: BinaryIO, path: str) -> Iterator[Recording]:
-    _check_wav_size(file)
+    check_wav_size(file)
     try:
-        with _open(file, path) as sound:
+        with lent(file) as view, _Stream(view if is_url(path) else _descriptor(path)) as sound:
             _check_log(sound)
             samples = sound.frames
-            if samples == UNKNOWN_LENGTH:
-                with _open(file, path) as again:
-                    samples = _count_samples(again)
+            if samples == UNKNOWN_LENGTH or sound.format == "MP3":
+                samples = _true_length(path, version_of(path))
             info = AudioInfo(sound.samplerate, sound.channels, samples)
-            read = partial(_read, sound, samples)
+            read = partial(_read, sound, path, samples)
             seekable = sound.subtype in SEEKABLE_SUBTYPES and samples == sound.frames
             yield Recording(info, partial(read, 0, samples), read if seekable else None)
     except soundfile.LibsndfileError as error:
         reason = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise FormatError(f"is damaged, or not audio that segvox reads ({reason})") from None
+        raise FormatError(f"is cut short, damaged or not audio ({reason})") from None
 
 
-def _open(file: BinaryIO, path: str) -> _Stream:
-    # Given a name, libsndfile would guess headerless formats by the suffix. Given a descriptor it
-    # reads without calling back into Python.
-    file.seek(0)
-    if is_url(path):
-        return _Stream(file, "r")
-    return _Stream(os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0)))
-
-
-def _check_wav_size(file: BinaryIO) -> None:
-    """libsndfile's log has no room for the data's size after long metadata, so find it here."""
-    if not (order := {b"RIFF": "<", b"RIFX": ">"}.get(file.read(12)[:4])):
-        return
-    for _ in range(MAX_WAV_CHUNKS):
-        if len(head := file.read(8)) < 8:
-            return
-        name, size = struct.unpack(f"{order}4sI", head)
-        if name == b"data":
-            if (found := size_of(file) - file.tell()) < size and size not in UNKNOWN_WAV_SIZES:
-                raise cut_short(found, size, "bytes")
-            return
-        file.seek(size + size % 2, os.SEEK_CUR)
-    raise FormatError(f"its header is over the limit of {MAX_WAV_CHUNKS} chunks")
+def _descriptor(path: str) -> int:
+    """libsndfile reads it without the GIL. From a name it would guess formats by the suffix."""
+    return os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
 
 
 def _check_log(sound: _Stream) -> None:
@@ -85,15 +65,26 @@ def _check_log(sound: _Stream) -> None:
             raise cut_short(found, promised, "bytes")
 
 
-def _count_samples(sound: _Stream) -> int:
-    samples = 0
-    while size := len(sound.read(4096, "int16")):
-        check_length(samples := samples + size, sound.samplerate)
-    return samples
+@lru_cache(1024)
+def _true_length(path: str, version: Hashable) -> int:
+    """Decodes a file to count its samples if it does not state them, as when written to a pipe."""
+    with opened(path) as file, lent(file) as view, _Stream(view) as sound:
+        if sound.frames != UNKNOWN_LENGTH and mp3_states_length(file):
+            return sound.frames
+        samples = 0
+        while size := len(sound.read(4096, "int16")):
+            check_length(samples := samples + size, sound.samplerate)
+        # libsndfile guesses an MP3's length from its first frame, and reads no further.
+        if samples == sound.frames and size_of(file) - view.tell() > MP3_TRAILER_BYTES:
+            raise FormatError("is an MP3 of varying bit rate and no length; make WAV of it")
+        return samples
 
 
-def _read(sound: _Stream, samples: int, first: int, last: int) -> Iterator[np.ndarray]:
-    dtype = "int16" if sound.subtype in SHORT_SUBTYPES else "float32"
+def _read(sound: _Stream, path: str, samples: int, first: int, last: int) -> Iterator[np.ndarray]:
+    dtype: Any = SEEKABLE_SUBTYPES.get(sound.subtype, "float32")
+    if sound.format == "OGG":
+        with opened(path) as file:
+            check_ogg_pages(file)
     if first:
         sound.seek(first)
     for size in piece_sizes(last - first, sound.channels):
@@ -101,6 +92,4 @@ def _read(sound: _Stream, samples: int, first: int, last: int) -> Iterator[np.nd
         first += len(piece)
         if len(piece) < size:
             raise cut_short(first, samples)
-        if dtype == "float32" and not np.abs(piece).max() <= MAX_FLOAT_SAMPLE:
-            raise FormatError("is damaged: some samples are huge, infinite or not numbers")
-        yield piece
+        yield checked_floats(piece) if dtype == "float32" else piece

@@ -172,12 +172,7 @@ def _verified(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndar
 
 def _linear(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
     for piece in pieces:
-        if header.coding != "pcm":
-            yield _expansion(header.coding).take(piece, mode="wrap")
-        elif header.width == 2:
-            yield piece.astype(np.int16, copy=False)
-        else:
-            yield piece.astype(np.float32) / -float(np.iinfo(piece.dtype).min)
+        yield piece if header.coding == "pcm" else _expansion(header.coding).take(piece)
 
 
 @cache

@@ -1,12 +1,18 @@
 """Opens users' files, local or at an fsspec URL, and puts their names into error messages."""
 
+import math
 import os
 import stat
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from ...cluster.errors import InputError, UnusableError
+
+MAX_ARRAY_BYTES = 1 << 31
 
 
 class FormatError(Exception):
@@ -30,6 +36,42 @@ def opened(path: str) -> Iterator[BinaryIO]:
         raise InputError(f"{path}: cannot be read: {reason}") from error
 
 
+@contextmanager
+def created(path: Path) -> Iterator[BinaryIO]:
+    """Opens a file to write, which takes its name only when it is complete."""
+    partial = path.parent / f".segvox-{os.urandom(8).hex()}.partial"
+    try:
+        if path.exists() and not path.is_file():
+            raise OSError("it is a folder, pipe or device, not a file")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def read_values(file: BinaryIO, dtype: str, *shape: int) -> np.ndarray:
+    """Reads an array whose shape came from the file, and so may be nonsense."""
+    size, left = math.prod(shape) * np.dtype(dtype).itemsize, size_of(file) - file.tell()
+    if min(shape) < 0:
+        raise FormatError(f"is damaged: it gives a size of {min(shape)}")
+    if size > left:
+        raise FormatError(f"is cut short or damaged: {size} bytes are due and {left} are left")
+    if size > MAX_ARRAY_BYTES:
+        raise FormatError(f"holds an array of {size} bytes; the limit is {MAX_ARRAY_BYTES}")
+    return np.frombuffer(file.read(size), dtype).reshape(shape)
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise FormatError("holds values that are infinite or not numbers")
+    return values
+
+
 def size_of(file: BinaryIO) -> int:
     position = file.tell()
     size = file.seek(0, os.SEEK_END)
@@ -51,7 +93,7 @@ def _open(path: str) -> BinaryIO:
         raise OSError("the name holds a zero byte")
     if is_url(path):
         filesystem, name = _filesystem(path)
-        return filesystem.open(name, "rb")
+        return filesystem.open(name, "rb", block_size=1 << 20)  # S3 would read 50 MB ahead
     if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116 (opening a pipe would hang)
         raise OSError("it is a folder, pipe or device, not a file")
     return open(path, "rb")  # noqa: PTH123

@@ -1,0 +1,66 @@
+"""Times segvox and FFmpeg (through PyAV) on the same PCM shorten SPHERE files.
+
+Usage: python benchmarks/shorten.py [FILE]...
+Without files it encodes one side and both sides of a synthetic two-minute call.
+"""
+
+import runpy
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import numpy as np
+
+from segvox.stages.audio.reading import open_recording
+
+REPEATS = 15
+
+
+def by_segvox(path: str) -> list[np.ndarray]:
+    """Includes comparing the checksum, which FFmpeg does not."""
+    with open_recording(path) as recording:
+        return list(recording.read_all())
+
+
+def by_ffmpeg(path: str) -> list[av.AudioFrame]:
+    with av.open(path) as container:
+        return list(container.decode(audio=0))
+
+
+def seconds(decode: Callable[[str], object], path: str) -> float:
+    start = time.process_time()
+    decode(path)
+    return time.process_time() - start
+
+
+def compare(path: str) -> None:
+    samples = np.concatenate(by_segvox(path))
+    if not np.array_equal(samples.T, np.hstack([frame.to_ndarray() for frame in by_ffmpeg(path)])):
+        sys.exit(f"{path}: the two decoders disagree")
+    times = [(seconds(by_segvox, path), seconds(by_ffmpeg, path)) for _ in range(REPEATS)]
+    ours, theirs = np.min(times, axis=0) / samples.size * 1e9
+    print(
+        f"{Path(path).name}: {samples.size} samples, segvox {ours:.1f} ns each, "
+        f"FFmpeg {theirs:.1f} ns: {theirs / ours:.2f} times as fast"
+    )
+
+
+def synthetic_calls(folder: Path) -> list[str]:
+    """The last has long blocks, so that PyAV's cost for each block does not count."""
+    makers = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "audio_files.py"))
+    paths = []
+    for channels, block in (1, 256), (2, 256), (1, 8192):
+        samples = makers["voice"](120 * 8000, channels)
+        path = folder / f"channels{channels}-block{block}.sph"
+        path.write_bytes(makers["pcm_sphere"](samples, shortened=True, block=block))
+        paths.append(str(path))
+    return paths
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for file in sys.argv[1:] or synthetic_calls(Path(scratch)):
+            compare(file)

@@ -1,0 +1,133 @@
+"""Kaldi's archives (ark) of matrices or vectors, and the lists (scp) that point into them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from os.path import isfile
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from ...cluster.errors import InputError
+from .files import FormatError, created, is_url, opened, size_of
+from .kaldi_values import BINARY_MARK, binary_value, read_binary_mark, read_token, read_value
+
+# A place is written as in an scp: a file, perhaps :offset, perhaps [rows] or [rows,columns].
+_PLACE = re.compile(
+    r"(?P<file>.*?)(?::(?P<offset>[0-9]{1,18}))?(?:\[(?P<ranges>[0-9:,]*)\])?", re.S
+)
+_RANGE = re.compile(r"([0-9]{1,9}):([0-9]{1,9})")
+ROW_OVERSHOOT = 3  # Kaldi lets a range of rows end this far past the matrix
+
+
+def file_of(place: str) -> str:
+    return _parse(place)["file"]
+
+
+def read_array(place: str) -> np.ndarray:
+    """The matrix or vector at a place such as `feats.ark:1234` or `feats.ark:1234[0:99]`."""
+    parts = _parse(place)
+    with opened(parts["file"]) as file:
+        if (offset := int(parts["offset"] or 0)) >= size_of(file):
+            raise FormatError(f"is cut short: it ends before byte {offset}; copy it again")
+        file.seek(offset)
+        values = read_value(file, read_binary_mark(file))
+        return values if parts["ranges"] is None else _cut(values, parts["ranges"])
+
+
+def read_ark(path: str) -> Iterator[tuple[str, np.ndarray]]:
+    with opened(path) as file:
+        for key, _, values in _entries(file):
+            yield key, values
+
+
+def index_ark(path: str) -> dict[str, str]:
+    """The place of each key, as an scp would give it."""
+    with opened(path) as file:
+        return _unique(path, ((key, f"{path}:{offset}") for key, offset, _ in _entries(file)))
+
+
+def read_scp(path: str) -> dict[str, str]:
+    """The place of each key. Commands are refused."""
+    with opened(path) as file:
+        lines = file.read().decode("utf-8-sig", "backslashreplace").split("\n")
+    entries = []
+    for number, line in enumerate(lines, 1):
+        if not (fields := line.strip().split(maxsplit=1)):
+            continue
+        if len(fields) < 2 or "\0" in line:
+            raise InputError(f"{path}, line {number}: a key and a place such as a.ark:12 are due")
+        if fields[1].endswith("|") or fields[1].startswith("|") or fields[1] == "-":
+            raise InputError(
+                f"{path}, line {number}: is a command, and segvox runs none from a data file; "
+                "write the result to an archive with Kaldi's copy-feats or copy-vector"
+            )
+        entries.append((fields[0], locate(fields[1], path)))
+    return _unique(path, entries)
+
+
+def write_ark(ark: Path, scp: Path, items: Iterable[tuple[str, np.ndarray]]) -> None:
+    """Writes matrices or vectors as binary float32, and a list of them sorted as Kaldi wants."""
+    lines = []
+    with created(ark) as file:
+        for key, values in items:
+            file.write(checked_key(key).encode() + b" ")
+            lines.append(f"{key} {ark.absolute()}:{file.tell()}\n".encode())
+            file.write(BINARY_MARK + binary_value(values))
+    with created(scp) as file:
+        file.writelines(sorted(lines))
+
+
+def checked_key(key: str) -> str:
+    if not re.fullmatch(r"[^\s\x00-\x1f]+", key):
+        raise InputError(f"the id {key!r} cannot be written in a format that splits at blanks")
+    return key
+
+
+def _parse(place: str) -> re.Match[str]:
+    parts = _PLACE.fullmatch(place)
+    assert parts  # every part of the pattern is optional
+    return parts
+
+
+def locate(place: str, scp: str) -> str:
+    """Kaldi's paths are relative to where it ran: here, or a folder that holds the list."""
+    name = file_of(place)
+    if is_url(name) or is_url(scp) or Path(name).is_absolute():
+        return place
+    for folder in (Path.cwd(), *Path(scp).absolute().parents):
+        if isfile(folder / name):  # noqa: PTH113 (Path.is_file raises for a name too long)
+            return f"{folder / name}{place[len(name) :]}"
+    return place
+
+
+def _entries(file: BinaryIO) -> Iterator[tuple[str, int, np.ndarray]]:
+    while key := read_token(file):
+        offset = file.tell()
+        try:
+            yield key, offset, read_value(file, read_binary_mark(file))
+        except FormatError as error:
+            raise FormatError(f"at {key[:80]!r}: {error}") from None
+
+
+def _unique(path: str, entries: Iterable[tuple[str, str]]) -> dict[str, str]:
+    places = {}
+    for key, place in entries:
+        if key in places:
+            raise InputError(f"{path}: has the key {key!r} twice; remove one")
+        places[key] = place
+    return places
+
+
+def _cut(values: np.ndarray, ranges: str) -> np.ndarray:
+    """Kaldi's ranges include both ends."""
+    for axis, text in enumerate(ranges.split(",")):
+        if text == ":":
+            continue
+        if not (match := _RANGE.fullmatch(text)) or axis >= values.ndim:
+            raise FormatError(f"[{ranges}] is not a range such as [0:99] or [0:99,0:12]")
+        first, last, size = int(match[1]), int(match[2]), values.shape[axis]
+        if first > last or first >= size or last >= size + (0 if axis else ROW_OVERSHOOT):
+            raise FormatError(f"the range [{ranges}] is outside an array of shape {values.shape}")
+        values = values.take(np.arange(first, min(last + 1, size)), axis)
+    return values
