@@ -81,6 +81,7 @@ def compare(n_features: int) -> None:
     theirs = hmmlearn_pass(hmm, frames, lengths).means_
     gap = abs(our_pass(hmm, summed, utterances).states.midpoints - theirs).max()
     print(f"  the two Baum-Welch passes' means differ by at most {gap:.1e}")
+    print("  (hmmlearn lets a path end in any state, and we only in the last)")
 
 
 if __name__ == "__main__":

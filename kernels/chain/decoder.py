@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ..emissions import steepness
-from ..simd import LANES, aligned, padded
+from ..simd import LANES, aligned
 from ..states import Search, spread_of_durations
 from .graph import Graph
 from .states import Chain, ChainStatistics
-from .trellis import NEVER, Nodes, Sums, Trellis, backward, count_needs, forward
+from .trellis import NEVER, Nodes, Sums, Trellis, backward, forward
 
 _USUAL_BAND = 256 // LANES  # groups a frame, for which room is made at first
 
@@ -67,13 +67,10 @@ class ChainDecoder:
         frames = np.require(frames, np.float32, ["C", "W"])
         self._check(frames, graph)
         nodes = self._lay_out(graph)
-        shortest = 1 + nodes.needs[: len(graph.states)][graph.initial].min(initial=math.inf)
-        if len(frames) < shortest:
-            raise NoPathError(f"it has {len(frames)} frames, and its text needs {shortest:.0f}")
         trellis = self._fill(frames, breaks, nodes, graph.initial)
 
         low, high, base = (row[-1] * LANES for row in (trellis.lows, trellis.highs, trellis.bases))
-        scores = trellis.exits[base + low : base + high] + nodes.finish[low:high]
+        scores = trellis.exits[base + low : base + high] + nodes.leave[low:high]  # of final nodes
         best = scores.max(initial=NEVER)
         if best == NEVER:
             unpruned = replace(self.search, beam=math.inf, min_duration_probability=0.0)
@@ -94,6 +91,8 @@ class ChainDecoder:
             raise ValueError("frames must be finite")
         if graph.states.min() < 0 or graph.states.max() >= len(self.chain.loops):
             raise ValueError(f"the graph names states beyond the chain's {len(self.chain.loops)}")
+        if len(frames) < graph.shortest:
+            raise NoPathError(f"it has {len(frames)} frames, and its text needs {graph.shortest:g}")
 
     def _fill(
         self, frames: np.ndarray, breaks: np.ndarray, nodes: Nodes, initial: np.ndarray
@@ -130,26 +129,15 @@ class ChainDecoder:
 
     def _lay_out(self, graph: Graph) -> Nodes:
         """Gathers the parameters of the graph's states alone, a node to each lane."""
-        n_nodes = padded(len(graph.states))
-        states, final = np.zeros(n_nodes, np.int64), np.zeros(n_nodes, bool)
-        states[: len(graph.states)], final[: len(graph.states)] = graph.states, graph.final
-        loops = self.chain.loops[states]
+        states = graph.links.states
+        tables = _in_lanes(self._coefficients, states), _in_lanes(self._constants, states)
+        return Nodes(*tables, *self._transitions.take(states, axis=1), *graph.links)
+
+    @cached_property
+    def _transitions(self) -> np.ndarray:
+        """(2, states): the log probabilities of staying and of leaving."""
         with np.errstate(divide="ignore"):
-            stay, leave = np.log(loops), np.log1p(-loops)
-        sources, targets = graph.arcs.astype(np.int64).T
-        nodes = Nodes(
-            _in_lanes(self._coefficients, states),
-            _in_lanes(self._constants, states),
-            states,
-            stay,
-            leave,
-            np.where(final, leave, NEVER),
-            np.empty(n_nodes),
-            *_neighbours(sources, targets, n_nodes),
-            *_neighbours(targets, sources, n_nodes),
-        )
-        count_needs(nodes)
-        return nodes
+            return np.log([self.chain.loops, 1 - self.chain.loops])
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
@@ -177,13 +165,7 @@ class ChainDecoder:
 
 
 def _in_lanes(table: np.ndarray, states: np.ndarray) -> np.ndarray:
-    gathered = np.moveaxis(table[states.reshape(-1, LANES)], 1, -1)
+    gathered = table[states.reshape(-1, LANES)].transpose(0, *range(2, table.ndim + 1), 1)
     lanes = aligned(gathered.shape)
     lanes[...] = gathered
     return lanes
-
-
-def _neighbours(nodes: np.ndarray, others: np.ndarray, n_nodes: int) -> tuple[np.ndarray, ...]:
-    """The other ends of the arcs, sorted by node, after where each node's start."""
-    order = np.argsort(nodes, kind="stable")
-    return np.searchsorted(nodes[order], np.arange(n_nodes + 1)), others[order]

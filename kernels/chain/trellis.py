@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import helper, kernel
+from ..jit import lean_helper, lean_kernel
 from ..simd import (
     LANES,
     Vector,
@@ -47,12 +47,11 @@ class Nodes(NamedTuple):
 
     coefficients: np.ndarray  # (groups, G, D, K, LANES) float32; K is 3 if τ > 1, else 2
     constants: np.ndarray  # (groups, G, τ, LANES) float32
-    states: np.ndarray  # (N,)
-    stay: np.ndarray  # (N,) log probabilities, as are the next two
-    leave: np.ndarray
-    finish: np.ndarray
-    needs: np.ndarray  # (N,) the fewest frames from a node's exit to the end of the graph
-    first_successor: np.ndarray  # (N + 1,) into successors
+    stay: np.ndarray  # (N,) log probability
+    leave: np.ndarray  # (N,) log probability
+    states: np.ndarray  # this and the rest are a graph's `Links`
+    needs: np.ndarray
+    first_successor: np.ndarray
     successors: np.ndarray
     first_predecessor: np.ndarray
     predecessors: np.ndarray
@@ -81,17 +80,7 @@ class Sums(NamedTuple):
     entries: np.ndarray
 
 
-@kernel
-def count_needs(nodes: Nodes) -> None:
-    """Fills in `nodes.needs`."""
-    for node in range(len(nodes.needs) - 1, -1, -1):
-        needs = 0.0 if nodes.finish[node] > NEVER else math.inf
-        for arc in range(nodes.first_successor[node], nodes.first_successor[node + 1]):
-            needs = min(needs, nodes.needs[nodes.successors[arc]] + 1)
-        nodes.needs[node] = needs
-
-
-@kernel
+@lean_kernel
 def forward(
     frames: np.ndarray,
     nodes: Nodes,
@@ -134,7 +123,7 @@ def forward(
     return True
 
 
-@helper
+@lean_helper
 def _band(
     t: int,
     low: int,
@@ -160,7 +149,7 @@ def _band(
     return low, high
 
 
-@helper
+@lean_helper
 def _emit(
     frames: np.ndarray, t: int, coefficients: np.ndarray, group: int, out: np.ndarray, cell: int
 ) -> None:
@@ -181,7 +170,7 @@ def _emit(
         store(out, row * LANES, 0.0 - squares)
 
 
-@helper
+@lean_helper
 def _end_segments(t: int, group: int, constants: np.ndarray, trellis: Trellis) -> int:
     """Writes the terms of a group's exits, by duration and then Gaussian, and counts them."""
     _, n_gaussians, max_duration, _ = constants.shape
@@ -205,7 +194,7 @@ def _end_segments(t: int, group: int, constants: np.ndarray, trellis: Trellis) -
     return longest * n_gaussians
 
 
-@helper
+@lean_helper
 def _join(a: Vector, b: Vector, summed: bool) -> Vector:
     best = maximum(a, b)
     if summed:
@@ -213,7 +202,7 @@ def _join(a: Vector, b: Vector, summed: bool) -> Vector:
     return best
 
 
-@helper
+@lean_helper
 def _join_terms(terms: np.ndarray, n_terms: int, summed: bool) -> Vector:
     best = load(terms, 0)
     for term in range(1, n_terms):
@@ -226,7 +215,7 @@ def _join_terms(terms: np.ndarray, n_terms: int, summed: bool) -> Vector:
     return best
 
 
-@helper
+@lean_helper
 def _move_on(
     t: int,
     nodes: Nodes,
@@ -265,7 +254,7 @@ def _move_on(
     return high
 
 
-@kernel
+@lean_kernel
 def backward(
     frames: np.ndarray,
     nodes: Nodes,
@@ -307,7 +296,7 @@ def backward(
                 sums.entries[nodes.states[node]] += flow - stayed
 
 
-@helper
+@lean_helper
 def _divide(flow: float, terms: np.ndarray, n_terms: int, summed: bool) -> None:
     """Replaces the terms of a ⊕ by their shares of a flow."""
     best = 0
@@ -327,7 +316,7 @@ def _divide(flow: float, terms: np.ndarray, n_terms: int, summed: bool) -> None:
         terms[term] *= flow / total
 
 
-@helper
+@lean_helper
 def _collect(
     frames: np.ndarray,
     t: int,
@@ -363,7 +352,7 @@ def _collect(
                         sums.moments[row, feature] += moment * frames[t - back, feature]
 
 
-@helper
+@lean_helper
 def _move_back(
     t: int,
     node: int,
@@ -390,7 +379,7 @@ def _move_back(
     return shares[n_arcs]
 
 
-@helper
+@lean_helper
 def _exit(trellis: Trellis, t: int, node: int) -> float:
     inside = trellis.lows[t] * LANES <= node < trellis.highs[t] * LANES
     return trellis.exits[trellis.bases[t] * LANES + node] if inside else NEVER
