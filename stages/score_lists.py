@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..cluster.errors import InputError
-from .corpus import Problems, Table, read_table
+from .corpus import Problems, read_table
 from .corpus.cells import parse_numbers
 from .corpus.trials import ALIASES
 
 COLUMNS = ("model", "test", "score")
+ROWS_AT_ONCE = 1 << 19
 
 
 def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
@@ -33,9 +34,14 @@ def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
     values, problems = table.rows["score"].to_numpy(), Problems()
     cure = "Write a large finite number, or leave the row out."
     problems.add(table, np.isinf(values), "an infinite score", COLUMNS[:2], cure)
+    places = _places(table.rows, trials)
+    scores = np.full(len(trials) + 1, np.nan)  # the last gathers the rows of other trials
+    scores[places[::-1]] = values[::-1]
+    clash = (places >= 0) & (scores[places] != values) & ~np.isnan(values)
+    cure = "Keep one score for each pair, or put each system's in a file of its own."
+    problems.add(table, clash, "a second, different score for a trial", COLUMNS[:2], cure)
     problems.raise_any()
-    found, wanted = _pairs(table.rows, trials), _pairs(trials, trials)
-    scores = values if np.array_equal(found, wanted) else _join(table, found, wanted)
+    scores = scores[:-1]
     if np.isnan(scores).all():
         raise InputError(
             f"{source} scores none of the trials: {_first_pair(table.rows)}, and for the trials "
@@ -53,25 +59,19 @@ def _pairs(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
     return pairs
 
 
-def _join(table: Table, found: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Sorts both, in place: ten million look-ups at random would wait on memory."""
-    order = found.argsort()
-    found.sort()
-    values = table.rows["score"].to_numpy()[order]
-    twice = (found[1:] == found[:-1]) & (found[1:] >= 0)
-    repeats = np.flatnonzero(twice)
-    clash = repeats[~np.isclose(values[repeats], values[repeats + 1], 0, 0, equal_nan=True)]
-    bad, problems = np.zeros(len(found), bool), Problems()
-    bad[np.maximum(order[clash], order[clash + 1])] = True
-    cure = "Keep one score for each pair, or put each system's in a file of its own."
-    problems.add(table, bad, "a second, different score for a trial", COLUMNS[:2], cure)
-    problems.raise_any()
-    order = wanted.argsort()
-    scores = np.full(len(wanted), np.nan)
-    for part in np.array_split(order, 16) if len(found) else ():
-        places = np.searchsorted(found, wanted[part]).clip(max=len(found) - 1)
-        scores[part] = np.where(found[places] == wanted[part], values[places], np.nan)
-    return scores
+def _places(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
+    """For each row, the position of its trial, or -1."""
+    wanted = _pairs(trials, trials)
+    order = wanted.argsort().astype(np.int32)
+    wanted.sort()
+    places = np.empty(len(rows), np.int32)
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        found = _pairs(rows.iloc[start : start + ROWS_AT_ONCE], trials)
+        rising = found.argsort()  # look-ups in random order would wait on memory
+        found = found[rising]
+        nearest = np.searchsorted(wanted, found).clip(max=len(wanted) - 1)
+        places[start + rising] = np.where(wanted[nearest] == found, order[nearest], -1)
+    return places
 
 
 def _first_pair(rows: pd.DataFrame) -> str:

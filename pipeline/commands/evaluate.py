@@ -46,10 +46,10 @@ def evaluate(
     ] = False,
 ) -> None:
     """Error rates, intervals, comparisons and a report for any toolkit's scores."""
-    from .. import evaluation, summary
+    from .. import outside, summary
 
-    assessment = evaluation.evaluate(scores, trials, costs=costs, by=by)
-    report = evaluation.write_evaluation(assessment, out, trials, calibrated=calibrated)
+    assessment = outside.evaluate(scores, trials, costs=costs, by=by)
+    report = outside.write_evaluation(assessment, out, trials, calibrated=calibrated)
     print(summary.summary(assessment, calibrated=assessment.scores))
     if by:
         print(f"\n{summary.as_text(summary.splits(assessment))}")

@@ -66,14 +66,16 @@ class Figure:
             axes = pyplot.gca()
         if len(self.image):
             extent = (self.x.low, self.x.high, self.y.low, self.y.high)
-            axes.imshow(self.image, "gray", vmin=0, vmax=255, extent=extent, aspect="auto")
+            axes.imshow(self.image, "gray", vmin=0, vmax=255, extent=extent, interpolation="none")
+            axes.set_aspect("auto")
         handles = [(_draw_mark(mark, axes), mark) for mark in self.marks]
         for axis, drawn in ((self.x, axes.xaxis), (self.y, axes.yaxis)):
             places, labels = [tick[0] for tick in axis.ticks], [tick[1] for tick in axis.ticks]
             drawn.set_ticks(places, labels, parse_math=False)
             drawn.set_label_text(axis.label, parse_math=False)
         axes.set(xlim=(self.x.low, self.x.high), ylim=(self.y.low, self.y.high), axisbelow=True)
-        axes.grid(color=GRID)
+        if not len(self.image):
+            axes.grid(color=GRID)
         if named := [(handle, mark) for handle, mark in handles if mark.label and handle]:
             legend = axes.legend([handle for handle, _ in named], [""] * len(named), fontsize=8)
             for text, (_, mark) in zip(legend.get_texts(), named, strict=True):

@@ -91,10 +91,13 @@ def _conditions(assessment: Assessment) -> Section:
 
 def _classes(assessment: Assessment, *systems: str) -> tuple[np.ndarray, np.ndarray]:
     """(systems, trials) for targets and for the rest, on the trials that these all scored."""
-    scores = np.array([assessment.scores[system] for system in systems], float)
-    scored = ~np.isnan(scores).any(axis=0)
+    scores = [assessment.scores[system] for system in systems]
+    scored = ~np.any([np.isnan(row) for row in scores], axis=0)
     is_target = np.asarray(assessment.trials.get("target", False))
-    return scores.compress(scored & is_target, 1), scores.compress(scored & ~is_target, 1)
+    targets, others = (
+        np.array([row[own] for row in scores]) for own in (scored & is_target, scored & ~is_target)
+    )
+    return targets, others
 
 
 def _distributions(assessment: Assessment) -> Section:

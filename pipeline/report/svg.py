@@ -127,6 +127,7 @@ def _image(figure: Figure) -> str:
     Image.fromarray(np.asarray(figure.image, np.uint8)).save(png, "png")
     return (
         f'<image width="{figure.size[0]}" height="{figure.size[1]}" preserveAspectRatio="none" '
+        'style="image-rendering:pixelated" '
         f'href="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"/>'
     )
 
