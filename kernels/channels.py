@@ -43,7 +43,7 @@ class Channel:
     codec: Codec | None
 
     def record(self, samples: np.ndarray, rng: Generator) -> np.ndarray:
-        """Float32 samples at about the same level, within [-1, 1]. Only speed moves them in time."""
+        """Float32 samples at about the same level, within ±1. Only speed moves them in time."""
         samples = np.array(samples, np.float32)
         if not samples.any():
             return samples
@@ -139,7 +139,7 @@ def _convolve(samples: np.ndarray, response: np.ndarray, delay: int) -> np.ndarr
     # The default norm would have NumPy do the forward transform in double precision.
     spectra = np.fft.rfft(rows[:-1], norm="ortho")
     spectra *= np.fft.rfft(response, size).astype(np.complex64)
-    np.fft.irfft(spectra, norm="ortho", out=rows[:-1])
+    rows[:-1] = np.fft.irfft(spectra, norm="ortho")
     rows[1:, : size - hop] += rows[:-1, hop:]
     return rows[:, :hop].ravel()[delay : delay + len(samples)]
 

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from .choices import check_choices
+
 FULL_SCALE = 32768  # HTK takes samples as 16-bit integers
 
 
@@ -28,6 +30,9 @@ class Analysis:
     remove_offset: bool = True  # each frame's mean, which would hide the pauses (HTK's ZMEANSOURCE)
 
     def __post_init__(self) -> None:
+        check_choices(self)
+        if not 0 <= self.preemphasis <= 1:
+            raise ValueError(f"preemphasis is {self.preemphasis}: it must be from 0 to 1")
         if self.shift_samples < 1 or self.window_samples < 8:
             raise ValueError(
                 f"at {self.rate} Hz, a window of {self.window} ms every {self.shift} ms has too "

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from ..jit import kernel
+from .choices import check_choices
 from .normalisation import standardise, warp
 from .speech import SpeechRule, find_speech
 
@@ -32,6 +33,7 @@ class Shaping:
     span: int | None = None  # frames of a sliding window; None is the utterance, or 300 to warp
 
     def __post_init__(self) -> None:
+        check_choices(self)
         if not any(self.orders):
             raise ValueError("no features are left: turn on statics, deltas or accelerations")
         if self.cepstra is not None and self.cepstra < 1:

@@ -198,6 +198,8 @@ def test_integers_and_stereo_are_refused(chunks):
     ("settings", "cure"),
     [
         ({"window": 0.025, "shift": 0.01}, "milliseconds"),
+        ({"kind": "plp"}, "choose from mfcc, lfcc, lpcc"),
+        ({"preemphasis": 97}, "from 0 to 1"),
         ({"high": 5000}, "half the rate"),
         ({"cepstra": 30}, "more filters"),
         ({"cepstra": 0}, "at least 1"),

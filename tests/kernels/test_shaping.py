@@ -150,6 +150,7 @@ def test_steady_hiss_is_no_speech():
         ({"statics": False, "deltas": False}, "no features"),
         ({"cepstra": 0}, "at least 1"),
         ({"cepstra": 7}, "but 6 were computed"),
+        ({"speech": "energy"}, "choose from none, peak, both"),
         ({"span": 1}, "at least 2"),
     ],
 )
