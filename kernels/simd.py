@@ -258,12 +258,12 @@ def reduce_sum(_: Any, vector: Any) -> Any:
 
 # 2^f on [-1/2, 1/2], highest power first: a fit for the least relative error that is 1 at 0.
 _POWER_OF_TWO = (1.3264727e-3, 9.6715127e-3, 5.5507337e-2, 0.24022242, 0.69314698, 1.0)
-_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves a float32's biased exponent in the low bits
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 
 
-def _exp2(builder: Any, x: Any) -> Any:
+def _exp2(builder: Any, x: Any, floor: Any = None) -> Any:
     constant = x.type
-    x = _maximum(builder, x, constant(-127.0))  # whose biased exponent, 0, makes the result 0
+    wanted = builder.fcmp_ordered(">=", x, floor or constant(-125.0))
     rounded = builder.fadd(x, constant(_ROUNDER))
     fraction = builder.fsub(x, builder.fsub(rounded, constant(_ROUNDER)))
     power = constant(_POWER_OF_TWO[0])
@@ -271,18 +271,25 @@ def _exp2(builder: Any, x: Any) -> Any:
         power = _fma(builder, power, fraction, constant(coefficient))
     integers = ir.VectorType(INT32, x.type.count)
     exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
-    return builder.fmul(power, builder.bitcast(exponent, constant))
+    result = builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), constant)
+    return builder.select(wanted, result, constant(None))
 
 
 @_intrinsic
 def exp2(_: Any, vector: Any) -> Any:
-    """2^x of float32 lanes below 127, to 3e-7. It is 0 from -127 down, and for NaN."""
+    """2^x of float32 lanes below 127, to 3e-7. It is 0 below -125, and for NaN."""
     return lanewise(_exp2, vector)
 
 
 @_intrinsic
+def exp2_above(_: Any, vector: Any, floor: Any) -> Any:
+    """`exp2`, but 0 below a higher floor: products of tiny numbers are slow on some processors."""
+    return lanewise(_exp2, vector, floor)
+
+
+@_intrinsic
 def exp(_: Any, vector: Any) -> Any:
-    """e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 from -88 down, and for NaN."""
+    """e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 below -86.6, and for NaN."""
 
     def emit(builder: Any, x: Any) -> Any:
         return _exp2(builder, builder.fmul(x, x.type(math.log2(math.e))))

@@ -1,1 +1,5 @@
-"""Decoders for states side by side: the GMM and the segmental GMM."""
+"""States side by side: GMMs and segmental GMMs."""
+
+from .decoder import Alignment, Mixture
+
+__all__ = ["Alignment", "Mixture"]

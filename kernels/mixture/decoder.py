@@ -1,0 +1,148 @@
+"""A mixture made ready to decode: the checks and bookkeeping around its three kernels."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..states import Search, States, Statistics
+from . import forward_backward, gaussians, viterbi
+from .checks import check_states, checked_frames, checked_nats
+from .tables import Tables, Totals
+
+Utterance = tuple[np.ndarray, np.ndarray | None]  # frames and breaks
+
+JOINED_FRAMES = 4096  # short utterances are decoded together, about this many frames a call
+SHARP_SCALE = 0.75  # below it, too many of a GMM's components share a frame for lists to pay
+
+_NO_TOTALS = Totals(*np.zeros((4, 0, 0)))
+_workspaces = threading.local()
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """The segments of the best path, in order."""
+
+    starts: np.ndarray
+    durations: np.ndarray
+    states: np.ndarray
+    log_likelihood: float
+
+
+class Mixture:
+    """States side by side, any of which may follow any other. Threads may share one.
+
+    `frames` are (T, D), and `breaks` lists the frames at which a new stretch of speech starts:
+    no segment spans one.
+    """
+
+    def __init__(self, states: States, search: Search) -> None:
+        check_states(states)
+        self.states, self.search = states, search
+        self._tables = Tables.of(states, search)
+        self._max_duration = self._tables.offsets.shape[1]  # less than the states', if pruned
+
+    def __reduce__(self) -> tuple[type, tuple[States, Search]]:
+        return type(self), (self.states, self.search)  # the tables suit this processor only
+
+    def align(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> Alignment:
+        """The best path, whatever `search.paths` is."""
+        durations, states, log_likelihood = self._best_path(*self._prepare(frames, breaks))
+        durations, states = durations.astype(np.intp), states.astype(np.intp)
+        return Alignment(durations.cumsum() - durations, durations, states, log_likelihood)
+
+    def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> float:
+        """The score of the best path, or of all paths together."""
+        return self._decode(*self._prepare(frames, breaks), _NO_TOTALS, squares=False)
+
+    def statistics(
+        self, frames: np.ndarray, breaks: np.ndarray | None = None, *, squares: bool = True
+    ) -> Statistics:
+        """What each state emitted. Leaving out the squares, which only variances need, is faster."""
+        return self.total_statistics([(frames, breaks)], squares=squares)
+
+    def total_statistics(
+        self, utterances: Iterable[Utterance], *, squares: bool = True
+    ) -> Statistics:
+        """The sum of the utterances' statistics, without a cost for each."""
+        shape = self.states.midpoints.shape
+        totals = Totals(np.zeros(self.states.durations.shape), *(np.zeros(shape) for _ in range(3)))
+        prepared = (self._prepare(frames, breaks) for frames, breaks in utterances)
+        scores = [self._decode(*joined, totals, bool(squares)) for joined in _join(prepared)]
+        return Statistics(*totals, log_likelihood=sum(scores, 0.0))
+
+    def _prepare(
+        self, frames: np.ndarray, breaks: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        frames = checked_frames(frames, self.states)
+        return frames, _longest_segments(len(frames), breaks, self._max_duration)
+
+    def _decode(
+        self, frames: np.ndarray, longest: np.ndarray, totals: Totals, squares: bool
+    ) -> float:
+        if self.search.paths == "viterbi":
+            durations, states, log_likelihood = self._best_path(frames, longest)
+            if totals is not _NO_TOTALS:
+                viterbi.accumulate(frames, durations, states, totals, squares)
+            return log_likelihood
+        sharp = self.search.scale >= SHARP_SCALE or self.search.beam < np.inf
+        if self._max_duration == 1 and sharp:
+            space = self._workspace(gaussians.Workspace)
+            bits = gaussians.sum_components(frames, self._tables, space, totals, squares)
+            return checked_nats(bits, frames)
+        space = self._workspace(forward_backward.Workspace)
+        forward, chances = np.zeros((2, len(frames) + 1))
+        forward_backward.sum_paths(
+            frames, longest, self._tables, space, forward, chances, totals, squares
+        )
+        return checked_nats(forward[-1], frames)
+
+    def _best_path(
+        self, frames: np.ndarray, longest: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        best, path = np.empty(len(frames) + 1), np.empty((2, len(frames)), np.int32)
+        space = self._workspace(viterbi.Workspace)
+        first = viterbi.decode(frames, longest, self._tables, space, best, path)
+        return path[0, first:], path[1, first:], checked_nats(best[-1], frames)
+
+    def _workspace(self, kind: Any) -> Any:
+        """This thread's last workspace of that kind, if it fits: new memory is slow to touch."""
+        shape = len(self._tables.offsets), self.states.n_features, self._max_duration
+        held = vars(_workspaces)
+        if kind not in held or held[kind][0] != shape:
+            held[kind] = shape, kind.of(*shape)
+        return held[kind][1]
+
+
+def _longest_segments(n_frames: int, breaks: np.ndarray | None, max_duration: int) -> np.ndarray:
+    """(T,): the longest segment that may end with each frame."""
+    starts = np.zeros(n_frames + 1, np.int32)
+    if breaks is not None and len(breaks):
+        if np.min(breaks) < 0 or np.max(breaks) > n_frames:
+            found = f"{np.min(breaks)} to {np.max(breaks)}"
+            raise ValueError(f"breaks run from {found}, but there are {n_frames} frames")
+        starts[breaks] = breaks
+        np.maximum.accumulate(starts, out=starts)
+    return np.minimum(np.arange(1, n_frames + 1, dtype=np.int32) - starts[:-1], max_duration)
+
+
+def _join(
+    utterances: Iterable[tuple[np.ndarray, np.ndarray]],
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Runs of short utterances as one, each being a stretch of it."""
+    run, n_frames = [], 0
+    for frames, longest in utterances:
+        if run and n_frames + len(frames) > JOINED_FRAMES:
+            yield _concatenate(run)
+            run, n_frames = [], 0
+        run.append((frames, longest))
+        n_frames += len(frames)
+    if run:
+        yield _concatenate(run)
+
+
+def _concatenate(run: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    frames, longest = zip(*run, strict=True)
+    return run[0] if len(run) == 1 else (np.concatenate(frames), np.concatenate(longest))
