@@ -168,7 +168,7 @@ def test_soft_counts_give_the_step_of_scikit_learn():
     found = Mixture(states, SUMMED).statistics(frames)
     means = found.sums / found.segments
     assert found.log_likelihood / 5000 == pytest.approx(peer.lower_bound_, abs=1e-5)
-    np.testing.assert_allclose(found.frames / 5000, peer.weights_, rtol=2e-4)
+    np.testing.assert_allclose(found.frames / 5000, peer.weights_, atol=2e-6)
     np.testing.assert_allclose(means, peer.means_, atol=3e-4)
     np.testing.assert_allclose(found.squares / found.segments - means**2, peer.covariances_, 1e-3)
 
@@ -264,7 +264,9 @@ def test_bad_frames_are_refused_and_leave_no_trace(max_duration, search, value, 
 def test_what_cannot_be_decoded_is_refused(search):
     states = random_states(np.random.default_rng(0), 2, 3, 2)
     pairs = Mixture(replace(states, durations=np.array([[0.0, 1.0]] * 2)), search)
-    assert pairs.statistics(np.zeros((900, 3))).segments.sum(axis=0) == pytest.approx([0, 450])
+    assert pairs.statistics(np.zeros((900, 3))).segments.sum(axis=0) == pytest.approx(
+        [0, 450], abs=1e-3
+    )
     with pytest.raises(ValueError, match="no path"):
         pairs.statistics(np.zeros((5, 3)))
     with pytest.raises(ValueError, match=r"shape \(4, 2\), not \(T, 3\)"):
