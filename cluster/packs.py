@@ -11,7 +11,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import google_crc32c
 import numpy as np
@@ -39,7 +39,7 @@ class Column:
     offsets: list[int]
     checksums: list[int]
 
-    def read(self, file: IO[bytes] | Any, position: int) -> np.ndarray | None:
+    def read(self, file: Any, position: int) -> np.ndarray | None:
         """An entry's array, or None if it is cut short or altered."""
         values = np.empty(self.shapes[position] or (), self.dtype)
         file.seek(self.offsets[position])

@@ -58,7 +58,9 @@ class Store:
             return False
         version = metadata.get("attributes", {}).get("segvox_format")
         if version is None:
-            raise InputError(f"{self.root} holds other Zarr data. Give --store a folder of its own.")
+            raise InputError(
+                f"{self.root} holds other Zarr data. Give --store a folder of its own."
+            )
         if version > FORMAT_VERSION:
             raise InputError(
                 f"the store {self.root} has format {version}, and this segvox reads format "
@@ -74,11 +76,15 @@ class Store:
 
     def write(self, shelf: str, entries: Mapping[str, Entry]) -> Listing:
         pack = f"{shelf}/{secrets.token_hex(8)}"
-        self.fs.makedirs(f"{self.root}/{shelf}", exist_ok=True)
-        if not self.fs.exists(marker := f"{self.root}/{shelf}/zarr.json"):
-            self.fs.pipe_file(marker, group_metadata({}))
-        write_pack(self.fs, f"{self.root}/{pack}", entries, self.dimensions)
-        return {key: Address(pack, at, entry.note) for at, (key, entry) in enumerate(entries.items())}
+        try:
+            write_pack(self.fs, f"{self.root}/{pack}", entries, self.dimensions)
+            if not self.fs.exists(marker := f"{self.root}/{shelf}/zarr.json"):
+                self.fs.pipe_file(marker, group_metadata({}))
+        except FileNotFoundError:  # another run has finished with the shelf, and removed it
+            raise DamagedError(pack) from None
+        return {
+            key: Address(pack, at, entry.note) for at, (key, entry) in enumerate(entries.items())
+        }
 
     def packs(self, shelf: str) -> list[str]:
         """The packs on a shelf, published or not."""

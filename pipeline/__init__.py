@@ -1,1 +1,5 @@
-"""Recipes, running them, the command line and the report."""
+"""Recipes, the graph of stages, running it, the command line and the report."""
+
+from .api import run
+
+__all__ = ["run"]

@@ -1,55 +1,148 @@
-"""Assessing score files from any toolkit."""
+"""A run from end to end: check, compute, write."""
 
-from collections.abc import Sequence
-from pathlib import Path, PurePath
+import logging
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
 
 from ..cluster.errors import InputError
-from ..stages.corpus import read_corpus, read_trials
-from ..stages.score_lists import read_scores
-from .assessment import Assessment, assess, parse_costs, write_assessment
-from .report.page import write_report
-from .report.score_sections import score_sections, worst_section
-from .subsets import check_columns
+from ..cluster.pool import InlinePool, Pool
+from ..cluster.shelves import Shelves
+from ..stages.corpus import Corpus, check_audio, read_corpus
+from ..stages.dataset import Dataset, used_names
+from ..stages.progress import Progress
+from ..stages.survey import survey
+from . import outputs, results
+from .assessment import Assessment
+from .display import Lines, ToStderr, bars, log, watching
+from .folder import LOG, RECIPE, RunFolder
+from .graph import Graph
+from .job import Job, absolute
+from .runner import Runner, timed
+
+SURVEY = "(audio)"  # no stage can have this name
 
 
-def evaluate(
-    score_files: Sequence[str],
-    trials: str,
-    *,
-    costs: str = "sre08",
-    by: Sequence[str] | None = None,
-) -> Assessment:
-    """`trials` is a trial list, or a corpus folder, whose columns can then split the results."""
-    chosen, names = parse_costs(costs), system_names(score_files)
-    corpus = read_corpus(trials) if Path(trials).is_dir() else None
-    rows = corpus.trials if corpus else read_trials(trials).rows
-    if "target" not in rows:
-        raise InputError(
-            f"{trials} has no labels to judge scores by. Give the score files first, and last "
-            "the trials, with a label (target or nontarget) in each row."
-        )
-    check_columns(rows, corpus, by or ())
-    scores = {name: read_scores(file, rows) for name, file in zip(names, score_files, strict=True)}
-    return assess(scores, rows, corpus, costs=chosen, by=by)
+@dataclass(frozen=True)
+class Evaluation:
+    runner: Runner
+    corpus: Corpus
+    assessment: Assessment
 
 
-def write_evaluation(assessment: Assessment, out: Path, trials: str, *, calibrated: bool) -> Path:
-    """Writes the tables and the report, and returns the report's path."""
-    if (out / "scores.tsv").exists() and (out / "timings.tsv").exists():
-        raise InputError(f"{out} holds a run, whose report would be lost. Give another --out.")
-    write_assessment(assessment, out)
-    sections = score_sections(assessment, calibrated=assessment.scores if calibrated else ())
-    return write_report(out, f"Scores on {trials}", [*sections, worst_section(assessment)])
+def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
+    graph = job.graph()
+    corpus = read_corpus(job.corpus)
+    results.check(graph, corpus)
+    folder, shelves = _open(job, graph)
+    progress = {name: Progress(name) for name in (SURVEY, *graph.nodes)}
+    with _logging(job.out / LOG, quiet=quiet), threadpool_limits(1):
+        with _showing(progress, quiet=quiet):
+            runner = prepare(graph, corpus, shelves, pool, progress)
+            try:
+                runner.run()
+            finally:
+                if runner.bad_files():
+                    folder.claim([outputs.BAD_FILES])
+                    outputs.write_bad_files(runner, job.out)
+        folder.remove_all_but([*_files(graph), *[outputs.BAD_FILES] * bool(runner.bad_files())])
+        outputs.write_scores(runner, corpus, job.out)
+        outputs.write_timings(runner, job.out)
+        if runner.bad_files():
+            _account_for_bad_files(runner, corpus, folder)
+        return Evaluation(runner, corpus, results.write(runner, corpus, folder))
 
 
-def system_names(files: Sequence[str]) -> list[str]:
-    """The shortest ends of the paths that tell the files apart."""
-    paths = [PurePath(file) for file in files]
-    if len(set(paths)) < len(paths):
-        raise InputError("a score file is given twice; name each one once")
-    bare = [p.with_suffix("") if p.suffix in (".tsv", ".csv", ".txt") else p for p in paths]
-    parts = [path.parts for path in (bare if len(set(bare)) == len(bare) else paths)]
-    depth = 1
-    while len({each[-depth:] for each in parts}) < len(parts):
-        depth += 1
-    return [PurePath(*each[-depth:]).as_posix() for each in parts]
+def prepare(
+    graph: Graph, corpus: Corpus, shelves: Shelves, pool: Pool, progress: Mapping[str, Progress]
+) -> Runner:
+    """Looks at the audio's headers, and makes the checks that need them."""
+    with timed(progress[SURVEY]):
+        paths = corpus.utterances.path.loc[used_names(corpus)].unique().tolist()
+        recordings = survey(paths, shelves, pool, progress[SURVEY])
+        check_audio(corpus, {path: each.info for path, each in recordings.items() if each.info})
+        data = Dataset.of(corpus, recordings)
+        if data.borrowed:
+            progress[SURVEY].remarks.append(
+                "the background includes the enrolled speakers' own speech (`as_background`)"
+            )
+    for node in graph.nodes.values():
+        try:
+            node.stage.check(data)
+        except InputError as error:
+            graph.recipe.fail(("stages", node.stage_name), f"{node.stage_name}: {error}")
+    skip_bad_files = graph.recipe.options["bad_files"] == "skip"
+    return Runner(graph, data, shelves, pool, progress, skip_bad_files)
+
+
+def reopen(out: Path) -> tuple[Runner, Corpus]:
+    """A finished run's stages with what they made, found again in its store."""
+    about = RunFolder(out).manifest()
+    job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], about["store"])
+    graph, corpus, store = job.graph(), read_corpus(job.corpus), job.open_store()
+    store.create()
+    progress = {name: Progress(name) for name in (SURVEY, *graph.nodes)}
+    with threadpool_limits(1):
+        runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress)
+        runner.run()
+    return runner, corpus
+
+
+def _open(job: Job, graph: Graph) -> tuple[RunFolder, Shelves]:
+    folder, store = RunFolder(job.out), job.open_store()
+    store.check_format()
+    folder.claim(
+        _files(graph),
+        corpus=absolute(job.corpus),
+        store=job.store and store.url,
+        plugins=[*map(absolute, job.plugins)],
+    )
+    folder.write(RECIPE, outputs.recipe_text(graph))
+    store.create()
+    return folder, Shelves(store)
+
+
+def _files(graph: Graph) -> list[str]:
+    return [RECIPE, LOG, outputs.TIMINGS, *outputs.score_files(graph), *results.FILES]
+
+
+def _account_for_bad_files(runner: Runner, corpus: Corpus, folder: RunFolder) -> None:
+    folder.claim([outputs.AFFECTED_TRIALS])
+    n_trials = outputs.write_affected_trials(runner, corpus, folder.path)
+    log.warning(
+        f"Went on without {len(runner.bad_files()):,} of the utterances ({outputs.BAD_FILES}), "
+        f"which affects {n_trials:,} of the trials ({outputs.AFFECTED_TRIALS})."
+    )
+
+
+@contextmanager
+def _logging(file: Path, *, quiet: bool) -> Iterator[None]:
+    to_file = logging.FileHandler(file, encoding="utf-8")
+    to_file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    handlers = [to_file, ToStderr(logging.WARNING if quiet else logging.INFO)]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    for handler in handlers:
+        log.addHandler(handler)
+    try:
+        yield
+    except BaseException as error:
+        to_file.handle(logging.makeLogRecord({"msg": f"Stopped: {str(error) or 'interrupted'}"}))
+        raise
+    finally:
+        for handler in handlers:
+            log.removeHandler(handler)
+            handler.close()
+
+
+@contextmanager
+def _showing(progress: Mapping[str, Progress], *, quiet: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        if has_bars := sys.stderr.isatty() and not quiet:
+            stack.enter_context(bars(progress))
+        stack.enter_context(watching([Lines(progress, on_the_way=not has_bars)]))
+        yield

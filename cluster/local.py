@@ -1,0 +1,35 @@
+"""The cluster on this machine: threads over kernels that release the GIL."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+LOOPBACK = "127.0.0.1"
+
+
+@contextmanager
+def local_cluster(n_workers: int | None) -> Iterator["Client"]:
+    """Whoever reaches a Dask port can run code, so it is on loopback, behind throw-away keys."""
+    from dask.system import CPU_COUNT
+    from distributed import Client, LocalCluster
+
+    with (
+        LocalCluster(
+            n_workers=1,
+            threads_per_worker=n_workers or CPU_COUNT,
+            processes=False,
+            host=LOOPBACK,
+            protocol="tls",
+            security=True,
+            dashboard_address=f"{LOOPBACK}:0",
+            worker_dashboard_address=f"{LOOPBACK}:0",
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

@@ -1,0 +1,48 @@
+"""The Python twin of `segvox run`. It imports late, because every command imports this package."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import closing, nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import xarray
+    from distributed import Client
+
+
+def run(
+    recipe: str | PathLike[str],
+    corpus: str | PathLike[str],
+    out: str | PathLike[str],
+    client: "Client | None" = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    plugins: Sequence[str | PathLike[str]] = (),
+    store: str | PathLike[str] | None = None,
+    workers: int | None = None,
+    skip_bad_files: bool = False,
+    quiet: bool = False,
+) -> "xarray.Dataset":
+    """Runs or resumes a recipe, on `client` or else on a local cluster of `workers` threads.
+
+    `settings` is like `--set`: `{"ubm.max_duration": {"sweep": [1, 5]}}`. The result has `score`
+    by system and trial, and each column of `results.tsv` by system. Every sweep is a dimension.
+    """
+    from ..cluster.local import local_cluster
+    from ..cluster.pool import DaskPool
+    from .arrays import as_xarray
+    from .evaluation import evaluate
+    from .job import Job
+
+    assignments = [
+        f"{name}={json.dumps(value, default=str, ensure_ascii=False)}"
+        for name, value in (settings or {}).items()
+    ]
+    files, where = [*map(str, plugins)], str(store) if store else None
+    job = Job(str(recipe), str(corpus), Path(out), assignments, files, where, skip_bad_files)
+    with closing(
+        DaskPool(lambda: nullcontext(client) if client else local_cluster(workers))
+    ) as pool:
+        return as_xarray(evaluate(job, pool, quiet=quiet))

@@ -1,0 +1,36 @@
+"""`segvox demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .run import Settings, Workers, run_and_show
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    recipe: Annotated[str, typer.Argument(help="Any recipe, such as gmm, shmm or best.")] = "sgmm",
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder for the voices and the results.")
+    ] = Path("segvox-demo"),
+    settings: Settings = None,
+    workers: Workers = None,
+) -> None:
+    """Synthesise a small corpus of voices, and run a recipe on it. Nothing is downloaded."""
+    from ...stages.synthetic import write_corpus
+    from ..job import Job
+
+    corpus = out / "synthetic-corpus"
+    job = Job(recipe, str(corpus), out, settings or ())
+    job.graph()
+    print(
+        "The demo's voices are synthetic: its error rates show that segvox works, "
+        f"not how well it does on people. They say digits, in {corpus}.",
+        flush=True,
+    )
+    if not (corpus / "trials.tsv").exists():
+        write_corpus(corpus)
+    run_and_show(job, workers)

@@ -1,0 +1,24 @@
+"""`segvox recipes`."""
+
+from typing import Annotated
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def recipes(name: Annotated[str | None, typer.Argument(help="A recipe to print.")] = None) -> None:
+    """List the built-in recipes, or print one to edit."""
+    from ...cluster.errors import InputError
+    from ..catalogue import recipe_file, recipe_names
+    from ..recipe import read_recipe, suggestion
+
+    names = recipe_names()
+    if name is None:
+        for each in sorted(names, key=lambda each: each.startswith("study")):
+            print(f"{each:{max(map(len, names))}}  {read_recipe(each).options['description']}")
+    elif name in names:
+        typer.echo(recipe_file(name).read_bytes(), nl=False)
+    else:
+        raise InputError(f"there is no built-in recipe {name}. {suggestion(name, names)}")

@@ -1,0 +1,55 @@
+"""A run's folder. It lists the files that segvox wrote there, and touches no others."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..cluster.errors import InputError
+
+MANIFEST = "segvox-run.json"
+RECIPE = "recipe-as-run.yaml"
+LOG = "run.log"
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def manifest(self) -> dict[str, Any]:
+        """The corpus, store and plugins of the latest run, and the "files" that are ours."""
+        try:
+            return json.loads((self.path / MANIFEST).read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            raise InputError(f"{self.path} is no run's folder. Name the --out of a run.") from None
+
+    def claim(self, files: Iterable[str], **about: Any) -> None:
+        """Reserves names for this run's files, unless one holds something of the user's."""
+        files = {*files}
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"--out {self.path} is a file. Name a folder.")
+        earlier = self.manifest() if (self.path / MANIFEST).exists() else {"files": []}
+        ours = {*earlier["files"]}
+        if taken := sorted(name for name in files - ours if (self.path / name).exists()):
+            raise InputError(
+                f"{self.path / taken[0]} was not written by segvox, and a run would replace it. "
+                "Move it, or name another --out."
+            )
+        for folder in {(self.path / name).parent for name in files}:
+            folder.mkdir(parents=True, exist_ok=True)
+        manifest = {**earlier, **about, "files": sorted(files | ours)}
+        self.write(MANIFEST, json.dumps(manifest, indent=1))
+
+    def remove_all_but(self, current: Iterable[str]) -> None:
+        """Removes our files that no longer hold, such as the scores of systems since dropped."""
+        manifest, current = self.manifest(), {*current}
+        for name in {*manifest["files"]} - current:
+            if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                (self.path / name).unlink(missing_ok=True)
+        self.write(MANIFEST, json.dumps({**manifest, "files": sorted(current)}, indent=1))
+
+    def write(self, name: str, text: str) -> None:
+        partial = self.path / f".{name}.{os.getpid()}.partial"
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(self.path / name)

@@ -1,0 +1,49 @@
+"""What a run is asked to do, and the checks that come before any work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cluster import plugins
+from ..cluster.errors import InputError
+from ..cluster.store import Store
+from ..stages.products import DIMENSIONS
+from ..stages.stage import Stage, stages_in
+from .graph import Graph, build_graph
+from .recipe import read_recipe
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: str  # a file or a built-in name
+    corpus: str
+    out: Path
+    assignments: Sequence[str] = ()  # STAGE.SETTING=VALUE
+    plugins: Sequence[str] = ()
+    store: str | None = None
+    skip_bad_files: bool = False
+
+    def graph(self) -> Graph:
+        assignments = [*self.assignments, *["bad_files=skip"] * self.skip_bad_files]
+        recipe = read_recipe(self.recipe, assignments)
+        if recipe.options.setdefault("bad_files", "stop") not in ("stop", "skip"):
+            recipe.fail(("bad_files",), "`bad_files` is either stop or skip.")
+        return build_graph(recipe, load_plugins(self.plugins))
+
+    def open_store(self) -> Store:
+        return Store(absolute(self.store or str(self.out / "store.zarr")), DIMENSIONS)
+
+
+def absolute(location: str) -> str:
+    return location if "://" in location else str(Path(location).expanduser().resolve())
+
+
+def load_plugins(files: Sequence[str]) -> dict[str, type[Stage]]:
+    stages = {}
+    for file in files:
+        if not Path(file).is_file():
+            raise InputError(f"--plugin {file}: there is no such file.")
+        if not (found := stages_in(plugins.load(file, Path(file).read_bytes()))):
+            raise InputError(f"--plugin {file} has no stage. Define a subclass of Stage in it.")
+        stages |= found
+    return stages

@@ -1,0 +1,17 @@
+description: The segmental GMM, whose states are straight lines of up to five frames.
+stages:
+  mfcc:     {do: features}
+  seed:     {do: kmeans, features: mfcc, states: 300}
+  ubm:
+    do: train
+    start: seed
+    max_duration: 5
+    schedule:
+      - {passes: 2, update: [midpoints, variances, weights]}
+      - {passes: 3}
+  speakers: {do: adapt, background: ubm, paths: forward-backward, scale: 0.2}
+  ratio:    {do: score, models: speakers, method: shared}
+  cosine:   {do: score, models: speakers, method: cosine}
+  ratio-t:  {do: normalise, scores: ratio, method: t}
+  cosine-t: {do: normalise, scores: cosine, method: t}
+result: cosine-t

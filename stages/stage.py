@@ -1,0 +1,151 @@
+"""What a stage is: checked settings, some of which name other stages, and a `run` method."""
+
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType, UnionType
+from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin, get_type_hints
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+
+from ..cluster.keys import code_name, key_of, snake_case
+from . import steps
+from .dataset import Dataset
+from .items import Computation
+from .work import Work
+
+Product = TypeVar("Product")
+
+
+def _stage_name(value: Any) -> str:
+    if not isinstance(value, str):
+        raise ValueError("should be the name of another stage")
+    return value.lower()
+
+
+_NAMES_A_STAGE = PlainValidator(_stage_name)
+
+# In a recipe, the name of another stage. By the time of `run`, what that stage made.
+Input = Annotated[Product, _NAMES_A_STAGE, PlainSerializer(str)]
+
+
+def _existing_file(path: Path, where: ValidationInfo) -> Path:
+    folder = (where.context or {}).get(where.field_name, Path())
+    if not (found := (folder / path.expanduser()).resolve()).exists():
+        raise ValueError(f"there is no {found}")
+    return found
+
+
+# Relative to the recipe that names it. It is its content, not its name, that belongs in a key.
+File = Annotated[Path, AfterValidator(_existing_file)]
+
+
+class Settings(BaseModel):
+    """Each field is declared once: its type checks it, and its docstring is its help."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
+        arbitrary_types_allowed=True,
+        defer_build=True,
+    )
+    version: ClassVar[int] = 1
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _choices_in_any_case(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            return check(_lowered(value))
+
+    @property
+    def key(self) -> str:
+        return key_of(code_name(type(self)), dict(self))
+
+    def as_a(self, kind: Any) -> Any:
+        """A kernel's dataclass of settings, from the fields of the same names."""
+        return kind(**{name: getattr(self, name) for name in kind.__dataclass_fields__})
+
+
+def _lowered(value: Any) -> Any:
+    if isinstance(value, list):
+        return [*map(_lowered, value)]
+    return value.lower() if isinstance(value, str) else value
+
+
+class Stage(Settings):
+    """One step of a recipe. The first line of a subclass's docstring says what it does."""
+
+    def check(self, data: Dataset) -> None:
+        """Raises InputError, before any stage runs, if the corpus does not suit the settings."""
+
+    def run(self, work: Work) -> Computation:
+        """Does the stage's work. The annotation tells the recipe's checks what it returns."""
+        raise NotImplementedError
+
+    @classmethod
+    def product(cls) -> type:
+        return get_type_hints(cls.run).get("return", Computation)
+
+    @classmethod
+    def input_kinds(cls) -> dict[str, Any]:
+        """For each setting that names stages, the kind of thing that they must make."""
+        hints = get_type_hints(cls, include_extras=True)
+        return {name: kind for name in cls.model_fields if (kind := _input_kind(hints[name]))}
+
+    def inputs(self) -> dict[str, Sequence[str]]:
+        """The names of the stages that each such setting holds."""
+        values = {setting: getattr(self, setting) for setting in self.input_kinds()}
+        return {
+            setting: [value] if isinstance(value, str) else value
+            for setting, value in values.items()
+            if value is not None
+        }
+
+    def given(self, products: dict[str, Computation]) -> Self:
+        """The stage with what its inputs made in place of their names."""
+        update: dict[str, Any] = {}
+        for setting, names in self.inputs().items():
+            made = tuple(products[name] for name in names)
+            update[setting] = made[0] if isinstance(getattr(self, setting), str) else made
+        return self.model_copy(update=update)
+
+
+def _input_kind(hint: Any) -> type | UnionType | None:
+    if get_origin(hint) is Annotated and _NAMES_A_STAGE in hint.__metadata__:
+        return get_args(hint)[0]
+    return next(filter(None, map(_input_kind, get_args(hint))), None)
+
+
+def stages_in(module: ModuleType) -> dict[str, type[Stage]]:
+    """A module's stages by the names that recipes call them: `ReadScores` is `read_scores`."""
+    return {
+        snake_case(name).removesuffix("_stage"): kind
+        for name, kind in vars(module).items()
+        if isinstance(kind, type) and issubclass(kind, Stage) and kind.__module__ == module.__name__
+    }
+
+
+def built_in_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(steps.__path__)]
+
+
+def built_in(name: str) -> type[Stage]:
+    """Each file in `steps` holds the one stage of its name, and is imported only if used."""
+    (kind,) = stages_in(importlib.import_module(f"{steps.__name__}.{name}")).values()
+    return kind

@@ -1,0 +1,41 @@
+"""Speaker models by MAP."""
+
+from pydantic import Field
+
+from ...kernels.estimation import Parameter
+from ..adaptation import Evidence, Speakers
+from ..products import Background
+from ..searching import Searching
+from ..stage import Input, Stage
+from ..work import Work
+
+
+class AdaptStage(Searching, Stage):
+    """Makes each speaker's model from the background's, by MAP."""
+
+    background: Input[Background]
+    """A trained mixture or chain."""
+    update: list[Parameter] = Field(["midpoints", "slopes"], min_length=1)
+    """What is adapted. A GMM's means are its midpoints."""
+    relevance: float = Field(16, ge=0)
+    """How many frames the background counts for in each state. 0 is plain re-estimation."""
+    slope_relevance: float | None = Field(None, ge=0)
+    """The same for slopes, if it differs."""
+    passes: int = Field(1, ge=1, le=100)
+    """After the first, the speech is aligned with the speaker's own model."""
+    variance_floor: float = Field(0.1, gt=0, le=1)
+    """The least adapted variance, as a share of the background's."""
+
+    def run(self, work: Work) -> Speakers:
+        search = self.search(self.background.search)
+        evidence = Evidence(self.background, search, squares="variances" in self.update)
+        speakers = Speakers(
+            evidence,
+            frozenset(self.update),
+            self.relevance,
+            self.slope_relevance,
+            self.passes,
+            self.variance_floor,
+        )
+        work.fill(speakers, work.data.trials.models)
+        return speakers

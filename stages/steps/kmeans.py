@@ -1,0 +1,83 @@
+"""A first mixture, from the clusters of a sample of the background's frames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import Field
+
+from ...cluster.packs import Arrays
+from ...kernels.gaussians import floors_for, from_clusters
+from ...kernels.kmeans import kmeans, nearest
+from ...kernels.states import Search
+from ..items import Item, Sum, Training, joined
+from ..mixtures import MixtureBackground
+from ..products import Background, Features
+from ..stage import Input, Stage
+from ..training import require_speech, untrained
+from ..utterances import singly
+from ..work import Work
+
+SECONDS_PER_SAMPLE = 0.1  # of audio read for each frame sampled: neighbours are much alike
+SPEECH_FRAMES_A_SECOND = 50  # a low guess, to thin the frames while they are read
+VARIANCE_FLOOR = 0.05  # of the global variance: clusters of a sample can be tiny
+
+
+class Clustering(Sum, Training):
+    features: Features
+    n_states: int
+    n_frames: int
+    passes: int
+    standardise: bool
+    seed: int
+
+    def train(self, work: Work) -> Arrays:
+        """One task clusters a sample, from recordings picked at random."""
+        background = work.data.background
+        order = np.random.default_rng(self.seed).permutation(len(background))
+        seconds = np.cumsum([background[index].seconds for index in order])
+        picked = order[: np.searchsorted(seconds, self.n_frames * SECONDS_PER_SAMPLE) + 1]
+        sample = singly([background[index] for index in sorted(picked)])
+        return require_speech(work.total(self, sample, one_block=True))
+
+    def compute(self, items: Sequence[Item]) -> Arrays:
+        rng = np.random.default_rng(self.seed)
+        frames = self._sample(joined(items), rng)
+        seen = frames / np.maximum(frames.std(axis=0), 1e-6) if self.standardise else frames
+        centres = kmeans(seen, self.n_states, passes=self.passes, rng=rng).centres
+        clusters = np.unique(nearest(seen, centres)[0], return_inverse=True)[1].astype(np.int32)
+        return untrained(from_clusters(frames, clusters, floors_for(frames, VARIANCE_FLOOR)))
+
+    def _sample(self, item: Item, rng: np.random.Generator) -> np.ndarray:
+        seconds = sum(utterance.seconds for utterance in item.group)
+        step = max(1, int(seconds * SPEECH_FRAMES_A_SECOND / self.n_frames))
+        frames = np.concatenate([each.frames[::step].copy() for each in item.values(self.features)])
+        return frames[rng.permutation(len(frames))[: self.n_frames]]
+
+
+class KmeansStage(Stage):
+    """Seeds a mixture's states by k-means on a sample of the background."""
+
+    features: Input[Features]
+    """The frames to model."""
+    states: int = Field(300, ge=1, le=16_384)
+    """How many states, or components."""
+    frames_per_state: int = Field(100, ge=1, le=10_000)
+    """The size of the sample."""
+    passes: int = Field(5, ge=1, le=1000)
+    """Of Lloyd's algorithm, at most."""
+    standardise: bool = True
+    """Measures distances in each feature's deviations, so that none outweighs the rest."""
+    seed: int = Field(0, ge=0)
+    """Of the sample and the first centres."""
+
+    def run(self, work: Work) -> Background:
+        n_frames = self.states * self.frames_per_state
+        clustering = Clustering(
+            self.features, self.states, n_frames, self.passes, self.standardise, self.seed
+        )
+        background = MixtureBackground(self.features, work.keep(clustering), Search())
+        if background.trained.address and (found := background.states.n_states) < self.states:
+            work.remark(
+                f"made {found} states, not {self.states}: there are no more distinct frames"
+            )
+        return background

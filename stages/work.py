@@ -1,0 +1,236 @@
+"""What a stage can ask for: results per item, sums over items, scores, and trained results kept.
+
+Each request looks in the store first and sends out tasks for what is missing, so that running
+again is resuming.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, compress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from ..cluster.blocks import deal
+from ..cluster.keys import digest, key_of
+from ..cluster.packs import Arrays, Entry
+from ..cluster.pool import Pool
+from ..cluster.shelves import Shelves
+from ..cluster.store import Address, Listing
+from . import tasks
+from .items import Collection, Computation, Desk, Item, Stored, Sum, Training, as_note
+from .progress import Progress
+from .utterances import Group, Pairs, group_key, singly
+
+if TYPE_CHECKING:
+    from .dataset import Dataset
+
+Thing = TypeVar("Thing")
+
+LONGEST_BLOCK = 2400.0  # seconds of audio
+SHORTEST_BLOCK = 120.0
+ITEM_SECONDS = 8.0  # what an item weighs beyond its audio, which bounds the results in a block
+FAN_IN = 16
+
+
+class Work:
+    def __init__(self, data: "Dataset", shelves: Shelves, pool: Pool, progress: Progress) -> None:
+        self.data, self.shelves, self.pool, self.progress = data, shelves, pool, progress
+        self._keeping: list[
+            tuple[str, list[str]]
+        ] = []  # keys under way, with their scratch shelves
+
+    def remark(self, text: str) -> None:
+        """Tells the user something that the stage decided."""
+        if text not in self.progress.remarks:
+            self.progress.remarks.append(text)
+
+    def expect(self, rounds: int) -> None:
+        """Says how many rounds the stage will take, for its progress bar."""
+        self.progress.rounds = max(rounds, 1)
+
+    def fill(self, collection: Collection[Any], groups: Sequence[Group]) -> None:
+        """Sees that each group's result is in the store, or else all that it is made from."""
+        if collection.per_utterance:
+            groups = singly([*chain.from_iterable(groups)])
+        if not collection.kept:
+            for source in collection.parts.values():
+                if isinstance(source, Collection):
+                    self.fill(source, groups)
+            return
+        wanted = {collection.key_for(group): group for group in groups}
+        with self._writing(collection, self._missing(collection.key, wanted).values()):
+            missing = sorted(self._missing(collection.key, wanted).values(), key=_reading_order)
+            blocks = _deal(missing, map(_seconds, missing))
+            orders = ((block, self._addresses(collection, block)) for block in blocks)
+            self._send(partial(tasks.fill, collection), orders, len(blocks))
+        self._count(collection.key, wanted, len(missing))
+
+    def values(self, collection: Collection[Thing], groups: Sequence[Group]) -> list[Thing | None]:
+        """Each group's result, or None if it has none, brought to the client: keep them small."""
+        self.fill(collection, groups)
+        with self.shelves.store.reader() as reader:
+            desk = Desk(reader, {key: self.shelves[key] for key in collection.reach})
+            values = [Item(desk, group).get(collection) for group in groups]
+        self.progress.problems += desk.problems
+        return values
+
+    def keep(self, training: Training) -> Stored:
+        """The training's result, which may depend on its fields and the background speech alone."""
+        kind = training.key.partition("-")[0]
+        key = f"{kind}-{key_of(training, self.data.background_key(training.depends_on_text))}"
+        with self.shelves.writing([key]):
+            if missing := key not in self.shelves[key]:
+                n_earlier = len(self.progress.problems)
+                with self._scratch(key):
+                    arrays = training.train(self)
+                    entry = Entry(arrays, as_note(self.progress.problems[n_earlier:]))
+                    self.shelves.add({key: self.shelves.store.write(key, {key: entry})})
+            else:
+                self.progress.rounds_done += 1
+        self._count(key, [key], int(missing))
+        return Stored(key, self.shelves.store, self.shelves[key][key])
+
+    def total(self, summand: Sum, groups: Sequence[Group], *, one_block: bool = False) -> Arrays:
+        """For a `Training`: adds up blocks of the groups, in a tree fixed by their order."""
+        owner, scratch = self._keeping[-1]
+        scratch.append(shelf := f"sums-{key_of(owner, summand)}")
+        blocks = [groups] if one_block else _deal(groups, map(_seconds, groups))
+        keyed = {_block_key(block, summand): block for block in blocks}
+        keys = [_block_key(block, summand) for block in blocks]
+        with self._writing(summand, groups):
+            missing = self._missing(shelf, keyed)
+            orders = ((each, self._addresses(summand, each[1])) for each in missing.items())
+            self._send(partial(tasks.sum_block, summand, shelf), orders, len(missing))
+        self._note_problems(shelf, keys)
+        while len(keys) > FAN_IN:
+            branches = [keys[first : first + FAN_IN] for first in range(0, len(keys), FAN_IN)]
+            keys = [key_of(branch) for branch in branches]
+            missing = self._missing(shelf, dict(zip(keys, branches, strict=True)))
+            orders = (((key, self._located(shelf, each)), {}) for key, each in missing.items())
+            self._send(partial(tasks.sum_sums, shelf), orders, len(missing), rounds=0)
+        with self.shelves.store.reader() as reader:
+            return tasks.add_up(map(reader.read, self._located(shelf, keys)))
+
+    def scores(self, comparison: tasks.Comparison, pairs: Pairs) -> np.ndarray:
+        """A score for each pair. They are filed by test, so a new test costs only its own."""
+        keys = _score_keys(comparison, pairs)
+        with self.shelves.writing([comparison.key]):
+            missing = self._missing(comparison.key, {key: at for at, key in enumerate(keys)})
+            columns = sorted(missing.values(), key=lambda at: _reading_order(pairs.tests[at]))
+            tests = [pairs.tests[column] for column in columns]
+            self.fill(comparison.models, _rows_of(pairs, columns)[0])
+            self.fill(comparison.tests, tests)
+            blocks = _deal(columns, map(comparison.weight, tests))
+            orders = (self._tile(comparison, pairs, keys, block) for block in blocks)
+            self._send(partial(tasks.score_tile, comparison), orders, len(blocks))
+        self._count(comparison.key, set(keys), len(missing))
+        scores = np.empty(len(pairs))
+        with self.shelves.store.reader() as reader:
+            for address, at in zip(self._located(comparison.key, keys), pairs.by_test, strict=True):
+                scores[at] = reader.read(address)["scores"]
+        return scores
+
+    def _tile(
+        self, comparison: tasks.Comparison, pairs: Pairs, keys: list[str], columns: Sequence[int]
+    ) -> tuple[tasks.Tile, Mapping[str, Listing]]:
+        tests = [pairs.tests[column] for column in columns]
+        models, rows = _rows_of(pairs, columns)
+        tile = tasks.Tile([keys[column] for column in columns], tests, models, rows)
+        return tile, self._addresses(comparison, [*models, *tests])
+
+    def _send(
+        self, job: Callable[[Desk, Any], None], orders: Iterable[Any], n_tasks: int, rounds: int = 1
+    ) -> None:
+        if not n_tasks:
+            return
+        task = tasks.Task(self.shelves.store, job)
+        for receipt in self.pool.map(self.progress.name, task, orders):
+            self.shelves.add(receipt.listings)
+            self.progress.tasks += 1
+            self.progress.task_seconds += receipt.seconds
+            self.progress.rounds_done += rounds / n_tasks
+
+    def _missing(self, shelf: str, wanted: Mapping[str, Thing]) -> dict[str, Thing]:
+        listing = self.shelves[shelf]
+        return {key: thing for key, thing in wanted.items() if key not in listing}
+
+    def _located(self, shelf: str, keys: Iterable[str]) -> list[Address]:
+        return [self.shelves[shelf][key] for key in keys]
+
+    def _addresses(self, reader: Computation, groups: Sequence[Group]) -> dict[str, Listing]:
+        """Where a task finds what exists already of all that it may read."""
+        units = [*groups, *singly([each for group in groups if len(group) > 1 for each in group])]
+        addresses = {}
+        for shelf, collection in reader.reach.items():
+            listing, keys = self.shelves[shelf], map(collection.key_for, units)
+            addresses[shelf] = {key: listing[key] for key in keys if key in listing}
+        return addresses
+
+    def _writing(self, reader: Computation, groups: Iterable[Group]) -> Any:
+        """Locks the shelves to which tasks on these groups may add."""
+        groups = [*groups]
+        utterances = singly([*chain.from_iterable(groups)])
+        return self.shelves.writing(
+            shelf
+            for shelf, collection in reader.reach.items()
+            if any(
+                collection.key_for(unit) not in self.shelves[shelf]
+                for unit in (utterances if collection.per_utterance else groups)
+            )
+        )
+
+    @contextmanager
+    def _scratch(self, key: str) -> Iterator[None]:
+        """Blocks' sums stay in the store, for a resumed run, until their result is there."""
+        self._keeping.append((key, shelves := []))
+        yield
+        self._keeping.pop()
+        for shelf in shelves:
+            self.shelves.discard(shelf)
+
+    def _count(self, shelf: str, keys: Any, n_computed: int) -> None:
+        self.progress.computed += n_computed
+        self.progress.reused += len(keys) - n_computed
+        self._note_problems(shelf, keys)
+
+    def _note_problems(self, shelf: str, keys: Iterable[str]) -> None:
+        for address in self._located(shelf, keys):
+            self.progress.problems += address.note or ()
+
+
+def _seconds(group: Group) -> float:
+    return sum(utterance.seconds for utterance in group)
+
+
+def _deal(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequence[Thing]]:
+    weights = [each + ITEM_SECONDS for each in seconds]
+    return deal(things, weights, min(max(sum(weights) / 3, SHORTEST_BLOCK), LONGEST_BLOCK))
+
+
+def _reading_order(group: Group) -> tuple[str, float]:
+    return group[0].path, group[0].start or 0.0
+
+
+def _block_key(block: Sequence[Group], summand: Sum) -> str:
+    return key_of([group_key(group, with_text=summand.depends_on_text) for group in block])
+
+
+def _score_keys(comparison: tasks.Comparison, pairs: Pairs) -> list[str]:
+    with_text = comparison.depends_on_text
+    models = np.array([group_key(model, with_text=with_text) for model in pairs.models], "S")
+    return [
+        digest(group_key(test, with_text=with_text).encode() + models[pairs.rows[at]].tobytes())
+        for test, at in zip(pairs.tests, pairs.by_test, strict=True)
+    ]
+
+
+def _rows_of(pairs: Pairs, columns: Sequence[int]) -> tuple[list[Group], list[np.ndarray]]:
+    """The models that some tests need, and each test's rows among those."""
+    rows = [pairs.rows[pairs.by_test[column]] for column in columns]
+    needed = np.zeros(len(pairs.models), dtype=bool)
+    for each in rows:
+        needed[each] = True
+    places = np.cumsum(needed, dtype=np.int32) - 1
+    return [*compress(pairs.models, needed)], [places[each] for each in rows]
