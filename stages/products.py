@@ -21,6 +21,8 @@ DIMENSIONS = {
     "scores": ("trial",),
     "vector": ("component",),
     "weights": ("state",),
+    "centres": ("codeword", "feature"),
+    "counts": ("codeword",),
     **dict.fromkeys(["durations", "segments", "usage"], ("state", "duration")),
     **dict.fromkeys(["midpoints", "slopes", "variances"], ("state", "feature")),
     **dict.fromkeys(["sums", "moments", "squares"], ("state", "feature")),
@@ -38,6 +40,10 @@ class Features(Collection[Speech]):
     """Each utterance's frames."""
 
     per_utterance: ClassVar[bool] = True
+
+    def pooled(self, item: Item) -> np.ndarray:
+        """(T, D): the frames of all of a group's usable utterances."""
+        return np.concatenate([speech.frames for speech in item.values(self)])
 
 
 class Vectors(Collection[Arrays]):

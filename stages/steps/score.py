@@ -78,7 +78,7 @@ class TestFrames(Collection[np.ndarray]):
     features: Features
 
     def compute(self, item: Item) -> np.ndarray:
-        return np.concatenate([speech.frames for speech in item.values(self.features)])
+        return self.features.pooled(item)
 
 
 class TopComponents(TiledScorer):

@@ -1,0 +1,123 @@
+"""Verification by GMMs that are trained on each speaker's own speech, and nothing else."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from ...cluster.packs import Arrays
+from ...kernels import gaussians
+from ...kernels.codebooks import quantise
+from ...kernels.kmeans import nearest
+from ...kernels.mixture import Mixture
+from ...kernels.states import States
+from ..items import Collection, Item
+from ..products import Background, Decoder, Features, Scorer, TiledScorer
+from ..stage import Input, Stage
+from ..work import Work
+
+Start = Literal["kmeans", "lbg", "split"]
+
+CODEBOOK_PASSES = 10
+PASSES_PER_SPLIT = 2
+
+
+class SpeakerGmms(Collection[Arrays]):
+    kept: ClassVar[bool] = True
+
+    features: Features
+    size: int
+    start: Start
+    passes: int
+    variance_floor: float
+    seed: int
+
+    def compute(self, item: Item) -> Arrays:
+        frames = self.features.pooled(item)
+        floors = gaussians.floors_for(frames, self.variance_floor)
+        if self.start == "split":
+            states = gaussians.by_splitting(frames, self.size, floors, passes=PASSES_PER_SPLIT)
+        else:
+            codebook = quantise(frames, self.size, self.start, CODEBOOK_PASSES, self.seed)
+            states = gaussians.from_clusters(frames, nearest(frames, codebook.centres)[0], floors)
+        states = gaussians.refine(frames, states, floors, passes=self.passes)
+        return {name: getattr(states, name) for name in sorted(gaussians.GAUSSIAN)}
+
+
+class Baselines(Collection[Arrays]):
+    """Each group's log likelihood a frame under the background."""
+
+    kept: ClassVar[bool] = True
+
+    background: Background
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return self.background.decoder(self.background.states, self.background.search)
+
+    def compute(self, item: Item) -> Arrays:
+        speeches = [*item.values(self.background.features)]
+        total = sum(map(self.decoder.log_likelihood, speeches))
+        return {"log_likelihood": np.array(total / sum(len(each.frames) for each in speeches))}
+
+
+class Heard(NamedTuple):
+    frames: np.ndarray
+    baseline: float
+
+
+class HeardTests(Collection[Heard]):
+    features: Features
+    baselines: Baselines | None
+
+    def compute(self, item: Item) -> Heard:
+        baseline = float(item[self.baselines]["log_likelihood"]) if self.baselines else 0.0
+        return Heard(self.features.pooled(item), baseline)
+
+
+class OwnLikelihood(TiledScorer):
+    models: SpeakerGmms
+    tests: HeardTests
+
+    def compare(
+        self,
+        models: Sequence[Arrays],
+        tests: Sequence[Heard],
+        rows: np.ndarray,
+        columns: np.ndarray,
+    ) -> np.ndarray:
+        gmms = (States.gaussians(m["midpoints"], m["variances"], m["weights"]) for m in models)
+        mixtures = [Mixture(gmm, gaussians.ALL_COMPONENTS) for gmm in gmms]
+        scores = np.empty(len(rows))
+        for pair, (row, column) in enumerate(zip(rows, columns, strict=True)):
+            frames, baseline = tests[column]
+            scores[pair] = mixtures[row].log_likelihood(frames) / len(frames) - baseline
+        return scores
+
+
+class SpeakerGmmsStage(Stage):
+    """Scores a test by its log likelihood a frame under a GMM of the model's speech alone."""
+
+    features: Input[Features]
+    """The frames to model."""
+    background: Input[Background] | None = None
+    """A model of everyone, whose log likelihood a frame is taken off. T-norm cancels it."""
+    states: int = Field(32, ge=1, le=2048)
+    """The components of each GMM, at most."""
+    start: Start = "kmeans"
+    """A codebook by k-means or LBG, or one Gaussian, splitting the heaviest again and again."""
+    passes: int = Field(5, ge=0, le=1000)
+    """Of EM at the full size."""
+    variance_floor: float = Field(0.1, gt=0, le=1)
+    """The least variance of a component, as a share of the speaker's."""
+    seed: int = Field(0, ge=0)
+    """Of k-means."""
+
+    def run(self, work: Work) -> Scorer:
+        training = self.states, self.start, self.passes, self.variance_floor, self.seed
+        baselines = Baselines(self.background) if self.background else None
+        return OwnLikelihood(
+            SpeakerGmms(self.features, *training), HeardTests(self.features, baselines)
+        )
