@@ -143,7 +143,7 @@ def test_damage_anywhere_in_the_store_is_made_good(small_corpus, finished, out):
             chunk.unlink()
         else:
             chunk.write_bytes(content[: len(content) // lot])
-    assert "mfcc" in computed(run_inline("sgmm", small_corpus, out, *SMALL))
+    assert "ubm" in computed(run_inline("sgmm", small_corpus, out, *SMALL))
     assert scores_in(out) == scores_in(finished)
 
 
