@@ -7,6 +7,7 @@ from ..cluster.errors import InputError
 from ..stages.corpus import read_corpus, read_trials
 from ..stages.score_lists import read_scores
 from .assessment import Assessment, assess, parse_costs, write_assessment
+from .folder import MANIFEST
 from .report.page import write_report
 from .report.score_sections import score_sections, worst_section
 from .subsets import check_columns
@@ -35,7 +36,7 @@ def evaluate(
 
 def write_evaluation(assessment: Assessment, out: Path, trials: str, *, calibrated: bool) -> Path:
     """Writes the tables and the report, and returns the report's path."""
-    if (out / "scores.tsv").exists() and (out / "timings.tsv").exists():
+    if (out / MANIFEST).exists():
         raise InputError(f"{out} holds a run, whose report would be lost. Give another --out.")
     write_assessment(assessment, out)
     sections = score_sections(assessment, calibrated=assessment.scores if calibrated else ())

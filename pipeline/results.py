@@ -1,15 +1,19 @@
 """What a run makes of its scores: the error rates, the report and the closing table."""
 
+from ..cluster.errors import DamagedError
 from ..stages.corpus import Corpus
 from ..stages.products import Scorer
 from .assessment import Assessment, assess, parse_costs, write_assessment
 from .folder import RunFolder
 from .graph import Graph
+from .report.figure import DESCRIPTIONS
+from .report.page import Section, figures_in, write_report
+from .report.run_sections import run_sections
 from .runner import Runner
 from .subsets import check_columns
 from .summary import summary
 
-FILES = ("results.tsv", "comparisons.tsv")
+FILES = ("results.tsv", "comparisons.tsv", "report.html", f"figures/{DESCRIPTIONS}")
 
 
 def check(graph: Graph, corpus: Corpus) -> None:
@@ -24,10 +28,26 @@ def write(runner: Runner, corpus: Corpus, folder: RunFolder) -> Assessment:
     costs, by = parse_costs(options["costs"]), options.get("split_by")
     assessment = assess(scores, corpus.trials, corpus, costs=costs, by=by)
     write_assessment(assessment, folder.path)
+    sections = _sections(runner, assessment)
+    folder.claim(f"figures/{figure.name}.svg" for figure in figures_in(sections))
+    write_report(folder.path, f"{runner.graph.result} on {corpus.folder}", sections)
     return assessment
 
 
 def closing_table(runner: Runner, assessment: Assessment) -> str:
+    return summary(assessment, calibrated=_calibrated(runner))
+
+
+def _sections(runner: Runner, assessment: Assessment) -> list[Section]:
+    """The analyses read models and statistics, which a run with finished scores has not checked."""
+    while True:
+        try:
+            return run_sections(runner, assessment, _calibrated(runner))
+        except DamagedError as error:
+            runner.withdraw([error])
+            runner.run()
+
+
+def _calibrated(runner: Runner) -> list[str]:
     made = runner.products.items()
-    calibrated = [name for name, each in made if isinstance(each, Scorer) and each.calibrated]
-    return summary(assessment, calibrated=calibrated)
+    return [name for name, each in made if isinstance(each, Scorer) and each.calibrated]

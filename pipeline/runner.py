@@ -40,20 +40,23 @@ class Runner:
     make_work: MakeWork = Work
     products: dict[str, Computation] = field(default_factory=dict)  # by node
     scores: dict[str, np.ndarray] = field(default_factory=dict)  # by system, in trial order
+    repairs: Counter[str] = field(default_factory=Counter)  # by shelf
 
     def run(self) -> None:
-        """Whatever is found damaged on the way is withdrawn, and so made again."""
-        repairs: Counter[str] = Counter()
         while damage := self._run_stages():
-            for shelf in {error.pack.partition("/")[0] for error in damage}:
-                repairs[shelf] += 1
-                if repairs[shelf] > MOST_REPAIRS:
-                    raise damage[0]
-                store = self.shelves.store
-                list(self.pool.map("repair", store.retract_if_damaged, store.packs(shelf)))
-            self.shelves.listings.clear()
+            self.withdraw(damage)
         if self.bad_files() and not self.skip_bad_files:
             raise InputError(_list_bad_files(self.bad_files()))
+
+    def withdraw(self, damage: list[DamagedError]) -> None:
+        """Removes what is damaged from the store, so that it is made again when next needed."""
+        for shelf in {error.pack.partition("/")[0] for error in damage}:
+            self.repairs[shelf] += 1
+            if self.repairs[shelf] > MOST_REPAIRS:
+                raise damage[0]
+            store = self.shelves.store
+            list(self.pool.map("repair", store.retract_if_damaged, store.packs(shelf)))
+        self.shelves.listings.clear()
 
     def work(self, node: str) -> Work:
         return self.make_work(self.data, self.shelves, self.pool, self.progress[node])

@@ -14,7 +14,8 @@ CUT_OFF = """() => {
     for (const svg of document.querySelectorAll("figure > svg")) {
         const outer = svg.getBoundingClientRect(), seen = [];
         for (const text of svg.querySelectorAll("text")) {
-            const a = text.getBoundingClientRect(), name = `${svg.parentNode.id}: ${text.textContent}`;
+            const a = text.getBoundingClientRect();
+            const name = `${svg.parentNode.id}: ${text.textContent}`;
             if (a.left < outer.left - 1 || a.right > outer.right + 1
                 || a.top < outer.top - 1 || a.bottom > outer.bottom + 1)
                 faults.push(`text cut off in ${name}`);

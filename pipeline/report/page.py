@@ -36,11 +36,15 @@ class Section:
     folded: Sequence[Block] = ()  # shown on a click
 
 
+def figures_in(sections: Sequence[Section]) -> list[Figure]:
+    blocks = (block for section in sections for block in (*section.blocks, *section.folded))
+    return [block for block in blocks if isinstance(block, Figure)]
+
+
 def write_report(folder: Path, title: str, sections: Sequence[Section]) -> Path:
     """Writes report.html, and in figures/ each figure as SVG and all as data."""
     sections = [section for section in sections if section.blocks]
-    blocks = [block for section in sections for block in (*section.blocks, *section.folded)]
-    figures = [block for block in blocks if isinstance(block, Figure)]
+    figures = figures_in(sections)
     drawings = {figure.name: render(figure) for figure in figures}
     source = (files(__package__) / "page.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)

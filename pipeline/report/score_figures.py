@@ -54,7 +54,7 @@ def scatter_figure(
         linear_axis(systems[0], *(mark.x for mark in marks)),
         linear_axis(systems[1], *(mark.y for mark in marks)),
         marks,
-        (280, 280),
+        (260, 260),
     )
 
 

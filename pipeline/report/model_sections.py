@@ -1,0 +1,196 @@
+"""The sections on a run's trained models: which analyses apply, and what they need to be given."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from ...kernels.evaluation import analyses
+from ...stages.adaptation import Speakers
+from ...stages.products import Background
+from ...stages.steps.features import Frames
+from ...stages.work import Work
+from ..assessment import Assessment
+from ..runner import Runner
+from . import model_figures as figures
+from .figure import COLOURS, Figure
+from .page import Block, Listing, Section
+from .state_scores import score_states
+
+MOST_DRAWN = len(COLOURS)  # models; the tables hold them all
+STATES_DRAWN = 24
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    background: Background
+    origin: str  # the stage that seeded it: models of one origin and size have like states
+    speakers: Mapping[str, Speakers]
+
+    @property
+    def used(self) -> np.ndarray:
+        """(S,): the states that emitted any of the background and that count in a score."""
+        scored = self.background.scored
+        return self.background.usage.any(axis=1) & (True if scored is None else scored)
+
+    def columns(self, order: int) -> slice:
+        """The statics (0) or deltas (1) in a frame. Features of unknown layout are all statics."""
+        features = self.background.features
+        held = features.shaping.orders if isinstance(features, Frames) else [True, False]
+        width = self.background.states.n_features // sum(held)
+        return slice(width * sum(held[:order]), width * sum(held[: order + 1]))
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """(S, statics)."""
+        return self.background.states.slopes[:, self.columns(0)]
+
+
+def model_sections(runner: Runner, assessment: Assessment, work: Work) -> list[Section]:
+    if not (models := _models(runner, assessment)):
+        return []
+    strips = [figure for model in models[:MOST_DRAWN] for figure in _spectrograms(model)]
+    by_speaker = [found for found in _by_speaker(models, assessment, work) if found]
+    return [
+        Section("Models", [*strips[:1], *_training(models), _parameters(models)], strips[1:]),
+        Section(
+            "Dynamics",
+            [*_slopes(models), *(by_speaker[0] if by_speaker else ())],
+            [figure for found in by_speaker[1:] for figure in found],
+        ),
+    ]
+
+
+def _models(runner: Runner, assessment: Assessment) -> list[Model]:
+    """The backgrounds that systems use, without the seeds on the way. The best's come first."""
+    nodes, made = runner.graph.nodes, runner.products
+
+    def backgrounds(name: str) -> list[str]:
+        return [each for each in nodes[name].inputs.values() if isinstance(made[each], Background)]
+
+    def origin(name: str) -> str:
+        return origin(above[0]) if (above := backgrounds(name)) else name
+
+    def used_by(name: str) -> list[str]:
+        if isinstance(made[name], Background):
+            return [name]
+        return [found for each in nodes[name].inputs.values() for found in used_by(each)]
+
+    models = []
+    for name in dict.fromkeys(n for result in assessment.ranked for n in used_by(result.system)):
+        speakers = {
+            user: product
+            for user in nodes
+            if isinstance(product := made[user], Speakers) and name in backgrounds(user)
+        }
+        models.append(Model(name, cast(Background, made[name]), origin(name), speakers))
+    return models
+
+
+def _drawn(models: list[Model]) -> list[Model]:
+    """The best few, in an order that does not depend on which of them won."""
+    return sorted(models[:MOST_DRAWN], key=lambda model: (len(model.name), model.name))
+
+
+def _spectrograms(model: Model) -> Iterator[Figure]:
+    frames, background = model.background.features, model.background
+    # Scaled, warped or filtered cepstra no longer stand for a spectrum.
+    if isinstance(frames, Frames) and frames.shaping.statics and not frames.shaping.rasta:
+        analysis = getattr(frames.cepstra, "analysis", None)
+        if analysis and frames.shaping.normalise in ("none", "mean"):
+            emitted = background.usage @ np.arange(1, background.usage.shape[1] + 1) * model.used
+            busiest = np.argsort(-emitted, kind="stable")[:STATES_DRAWN]
+            chosen = sorted(busiest.tolist())
+            yield figures.spectrogram_figure(
+                model.name, background.states, chosen, analysis, frames.shaping
+            )
+
+
+def _training(models: list[Model]) -> Iterator[Figure]:
+    curves = {model.name: model.background.trained.arrays["curve"] for model in _drawn(models)}
+    if curves := {name: curve for name, curve in curves.items() if len(curve)}:
+        yield figures.training_figure(curves)
+    usages = {model.name: model.background.usage for model in _drawn(models)}
+    if usages := {name: usage for name, usage in usages.items() if usage.shape[1] > 1}:
+        yield figures.duration_figure(usages)
+
+
+def _parameters(models: list[Model]) -> Listing:
+    rows = [["model", "states", "in use", "features", "τ", "mean frames", "parameters", "adapted"]]
+    for model in models:
+        states, usage = model.background.states, model.background.usage
+        counts = analyses.parameter_counts(states)
+        adapted = {
+            sum(getattr(states, name).size for name in speakers.adapted)
+            for speakers in model.speakers.values()
+        }
+        mean = analyses.duration_shares(usage) @ np.arange(1, states.max_duration + 1)
+        sizes = (states.n_states, usage.any(axis=1).sum(), states.n_features, states.max_duration)
+        per_speaker = " or ".join(f"{count:,}" for count in sorted(adapted))
+        totals = f"{mean:.2f}", f"{sum(counts.values()):,}", per_speaker
+        rows.append([model.name, *(f"{size:,}" for size in sizes), *totals])
+    return Listing("The parameters of each background, and those adapted for each speaker.", rows)
+
+
+def _changes(model: Model) -> dict[str, np.ndarray]:
+    found = {
+        f"{model.name} slopes": model.slopes[model.used],
+        f"{model.name} delta means": model.background.states.midpoints[
+            model.used, model.columns(1)
+        ],
+    }
+    return {name: values for name, values in found.items() if values.any()}
+
+
+def _slopes(models: list[Model]) -> Iterator[Block]:
+    if drawn := [pair for model in _drawn(models) for pair in _changes(model).items()]:
+        yield figures.slope_histogram_figure(dict(drawn[:MOST_DRAWN]))
+        yield figures.slope_cumulative_figure(dict(drawn[:MOST_DRAWN]))
+    rows = [
+        [name, f"{values.size:,}", *(f"{share:.1%}" for share in analyses.slope_shares(values))]
+        for model in models
+        for name, values in _changes(model).items()
+    ]
+    caption = (
+        "In the features' own units. Liu's bounds are for HTK's cepstra of the magnitude spectrum; "
+        "those of the power spectrum are about twice as large."
+    )
+    if rows:
+        yield Listing(caption, [["values", "count", "inside ±0.05", "0.38 to 1.15"], *rows])
+
+
+def _by_speaker(models: list[Model], assessment: Assessment, work: Work) -> Iterator[list[Figure]]:
+    """For each set of speaker models on a background with slopes."""
+    sloped = [(m, *pair) for m in models if m.slopes.any() for pair in m.speakers.items()]
+    for model, name, speakers in sloped[:MOST_DRAWN]:
+        found, slopes = [], np.abs(model.slopes).sum(axis=1)
+        (first,) = work.values(speakers, work.data.trials.models[:1])
+        if first and "slopes" in speakers.adapted:
+            own = speakers.states(first).slopes[model.used, model.columns(0)]
+            speaker = assessment.trials["model"].cat.categories[0]
+            found.append(figures.speaker_slope_figure(name, speaker, model.slopes[model.used], own))
+        if scores := score_states(speakers, assessment, work):
+            found.append(figures.state_score_figure(name, slopes, scores))
+            twin = _twin_scores(model, models, assessment, work)
+            found.append(figures.binned_score_figure(name, slopes, scores, twin))
+        yield found
+
+
+def _twin_scores(
+    model: Model, models: list[Model], assessment: Assessment, work: Work
+) -> tuple[str, figures.StateScores] | None:
+    """Those of the best model with the same states, and no slopes even in its speakers."""
+    shape = model.background.states.durations.shape
+    for other in models:
+        states = other.background.states
+        if (other.origin, states.durations.shape) == (
+            model.origin,
+            shape,
+        ) and not states.slopes.any():
+            for name, speakers in other.speakers.items():
+                if "slopes" not in speakers.adapted:
+                    scores = score_states(speakers, assessment, work)
+                    return scores and (name, scores)
+    return None
