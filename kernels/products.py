@@ -8,7 +8,7 @@ import numpy as np
 
 from . import simd
 from .emissions import ROWS, store_tile
-from .jit import helper, kernel
+from .jit import lean_helper, lean_kernel
 from .simd import LANES, PANEL, fma, load, load_first, repeat, store
 
 RUN = 1024  # dimensions
@@ -48,7 +48,7 @@ def _checked(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.require(a, np.float32, "CW"), np.require(b, np.float32, "CW")
 
 
-@helper
+@lean_helper
 def _copy_run(
     vectors: np.ndarray, row: int, first: int, out: np.ndarray, start: int, step: int
 ) -> None:
@@ -63,7 +63,7 @@ def _copy_run(
         )
 
 
-@helper
+@lean_helper
 def _tile(stack: np.ndarray, block: np.ndarray, row: int, n_steps: int, sums: np.ndarray) -> None:
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = simd.zero_panel()
     for k in range(n_steps):
@@ -77,7 +77,7 @@ def _tile(stack: np.ndarray, block: np.ndarray, row: int, n_steps: int, sums: np
     store_tile(sums, 0, PANEL, (sum0, sum1, sum2, sum3, sum4, sum5))
 
 
-@kernel
+@lean_kernel
 def _all_pairs(
     a: np.ndarray,
     b: np.ndarray,
@@ -104,7 +104,7 @@ def _all_pairs(
                             out[top + i, left + column + j] += simd.reduce_sum(lanes)
 
 
-@kernel
+@lean_kernel
 def _listed_pairs(a: np.ndarray, b: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
     width = a.shape[1]
     for first in range(0, width, RUN):

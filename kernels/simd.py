@@ -11,7 +11,7 @@ independent instructions, which hide each other's latency.
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -25,7 +25,7 @@ Vector = Any  # for annotations: vectors exist in compiled code only
 
 _CACHE_LINE = 64
 _SINGLES = VectorType(types.float32)
-_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+_intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 
 
 def padded(count: int, multiple: int = LANES) -> int:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import simd
 from ..emissions import ROWS, store_tile, tile
-from ..jit import helper, kernel
+from ..jit import lean_helper, lean_kernel
 from ..simd import LANES, PANEL, exp2_above, fma, load, load_panel, store
 from .tables import (
     FIT,
@@ -62,7 +62,7 @@ class Workspace(NamedTuple):
         )
 
 
-@helper
+@lean_helper
 def _sum_states(
     longest: np.ndarray, first: int, stop: int, origin: int, tables: Tables, space: Workspace
 ) -> None:
@@ -89,7 +89,7 @@ def _sum_states(
                 store(masses, at + LANES, mass)
 
 
-@helper
+@lean_helper
 def _sum_durations(
     longest: np.ndarray,
     first: int,
@@ -125,7 +125,7 @@ def _sum_durations(
             segments[row, back, SHARE] *= 1 / total
 
 
-@helper
+@lean_helper
 def _settle(
     longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
 ) -> int:
@@ -162,7 +162,7 @@ def _settle(
     return start
 
 
-@helper
+@lean_helper
 def _flow_back(
     longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
 ) -> None:
@@ -178,7 +178,7 @@ def _flow_back(
         reach[row] = counted
 
 
-@helper
+@lean_helper
 def _occupy(panel: int, first_row: int, n_rows: int, tables: Tables, space: Workspace) -> None:
     """Fills `occupancy` and the sum in `chances`, for one panel of states."""
     offsets, fits, segments = tables.offsets, space.window.fits, space.segments
@@ -211,12 +211,12 @@ def _occupy(panel: int, first_row: int, n_rows: int, tables: Tables, space: Work
             _add(occupancy, moments + at, moment)
 
 
-@helper
+@lean_helper
 def _add(array: np.ndarray, at: int, panel: simd.Vector) -> None:
     store(array, at, load_panel(array, at) + panel)
 
 
-@helper
+@lean_helper
 def _gather(
     panel: int, n_rows: int, tables: Tables, space: Workspace, totals: Totals, squares: bool
 ) -> None:
@@ -239,7 +239,7 @@ def _gather(
             totals.moments[state, k] += sums[1, k, lane] / tables.scaling.factor[k]
 
 
-@kernel
+@lean_kernel
 def sum_paths(
     frames: np.ndarray,
     longest: np.ndarray,

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import emissions, simd
-from ..jit import helper, kernel
+from ..jit import lean_helper, lean_kernel
 from ..simd import LANES, PANEL, fma, load, load_panel, store
 from .tables import IMPOSSIBLE, NEGLIGIBLE, Tables, Totals, add_sums
 
@@ -37,7 +37,7 @@ class Workspace(NamedTuple):
         )
 
 
-@helper
+@lean_helper
 def _exponentiate(row: int, tables: Tables, space: Workspace) -> tuple[float, int]:
     """Turns a frame's scores into likelihoods over the best one's, and lists those that count.
 
@@ -63,7 +63,7 @@ def _exponentiate(row: int, tables: Tables, space: Workspace) -> tuple[float, in
     return top + np.log2(np.float64(simd.reduce_sum(total))), n_kept
 
 
-@helper
+@lean_helper
 def _gather(row: int, n_kept: int, n_terms: int, space: Workspace) -> None:
     """Shares a frame among the listed components."""
     expanded, scores, kept, counts, sums = space
@@ -79,7 +79,7 @@ def _gather(row: int, n_kept: int, n_terms: int, space: Workspace) -> None:
             store(sums, at, fma(load(expanded, row * width + k), share, load(sums, at)))
 
 
-@kernel
+@lean_kernel
 def sum_components(
     frames: np.ndarray, tables: Tables, space: Workspace, totals: Totals, squares: bool
 ) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import emissions, simd
 from ..emissions import ROWS, Scaling
-from ..jit import helper
+from ..jit import lean_helper
 from ..simd import PANEL, Vector, fma, load_panel, load_scalar
 from ..states import Search, States, spread_of_durations
 
@@ -78,7 +78,7 @@ class Window(NamedTuple):
         return cls(expanded, simd.aligned((n_panels, n_rows, FIT)))
 
 
-@helper
+@lean_helper
 def fill_window(frames: np.ndarray, origin: int, stop: int, tables: Tables, window: Window) -> None:
     """Puts frame `origin` in the window's first row, and so on up to `stop`."""
     expanded, fits = window
@@ -90,7 +90,7 @@ def fill_window(frames: np.ndarray, origin: int, stop: int, tables: Tables, wind
         )
 
 
-@helper
+@lean_helper
 def lengthen(
     fits: np.ndarray, at: int, total: Vector, tilt_sum: Vector, half: Vector
 ) -> tuple[Vector, Vector, Vector]:
@@ -103,7 +103,7 @@ def lengthen(
     return total, tilt_sum + tilt, half + 0.5
 
 
-@helper
+@lean_helper
 def add_sums(
     totals: Totals,
     state: int,

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .. import simd
-from ..jit import helper, kernel
+from ..jit import lean_helper, lean_kernel
 from ..simd import LANES, PANEL, load, load_panel, store
 from .tables import FIT, IMPOSSIBLE, Tables, Totals, Window, fill_window, lengthen
 
@@ -27,7 +27,7 @@ class Workspace(NamedTuple):
         return cls(window, simd.aligned((BLOCK, max_duration, 2, LANES)))
 
 
-@helper
+@lean_helper
 def _best_segments(
     longest: np.ndarray, first: int, stop: int, origin: int, tables: Tables, space: Workspace
 ) -> None:
@@ -51,7 +51,7 @@ def _best_segments(
                 store(tops, at + LANES, simd.select(top > so_far, panel, load(tops, at + LANES)))
 
 
-@helper
+@lean_helper
 def _best_state(row: int, duration: int, panel: int, offsets: np.ndarray, fits: np.ndarray) -> int:
     """The best of a panel's states, for the segment whose last frame is in `row`."""
     total = tilt_sum = simd.zero_panel()
@@ -63,7 +63,7 @@ def _best_state(row: int, duration: int, panel: int, offsets: np.ndarray, fits: 
     return panel * PANEL + simd.lowest_bit(simd.bits(scores == simd.reduce_max(scores)))
 
 
-@helper
+@lean_helper
 def _extend_paths(
     longest: np.ndarray,
     first: int,
@@ -86,7 +86,7 @@ def _extend_paths(
         path[1, last] = simd.reduce_max(simd.select(top == simd.reduce_max(top), panels, 0))
 
 
-@kernel
+@lean_kernel
 def decode(
     frames: np.ndarray,
     longest: np.ndarray,
@@ -120,7 +120,7 @@ def decode(
     return column
 
 
-@kernel
+@lean_kernel
 def accumulate(
     frames: np.ndarray, durations: np.ndarray, states: np.ndarray, totals: Totals, squares: bool
 ) -> None:
