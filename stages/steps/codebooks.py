@@ -15,9 +15,9 @@ from ..items import Collection, Item, Stored
 from ..products import Features, Scorer, TiledScorer
 from ..stage import Input, Stage
 from ..work import Work
-from .kmeans import Clustering
+from .kmeans import one_gaussian
 
-VARIANCE_SAMPLE = 10_000  # frames
+FRAMES_PER_VECTOR = 2  # at least: a codebook that copies its frames has no distortion to speak of
 
 
 class Codebooks(Collection[Arrays]):
@@ -36,7 +36,8 @@ class Codebooks(Collection[Arrays]):
     def compute(self, item: Item) -> Arrays:
         unit = self.gaussian.arrays["variances"].mean() if self.gaussian else 0.0
         frames, distortion = self.features.pooled(item), self.distortion * unit
-        codebook = quantise(frames, self.size, self.method, self.passes, self.seed, distortion)
+        size = min(self.size, max(len(frames) // FRAMES_PER_VECTOR, 1))
+        codebook = quantise(frames, size, self.method, self.passes, self.seed, distortion)
         return {name: np.asarray(value) for name, value in vars(codebook).items()}
 
 
@@ -48,8 +49,8 @@ class LoadedCodebooks(Collection[Codebook]):
         arrays = item[self.codebooks]
         if self.needs_distortion and not arrays["distortion"]:
             raise UnusableError(
-                f"it has only {len(arrays['centres'])} distinct frames, which leaves its codebook "
-                "no distortion to divide by: lower test_size, or normalise in another way"
+                "its frames repeat each other, which leaves its codebook no distortion to divide "
+                "by: lower test_size, or normalise in another way"
             )
         return Codebook(arrays["centres"], arrays["counts"], float(arrays["distortion"]))
 
@@ -94,9 +95,9 @@ class CodebooksStage(Stage):
     method: Method = "kmeans"
     """k-means from spread seeds, or LBG splitting from the mean."""
     size: int = Field(256, ge=1, le=16_384)
-    """The vectors in a model's codebook, at most."""
-    test_size: int = Field(64, ge=1, le=16_384)
-    """The vectors in a test's codebook, at most."""
+    """The vectors in a model's codebook, at most, and at most half as many as its frames."""
+    test_size: int = Field(128, ge=1, le=16_384)
+    """The vectors in a test's codebook, at most, and at most half as many as its frames."""
     distortion: float = Field(0, ge=0, lt=1)
     """Stops each codebook's growth at this distortion, as a share of the background's variance."""
     tests: Literal["codebook", "frames"] = "codebook"
@@ -115,9 +116,7 @@ class CodebooksStage(Stage):
         return self
 
     def run(self, work: Work) -> Scorer:
-        gaussian = None
-        if self.distortion:
-            gaussian = work.keep(Clustering(self.features, 1, VARIANCE_SAMPLE, 1, False, 0))
+        gaussian = one_gaussian(self.features, work) if self.distortion else None
         growth = self.method, self.distortion, gaussian, self.passes, self.seed
         models = LoadedCodebooks(Codebooks(self.features, self.size, *growth))
         tests = Unquantised(self.features)

@@ -9,7 +9,7 @@ from ...cluster.packs import Arrays
 from ...kernels.gaussians import floors_for, from_clusters
 from ...kernels.kmeans import kmeans, nearest
 from ...kernels.states import Search
-from ..items import Item, Sum, Training, joined
+from ..items import Item, Stored, Sum, Training, joined
 from ..mixtures import MixtureBackground
 from ..products import Background, Features
 from ..stage import Input, Stage
@@ -52,6 +52,11 @@ class Clustering(Sum, Training):
         step = max(1, int(seconds * SPEECH_FRAMES_A_SECOND / self.n_frames))
         frames = np.concatenate([each.frames[::step].copy() for each in item.values(self.features)])
         return frames[rng.permutation(len(frames))[: self.n_frames]]
+
+
+def one_gaussian(features: Features, work: Work) -> Stored:
+    """The background's mean and variance, from a sample, as a mixture of one state."""
+    return work.keep(Clustering(features, 1, n_frames=10_000, passes=1, standardise=False, seed=0))
 
 
 class KmeansStage(Stage):

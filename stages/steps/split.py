@@ -14,9 +14,7 @@ from ..searching import Searching
 from ..stage import Input, Stage
 from ..training import Flooring, Pass, after, expected_usage, remark_on_floors
 from ..work import Work
-from .kmeans import Clustering
-
-FIRST_SAMPLE = 10_000  # frames, for the one Gaussian that growth starts from
+from .kmeans import one_gaussian
 
 
 class Split(Training):
@@ -47,7 +45,7 @@ class SplitStage(Searching, Flooring, Stage):
 
     def run(self, work: Work) -> Background:
         work.expect(1 + len(self.sizes()) * self.passes)
-        gaussian = work.keep(Clustering(self.features, 1, FIRST_SAMPLE, 1, False, 0))
+        gaussian = one_gaussian(self.features, work)
         search = self.search(ALL_COMPONENTS)
         background = MixtureBackground(self.features, gaussian, search)
         for size in self.sizes():
