@@ -1,6 +1,8 @@
 """The report as a list of sections, and writing it as one self-contained page."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -9,7 +11,7 @@ import jinja2
 
 from ...cluster.errors import InputError
 from .figure import DESCRIPTIONS, Figure, describe_figures
-from .svg import OPENING, render
+from .svg import render
 
 MOST_ROWS = 1000
 
@@ -65,11 +67,11 @@ def write_report(folder: Path, title: str, sections: Sequence[Section]) -> Path:
 
 def _write_figures(folder: Path, drawings: dict[str, str], descriptions: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for file in folder.glob("*.svg"):  # an earlier run's, which would pass for this one's
-        with file.open("rb") as opened:
-            ours = opened.read(len(OPENING)) == OPENING.encode()
-        if ours and file.stem not in drawings:
-            file.unlink()
+    with suppress(FileNotFoundError, json.JSONDecodeError):
+        earlier = {entry["name"] for entry in json.loads((folder / DESCRIPTIONS).read_bytes())}
+        for file in folder.glob("*.svg"):
+            if file.stem in earlier:  # it would pass for one of this report's
+                file.unlink()
     for name, drawing in drawings.items():
         (folder / f"{name}.svg").write_text(drawing, encoding="utf-8")
     (folder / DESCRIPTIONS).write_text(descriptions, encoding="utf-8")

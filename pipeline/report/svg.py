@@ -9,7 +9,6 @@ import numpy as np
 
 from .figure import BLACK, GRID, Axis, Figure, Mark, Numbers
 
-OPENING = '<svg xmlns="http://www.w3.org/2000/svg" class="segvox"'
 FONT = 12  # pixels
 LINE = 17
 WIDEST_TICK = 300
@@ -31,7 +30,7 @@ def render(figure: Figure) -> str:
     legend, bottom = _legend(figure, 8 - left, width + right, below)
     outer = left + width + right, bottom + 12
     parts = [
-        f'{OPENING} width="{outer[0]}" height="{outer[1]}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{outer[0]}" height="{outer[1]}" '
         f'viewBox="{-left} -10 {outer[0]} {outer[1]}" role="img" fill="{BLACK}" '
         f'font-family="Helvetica,Arial,sans-serif" font-size="{FONT}">',
         f"<title>{escape(_printable(figure.title))}</title>",

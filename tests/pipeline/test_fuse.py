@@ -28,8 +28,9 @@ class Bench:
         rows = [row | {"score": score} for row, score in zip(self.trials, scores, strict=True)]
         write_rows(self.folder / "theirs.tsv", [r for r in rows[::-1] if not np.isnan(r["score"])])
 
-    def run(self, *settings):
-        return run_inline(RECIPE, self.corpus, self.folder / "out", *settings, store=self.store)
+    def run(self, *settings, stage=""):
+        recipe = RECIPE.replace("result:", f"  {stage}\nresult:")
+        return run_inline(recipe, self.corpus, self.folder / "out", *settings, store=self.store)
 
     def scores(self, *settings):
         return self.run(*settings).runner.scores
@@ -87,15 +88,15 @@ def test_reported_trials_are_refused_for_development(bench):
 
 
 @pytest.mark.parametrize(
-    ("settings", "complaint"),
+    ("stage", "complaint"),
     [
-        (["fused.weights=[1]"], "as many weights"),
-        (["fused.offset=1"], "goes with `weights`"),
-        (["tnorm.scores=theirs"], "none for a cohort"),
-        (["late.do=normalise", "late.scores=fused"], "Normalise before fusing"),
-        (["late.do=fuse", "late.scores=[fused, raw]"], "cannot feed another"),
+        ("{do: fuse, scores: [raw, theirs], weights: [1]}", "as many weights"),
+        ("{do: fuse, scores: [raw], offset: 1}", "goes with `weights`"),
+        ("{do: normalise, scores: theirs}", "none for a cohort"),
+        ("{do: normalise, scores: fused}", "Normalise before fusing"),
+        ("{do: fuse, scores: [fused, raw]}", "cannot feed another"),
     ],
 )
-def test_impossible_fusions_are_explained(bench, settings, complaint):
+def test_impossible_fusions_are_explained(bench, stage, complaint):
     with pytest.raises(InputError, match=complaint):
-        bench.run(*settings)
+        bench.run(stage=f"late: {stage}")

@@ -139,7 +139,7 @@ def test_scores_that_say_nothing_still_give_a_page(tmp_path, labels, value):
 def test_an_earlier_report_leaves_no_figures_but_the_users(tmp_path):
     trials = all_against_all(6, 2)
     write(tmp_path, {"old": scores_of(trials, 2.0)}, trials)
-    (tmp_path / "figures/mine.svg").write_text("<svg/>")
+    (tmp_path / "figures/mine.svg").write_text((tmp_path / "figures/scores-old.svg").read_text())
     write(tmp_path, {"new": scores_of(trials, 2.0)}, trials)
     left = {file.stem for file in tmp_path.glob("figures/*.svg")}
     assert left == {"det", "intervals", "scores-new", "mine"}

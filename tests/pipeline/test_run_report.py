@@ -66,7 +66,7 @@ def test_damage_that_only_the_report_meets_is_mended(small_corpus, tmp_path):
     run_inline(RECIPE, small_corpus, tmp_path / "out")
     figure = tmp_path / f"out/figures/state-scores-speakers,{SLOPED}.svg"
     before = figure.read_text()
-    chunks = [file for file in tmp_path.glob("out/*/evidence-*/*/sums/c/**/*") if file.is_file()]
+    chunks = [*tmp_path.glob("out/*/evidence-*/*/sums/c*")]
     assert chunks
     for file in chunks:
         file.write_bytes(file.read_bytes()[::-1])
