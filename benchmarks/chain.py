@@ -61,7 +61,7 @@ def best_times(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
 
 def compare(n_features: int) -> None:
     hmm, utterances = generate(n_features)
-    segmental = with_segments(hmm, MAX_DURATION, "counted", np.zeros(N_STATES, bool))
+    segmental = with_segments(hmm, MAX_DURATION, "counted", np.ones(N_STATES, bool))
     frames, lengths = np.concatenate(utterances, dtype=np.float64), [len(u) for u in utterances]
     summed = Search("forward-backward")
     times = best_times(

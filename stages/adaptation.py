@@ -102,5 +102,6 @@ class Speakers(Collection[Arrays]):
             relevance=self.relevance,
             slope_relevance=self.slope_relevance,
         )
+        offsets = self.background.constrained(offsets)
         names = sorted(self.adapted | {"midpoints"})
         return {name: getattr(offsets, name).astype(np.float32) for name in names}

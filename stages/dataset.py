@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from ..cluster.keys import digest, key_of
+from .formats.files import opened
 from .survey import Recording
 from .utterances import Group, Pairs, Utterance, group_key
 
@@ -70,7 +71,27 @@ class Dataset:
         return {each.name: speaker for speaker, group in self.speakers.items() for each in group}
 
     def background_key(self, with_text: bool) -> str:
-        return self._background_keys[with_text]
+        key = self._background_keys[with_text]
+        return key_of(key, self._labels_digest) if with_text and self.label_files else key
+
+    @cached_property
+    def label_files(self) -> dict[str, str]:
+        """The background's files of time labels, by utterance. They count as part of the text."""
+        if "labels" not in self.columns or not self.corpus_with_answers:
+            return {}
+        from .corpus.locations import resolve
+
+        folder, cells = self.corpus_with_answers.folder, self.columns["labels"]
+        names = (each.name for each in self.background)
+        return {name: resolve(folder, cells[name]) for name in names if cells[name]}
+
+    @cached_property
+    def _labels_digest(self) -> str:
+        digests = {}
+        for path in {*self.label_files.values()}:
+            with opened(path) as file:
+                digests[path] = digest(file.read())
+        return key_of([digests.get(self.label_files.get(u.name, "")) for u in self.background])
 
     @cached_property
     def _background_keys(self) -> dict[bool, str]:

@@ -82,6 +82,10 @@ class Background(Computation):
         """(S,): the states that count in a score, if not all do."""
         return None
 
+    def constrained(self, states: States) -> States:
+        """A speaker's states, with any parameters that the model's shape ties together tied."""
+        return states
+
     def decoder(self, states: States, search: Search) -> Decoder:
         """For the background's states, or a speaker's version of them."""
         raise NotImplementedError

@@ -14,7 +14,7 @@ from ..kernels import estimation
 from ..kernels.estimation import Floors, Parameter
 from ..kernels.states import States, Statistics
 from .items import Item, Sum, Training, joined
-from .products import Background, Decoder, arrays_of, statistics_from
+from .products import Background, Decoder, arrays_of, states_from, statistics_from
 from .stage import Settings
 from .utterances import singly
 from .work import Work
@@ -67,7 +67,7 @@ class Pass(Training):
         totals = work.total(Expectation(self.start), singly(work.data.background))
         statistics = statistics_from(require_speech(totals))
         floors = self.flooring.floors(statistics)
-        states = estimation.estimate(self.start.states, statistics, self.update, floors)
+        states = states_from(estimated := self.estimate(totals, floors))
         starved = statistics.frames < floors.frames
         measures = {
             "curve": statistics.log_likelihood / statistics.frames.sum(),
@@ -80,7 +80,12 @@ class Pass(Training):
         if self.flooring.starved == "reseed" and starved.any():
             states = estimation.reseed(states, starved)
             usage = expected_usage(states) * usage.sum()
-        return {**before, **arrays_of(states), **history, "usage": usage}
+        return {**before, **estimated, **arrays_of(states), **history, "usage": usage}
+
+    def estimate(self, totals: Arrays, floors: Floors) -> Arrays:
+        """The new states, and whatever else the model learns."""
+        statistics = statistics_from(totals)
+        return arrays_of(estimation.estimate(self.start.states, statistics, self.update, floors))
 
 
 def after(training: Training, background: Model, work: Work) -> Model:

@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ..estimation import Floors, Parameter, estimate, floored_shares, select, split_heaviest
+from ..estimation import Floors, Parameter, estimate, select, split_heaviest
 from ..states import States, Statistics
 
 DurationModel = Literal["counted", "uniform", "geometric"]
@@ -26,14 +26,14 @@ class ChainStatistics(Statistics):
 
 @dataclass(frozen=True)
 class Chain:
-    states: States  # P * G rows; the weights of one state's Gaussians sum to 1
+    states: States  # P * G rows; a weight counts relative to the others of its state
     loops: np.ndarray  # (P,): the probability that a state emits another segment
 
     @classmethod
     def flat(cls, n_states: int, mean: np.ndarray, variance: np.ndarray) -> Self:
         """An HMM whose states are all one and the same Gaussian."""
         means, variances = (np.tile(row, (n_states, 1)) for row in (mean, variance))
-        states = States.gaussians(means, variances, np.ones(n_states))
+        states = States.gaussians(means, variances, np.full(n_states, 1 / n_states))
         return cls(states, np.full(n_states, _FIRST_LOOP))
 
     @property
@@ -52,7 +52,9 @@ class Chain:
     def take(self, chosen: np.ndarray) -> Self:
         """The states at some indices, in that order."""
         rows = self.by_state(np.arange(self.states.n_states))[chosen].ravel()
-        return replace(self, states=select(self.states, rows), loops=self.loops[chosen])
+        states = select(self.states, rows)
+        states = replace(states, weights=states.weights / states.weights.sum())
+        return replace(self, states=states, loops=self.loops[chosen])
 
 
 def add_evenly(statistics: ChainStatistics, frames: np.ndarray, states: np.ndarray) -> None:
@@ -68,20 +70,17 @@ def reestimate(
     chain: Chain, statistics: ChainStatistics, update: Collection[Parameter], floors: Floors
 ) -> Chain:
     """One EM update. Self-loops count as durations; a state that has none gets none."""
-    states, loops = estimate(chain.states, statistics, {*update} - {"weights"}, floors), chain.loops
-    counts = chain.by_state(statistics.segments.sum(axis=1))
-    fed = chain.by_state(statistics.frames).sum(axis=1) >= floors.frames
-    if "weights" in update:
-        weights = floored_shares(counts, floors.share)
-        weights = np.where(fed[:, None], weights, chain.by_state(states.weights))
-        states = replace(states, weights=weights.ravel())
-    if "durations" in update:
-        looping = loops > 0
-        leaves = np.divide(statistics.entries, counts.sum(axis=1), out=1 - loops, where=fed)
-        loops = np.where(looping, np.clip(1 - leaves, *_LOOP_RANGE), 0.0)
-        kept = np.repeat(looping, chain.n_gaussians)[:, None]
-        states = replace(states, durations=np.where(kept, chain.states.durations, states.durations))
-    return Chain(states, loops)
+    states = estimate(chain.states, statistics, update, floors)
+    if "durations" not in update:
+        return replace(chain, states=states)
+    segments = chain.by_state(statistics.segments).sum(axis=(1, 2))
+    fed, looping = segments >= floors.frames, chain.loops > 0
+    leaves = np.divide(statistics.entries, segments, out=1 - chain.loops, where=fed)
+    kept = np.repeat(looping, chain.n_gaussians)[:, None]
+    return Chain(
+        replace(states, durations=np.where(kept, chain.states.durations, states.durations)),
+        np.where(looping, np.clip(1 - leaves, *_LOOP_RANGE), 0.0),
+    )
 
 
 def with_gaussians(chain: Chain, n_gaussians: int) -> Chain:
@@ -93,16 +92,16 @@ def with_gaussians(chain: Chain, n_gaussians: int) -> Chain:
 
 
 def with_segments(
-    hmm: Chain, max_duration: int, durations: DurationModel, keeps_looping: np.ndarray
+    chain: Chain, max_duration: int, durations: DurationModel, chosen: np.ndarray
 ) -> Chain:
-    """A segmental HMM from an HMM. The states of the mask, silence, go on looping over frames.
+    """Makes the looping states of a mask emit one segment each, in place of a frame at a time.
 
     Counted durations start uniform. Geometric ones are cut at τ and not renormalised.
     """
-    loops = hmm.loops[:, None]
+    loops = np.repeat(chain.loops, chain.n_gaussians)[:, None]
     table = np.full((len(loops), max_duration), 1 / max_duration)
     if durations == "geometric":
         table = (1 - loops) * loops ** np.arange(max_duration)
-    table[keeps_looping] = np.arange(max_duration) == 0
-    states = replace(hmm.states, durations=np.repeat(table, hmm.n_gaussians, axis=0))
-    return Chain(states, np.where(keeps_looping, hmm.loops, 0.0))
+    others = np.pad(chain.states.durations, [(0, 0), (0, max_duration - chain.states.max_duration)])
+    table = np.where(np.repeat(chosen, chain.n_gaussians)[:, None], table, others)
+    return Chain(replace(chain.states, durations=table), np.where(chosen, 0.0, chain.loops))

@@ -14,8 +14,18 @@ _HTK_RATE = 10_000_000
 # TIMIT tells more sounds apart than CMUdict does. A closure takes its stop's name.
 _TIMIT_PHONES = {
     **{f"{stop}cl": stop for stop in "bdgptk"},
-    **{"ax": "ah", "ax-h": "ah", "axr": "er", "ix": "ih", "ux": "uw", "hv": "hh", "dx": "d"},
-    **{"el": "l", "em": "m", "en": "n", "nx": "n", "eng": "ng"},
+    "ax": "ah",
+    "ax-h": "ah",
+    "axr": "er",
+    "ix": "ih",
+    "ux": "uw",
+    "hv": "hh",
+    "dx": "d",
+    "el": "l",
+    "em": "m",
+    "en": "n",
+    "nx": "n",
+    "eng": "ng",
 }
 _RELEASES = {f"{stop}cl": {stop} for stop in "bgpk"} | {"dcl": {"d", "jh"}, "tcl": {"t", "ch"}}
 

@@ -5,12 +5,17 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from ...cluster.errors import InputError
+from ...cluster.keys import digest, key_of
+from ..formats.files import opened
 
 Pronunciation = tuple[str, ...]
 
@@ -72,16 +77,16 @@ class Lexicon:
             return ((word,),)
         return self._listed(word) or (self._guess(word) if self.spells else ())
 
-    def missing(self, text: str) -> list[str]:
-        """The words of a text that have no entry."""
-        return [word for word in self.words(text) if self.entries and not self._listed(word)]
+    def lacks(self, word: str) -> bool:
+        return bool(self.entries) and not self._listed(word)
 
-    def restricted(self, texts: Iterable[str]) -> Self:
-        """A lexicon that says these texts in the same way, and holds little else."""
-        words = {word for text in texts for word in (*self.words(text), *_folded(text).split())}
-        kept = {word: self._listed(word) for word in words}
-        kept |= {word: self.pronunciations(word) for text in texts for word in self.missing(text)}
-        return replace(self, entries=self.of({w: ways for w, ways in kept.items() if ways}).entries)
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        encoded = np.frombuffer(self.entries.encode(), np.uint8)
+        return {"lexicon": encoded, "spells": np.array(self.spells)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(arrays["lexicon"].tobytes().decode(), bool(arrays["spells"]))
 
     def _starting(self, prefix: str) -> list[str]:
         """The lines with a prefix, by binary search of the string itself."""
@@ -136,22 +141,34 @@ def english_number(figures: str) -> list[str]:
     return [_TENS.split()[tens - 2], *([small[ones]] if ones else [])]
 
 
-def open_lexicon(choice: str) -> Lexicon:
-    """`words`, `english`, or the path of a dictionary in CMUdict's or HTK's format."""
-    if choice == "words":
-        return Lexicon()
-    path = Path(__file__).with_name("english.dict") if choice == "english" else Path(choice)
-    try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the lexicon {path}: {error.strerror}. "
-            "Set lexicon to words, english, or the path of a CMUdict or HTK dictionary."
-        ) from None
-    return _parse(text, path)
+@dataclass(frozen=True)
+class LexiconSource:
+    """`words`, `english`, or a dictionary file. It is keyed by content, without being parsed."""
+
+    choice: str
+    spells: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        return key_of(digest(self._content), self.choice == "words", self.spells)
+
+    def read(self) -> Lexicon:
+        if self.choice == "words":
+            return Lexicon()
+        text = self._content.decode("utf-8-sig", errors="replace")
+        return Lexicon(_parse(text, self.choice).entries, self.spells)
+
+    @cached_property
+    def _content(self) -> bytes:
+        if self.choice == "words":
+            return b""
+        english = Path(__file__).with_name("english.dict")
+        with opened(str(english) if self.choice == "english" else self.choice) as file:
+            return file.read()
 
 
-def _parse(text: str, path: Path) -> Lexicon:
+@lru_cache(maxsize=1)  # a run checks its texts first, and then trains
+def _parse(text: str, path: str) -> Lexicon:
     words: dict[str, list[list[str]]] = defaultdict(list)
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line.startswith((";;;", "# ", "##")) or line == "#":

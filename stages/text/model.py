@@ -1,7 +1,7 @@
 """A chain together with all it takes to spell a text, and its decoder."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Self
@@ -10,11 +10,11 @@ import numpy as np
 
 from ...cluster.errors import UnusableError
 from ...kernels.chain.decoder import ChainDecoder, NoPathError
-from ...kernels.chain.states import Chain, ChainStatistics
+from ...kernels.chain.states import Chain, ChainStatistics, with_segments
 from ...kernels.states import Search, States
 from .alignment import Alignment
-from .lexicon import Lexicon
-from .spelling import Inventory, Unit, speller
+from .lexicon import SILENCE, Lexicon
+from .spelling import UNTRAINED, Inventory, Unit, speller
 
 
 @dataclass(frozen=True)
@@ -42,41 +42,46 @@ class ChainModel:
         chain = replace(self.chain, states=states or self.states)
         return TextDecoder(replace(self, chain=chain), search)
 
+    def in_contexts(self, phone_rows: Iterable[Sequence[str]], least: int) -> Self:
+        """Gives each context met `least` times in the rows a copy of its phone's model."""
+        counts: Counter[Unit] = Counter()
+        for phones in phone_rows:
+            counts.update(map(Unit, [SILENCE, *phones], phones, [*phones[1:], SILENCE]))
+        inventory = self.inventory.with_contexts(counts, least)
+        sources = np.concatenate([self.inventory.states_of(unit) for unit in inventory.units])
+        return replace(self, chain=self.chain.take(sources), inventory=inventory)
+
+    def with_phones(self, phones: Iterable[str], n_states: int) -> Self:
+        """Gives the phones that have no model one of the stand-in's states."""
+        inventory = self.inventory.with_phones(phones, n_states)
+        old, new = len(self.chain.loops), sum(inventory.sizes)
+        (stand_in,) = self.inventory.states_of(Unit("", UNTRAINED, ""))
+        chain = self.chain.take(np.r_[:old, [stand_in] * (new - old)].astype(int))
+        if (max_duration := chain.states.max_duration) > 1:
+            chain = with_segments(chain, max_duration, "uniform", np.arange(new) >= old)
+        return replace(self, chain=chain, inventory=inventory)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
-        naming = {"units": self.inventory.units, "sizes": self.inventory.sizes}
-        naming |= {"spells": self.lexicon.spells}
-        texts = {"units": json.dumps(naming), "lexicon": self.lexicon.entries}
-        encoded = {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
-        return {**vars(self.states), "loops": self.chain.loops, **encoded}
+        """All but the lexicon, which is large and does not change."""
+        return {**vars(self.states), "loops": self.chain.loops, **self.inventory.to_arrays()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], lexicon: Lexicon) -> Self:
         states = States(*(arrays[field.name] for field in fields(States)))
-        naming = json.loads(arrays["units"].tobytes())
-        return cls(
-            Chain(states, arrays["loops"]),
-            Inventory(tuple(Unit(*unit) for unit in naming["units"]), tuple(naming["sizes"])),
-            Lexicon(arrays["lexicon"].tobytes().decode(), naming["spells"]),
-        )
+        return cls(Chain(states, arrays["loops"]), Inventory.from_arrays(arrays), lexicon)
 
 
 class TextDecoder:
     """Decodes utterances along their texts. One that cannot be raises `UnusableError`."""
 
     def __init__(self, model: ChainModel, search: Search) -> None:
-        self.model = model
+        self.model, self.search = model, search
         self._decoder = ChainDecoder(model.chain, search)
         self._spell = speller(model.lexicon, model.inventory)
 
     def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray, text: str) -> float:
         with _reporting():
             return self._decoder.log_likelihood(frames, breaks, self._spell(text).graph)
-
-    def statistics(
-        self, frames: np.ndarray, breaks: np.ndarray, text: str, squares: bool = True
-    ) -> ChainStatistics:
-        """Squares cost a chain next to nothing, so they are always gathered."""
-        return self.add(self.model.chain.no_statistics(), frames, breaks, text)
 
     def add(
         self, statistics: ChainStatistics, frames: np.ndarray, breaks: np.ndarray, text: str

@@ -1,7 +1,7 @@
 """Spells a text as a graph: words, their phones, each phone's unit in context, its states."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
@@ -13,7 +13,10 @@ from ...kernels.chain.graph import Graph
 from .lexicon import SILENCE, Lexicon
 
 UNTRAINED = "<untrained>"  # stands in for any phone that training never met
-SILENCE_STATES = 3
+
+
+class UnsaidError(UnusableError):
+    """A text is empty, or has a word without a pronunciation."""
 
 
 class Unit(NamedTuple):
@@ -31,14 +34,21 @@ class Unit(NamedTuple):
 class Inventory:
     """The units that have models. Their states are numbered in this order."""
 
-    units: tuple[Unit, ...]
-    sizes: tuple[int, ...]  # each unit's number of states
+    units: tuple[Unit, ...] = (Unit("", SILENCE, ""), Unit("", UNTRAINED, ""))
+    sizes: tuple[int, ...] = (3, 1)  # each unit's number of states
 
     @classmethod
-    def of_phones(cls, phones: Iterable[str], n_states: int) -> Self:
-        spoken = sorted(set(phones) - {SILENCE, UNTRAINED})
-        units = tuple(Unit("", phone, "") for phone in (SILENCE, UNTRAINED, *spoken))
-        return cls(units, (SILENCE_STATES, 1, *[n_states] * len(spoken)))
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        units = tuple(Unit(*unit) for unit in arrays["units"].tolist())
+        return cls(units, tuple(arrays["sizes"].tolist()))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {"units": np.array(self.units), "sizes": np.array(self.sizes)}
+
+    def with_phones(self, phones: Iterable[str], n_states: int) -> Self:
+        added = [Unit("", phone, "") for phone in sorted(set(phones)) if not self.knows(phone)]
+        sizes = [n_states] * len(added)
+        return replace(self, units=(*self.units, *added), sizes=(*self.sizes, *sizes))
 
     def with_contexts(self, counts: Counter[Unit], least: int) -> Self:
         """Adds the triphones, and then the biphones, that were counted `least` times or more."""
@@ -79,6 +89,11 @@ class Inventory:
         """For each state, whether it is of a phone, and not of silence or the stand-in."""
         phones = np.array([unit.phone not in (SILENCE, UNTRAINED) for unit in self.units])
         return phones[self.unit_of_state]
+
+    def states_of(self, unit: Unit) -> np.ndarray:
+        """The states that model a unit, after backing off."""
+        found = self.find(unit)
+        return self.first_states[found] + np.arange(self.sizes[found])
 
     def knows(self, phone: str) -> bool:
         return Unit("", phone, "") in self.index
@@ -133,7 +148,7 @@ def spell(text: str, lexicon: Lexicon, inventory: Inventory) -> Spelling:
     """Any pronunciation of each word, with optional silence around and between the words."""
     words = lexicon.words(text)
     if not words:
-        raise UnusableError("it has no text: fill in the text column")
+        raise UnsaidError("it has no text: fill in the text column")
     phones, ends = _phones(words, lexicon, inventory)
     rights = [{SILENCE} if number in ends else set() for number in range(len(phones))]
     for phone in phones:
@@ -178,7 +193,7 @@ def _phones(
     for position, word in enumerate(words):
         ways = [way for way in lexicon.pronunciations(word) if way]
         if not ways:
-            raise UnusableError(f"the lexicon lacks {word!r}: add it, or correct the text")
+            raise UnsaidError(f"the lexicon lacks {word!r}: add it, or correct the text")
         trained = [way for way in ways if all(map(inventory.knows, way))]
         lasts = []
         for variant, way in enumerate(trained or ways):

@@ -181,7 +181,7 @@ def test_geometric_segments_without_slopes_equal_the_hmm_until_tau_binds(paths):
     wanted = ChainDecoder(hmm, Search(paths)).statistics(frames, WHOLE, graph)
     loose, tight = (
         ChainDecoder(
-            with_segments(hmm, tau, "geometric", np.arange(20) == 0), Search(paths)
+            with_segments(hmm, tau, "geometric", np.arange(20) > 0), Search(paths)
         ).statistics(frames, WHOLE, graph)
         for tau in (len(frames), 4)
     )
@@ -275,7 +275,7 @@ def test_training_from_a_flat_start_climbs_to_the_true_parameters(paths):
     np.testing.assert_allclose(1 / (1 - hmm.loops), lengths.mean(axis=0), atol=0.2)
     assert train(with_gaussians(hmm, 3), Search(paths), utterances, graph, 5)[1] > one + 100
 
-    segmental = with_segments(hmm, 8, "counted", np.zeros(4, bool))
+    segmental = with_segments(hmm, 8, "counted", np.ones(4, bool))
     states = train(segmental, Search(paths), utterances, graph, 4)[0].states
     np.testing.assert_allclose(states.midpoints, truth.states.midpoints, atol=0.2)
     np.testing.assert_allclose(states.slopes, truth.states.slopes, atol=0.12)

@@ -1,0 +1,11 @@
+description: "Text-dependent: a chain of HMMs is scored against the words that were said."
+stages:
+  mfcc:       {do: features, keep_silence: true}
+  seed:       {do: chain, features: mfcc, lexicon: words}
+  mono:       {do: train_chain, start: seed, schedule: [{passes: 8}]}
+  ubm:        {do: train_chain, start: mono, gaussians: 2, schedule: [{passes: 3}]}
+  alignments: {do: align, background: ubm}
+  speakers:   {do: adapt, background: ubm, update: [midpoints], relevance: 8}
+  ratio:      {do: score, models: speakers}
+  tnorm:      {do: normalise, scores: ratio, method: t}
+result: tnorm

@@ -1,0 +1,6 @@
+description: The segmental HMM, seeded from an HMM. Its states are lines of up to 15 frames.
+extends: hmm
+stages:
+  segments:   {do: train_chain, start: ubm, max_duration: 15, paths: viterbi, schedule: [{passes: 4}]}
+  alignments: {background: segments}
+  speakers:   {background: segments, update: [midpoints, slopes]}

@@ -1,0 +1,112 @@
+"""Which of a corpus's texts a lexicon and a training set fall short of, in words for the user."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+from ...cluster.errors import InputError
+from ..utterances import Utterance
+from .lexicon import Lexicon
+
+WORDS_LISTED = 20
+NAMES_LISTED = 3
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Utterances, by name."""
+
+    lexicon: Lexicon
+    by_word: Mapping[str, list[str]]
+    without_text: list[str]
+
+    @classmethod
+    def of(cls, utterances: Iterable[Utterance], lexicon: Lexicon) -> Self:
+        by_word, without_text, words_of = defaultdict(list), [], cache(lexicon.words)
+        for utterance in utterances:
+            words = [word for token in utterance.text.split() for word in words_of(token)]
+            for word in dict.fromkeys(words):
+                by_word[word].append(utterance.name)
+            if not words:
+                without_text.append(utterance.name)
+        return cls(lexicon, dict(by_word), without_text)
+
+    def missing(self) -> dict[str, list[str]]:
+        """The words that have no entry."""
+        return self._where(self.lexicon.lacks)
+
+    def unsaid(self) -> set[str]:
+        """The utterances whose texts cannot be spelt."""
+        unknown = self._where(lambda word: not self.lexicon.pronunciations(word))
+        return {*self.without_text}.union(*unknown.values())
+
+    def phones(self) -> set[str]:
+        """Those of the utterances whose texts can be spelt."""
+        unsaid = self.unsaid()
+        words = (word for word, names in self.by_word.items() if not unsaid.issuperset(names))
+        return {
+            phone for word in words for way in self.lexicon.pronunciations(word) for phone in way
+        }
+
+    def untrained(self, knows: Callable[[str], bool]) -> dict[str, list[str]]:
+        """The phones without a model, in words that cannot be said without one."""
+        found = defaultdict(list)
+        for word, names in self.by_word.items():
+            ways = self.lexicon.pronunciations(word)
+            if not any(all(map(knows, way)) for way in ways):
+                for phone in {phone for way in ways for phone in way if not knows(phone)}:
+                    found[phone] += names
+        return {phone: sorted(set(found[phone])) for phone in sorted(found)}
+
+    def _where(self, test: Callable[[str], bool]) -> dict[str, list[str]]:
+        return {word: self.by_word[word] for word in sorted(self.by_word) if test(word)}
+
+
+def some_of(names: Sequence[str], most: int = NAMES_LISTED) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def listing(found: Mapping[str, list[str]]) -> list[str]:
+    """A line for each word, the commonest first, with the utterances that hold it."""
+    words = sorted(found, key=lambda word: -len(found[word]))
+    lines = [f"  {word}: {some_of(found[word])}" for word in words[:WORDS_LISTED]]
+    return lines + [f"  and {some_of(words[WORDS_LISTED:], 500)}"] * (len(words) > WORDS_LISTED)
+
+
+def refuse_gaps(coverage: Coverage) -> None:
+    """Raises InputError if a text is empty or has a word that is not listed."""
+    lines = []
+    if empty := coverage.without_text:
+        lines += [f"{len(empty):,} rows have no text: {some_of(empty)}."]
+    if missing := coverage.missing():
+        lines += [f"The lexicon lacks {len(missing):,} words:", *listing(missing)]
+    if lines:
+        cure = (
+            "Mend the texts or the lexicon. Or set `missing` to `skip`, which leaves such rows out "
+            "of training, or to `spell`, which also guesses how such words are said."
+        )
+        raise InputError("\n".join([*lines, cure]))
+
+
+def remarks(coverage: Coverage, background: set[str], knows: Callable[[str], bool]) -> list[str]:
+    """What was done about the gaps. `background` names the rows that train."""
+    found, unsaid = [], coverage.unsaid()
+    if guessed := [word for word in coverage.missing() if coverage.lexicon.pronunciations(word)]:
+        found += [f"{len(guessed):,} words that the lexicon lacks were spelt: {some_of(guessed)}"]
+    why = "no text, or a word that the lexicon lacks"
+    if rows := sorted(unsaid & background):
+        found += [f"{len(rows):,} background rows were left out for {why}: {some_of(rows)}"]
+    if rows := sorted(unsaid - background):
+        found += [f"{len(rows):,} other rows were decoded without words for {why}: {some_of(rows)}"]
+    untrained = {
+        phone: rows
+        for phone, names in coverage.untrained(knows).items()
+        if (rows := [name for name in names if name not in unsaid])
+    }
+    if untrained:
+        places = [f"{phone} (in {some_of(rows)})" for phone, rows in untrained.items()]
+        found += [f"never met in training, so left out of scores: {some_of(places, WORDS_LISTED)}"]
+    return found
