@@ -7,9 +7,10 @@ prediction from earlier samples. It has no index, so it is decoded from its star
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe import numbers as bit_counts
 
 from .jit import helper, kernel
 
@@ -24,11 +25,16 @@ PIECE_VALUES = 1 << 18
 
 PCM_TYPES, MU_LAW_TYPES = (3, 5), (0, 8)
 DIFF0, DIFF1, DIFF2, DIFF3, QUIT, BLOCK_SIZE, BIT_SHIFT, LPC, ZEROS = range(9)
+# The widths of a command's fields. Of Python's integers, numba would compile a reader for each.
+FIELD_BITS: Any = np.int64(2)
+WIDTH_BITS: Any = np.int64(3)
+WEIGHT_BITS: Any = np.int64(6)
 # Where decoding stands: the entries of `cursor`.
 POSITION, BLOCK, SHIFT, CHANNEL, FILLED = range(5)
 # Why the kernel returned.
 ENDED, FULL, STARVED, DAMAGED, OVERSIZED = range(5)
 
+leading_zeros: Any = bit_counts.leading_zeros
 _CUT_SHORT = "the shorten stream is cut short or damaged"
 _DAMAGED = "the shorten stream is damaged"
 
@@ -96,7 +102,7 @@ def _read_preamble(window: _Window) -> tuple[_Preamble, int]:
     """Also returns the bit position of the first command."""
     position, numbers = 0, []
     for _ in range(6):
-        width, position = _read_number(window.words, position, window.end, 2)
+        width, position = _read_number(window.words, position, window.end, FIELD_BITS)
         number, position = _read_number(window.words, position, window.end, min(width, 32))
         if position > window.end or width > 32:
             raise ValueError(_CUT_SHORT)
@@ -247,14 +253,14 @@ def _read_block(
         for index in range(MAX_ORDER, stop):
             values[index] = 0
         return position
-    width, position = _read_number(words, position, end, np.int64(3))
-    order = np.int64(0)
+    width, position = _read_number(words, position, end, WIDTH_BITS)
+    order: Any = np.int64(0)
     if command == LPC:
-        order, position = _read_number(words, position, end, np.int64(2))
+        order, position = _read_number(words, position, end, FIELD_BITS)
     if width > MAX_WIDTH or order > max_order:
         return position if position > end else -1
     for lag in range(order):
-        code, position = _read_number(words, position, end, np.int64(6))
+        code, position = _read_number(words, position, end, WEIGHT_BITS)
         weights[lag] = (code >> 1) ^ -(code & 1)
     position = _read_errors(words, position, end, width + 1, values, stop)
     if command == LPC:
@@ -289,7 +295,7 @@ def _change_setting(
     words: np.ndarray, position: int, end: int, command: int, cursor: np.ndarray
 ) -> int:
     """Obeys BIT_SHIFT or BLOCK_SIZE. Returns a reason to stop, or -1."""
-    number, position = _read_number(words, position, end, np.int64(2))
+    number, position = _read_number(words, position, end, FIELD_BITS)
     if number > MAX_SHIFT:
         return STARVED if position > end else DAMAGED
     if command == BLOCK_SIZE:
@@ -356,7 +362,7 @@ def _decode_blocks(
 ) -> int:
     """Obeys commands until it has a reason to stop. One that runs past `end` changes nothing."""
     while cursor[FILLED] + cursor[BLOCK] <= len(piece):
-        command, position = _read_number(words, cursor[POSITION], end, np.int64(2))
+        command, position = _read_number(words, cursor[POSITION], end, FIELD_BITS)
         if position > end:
             return STARVED
         if command == QUIT or command > ZEROS:

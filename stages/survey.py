@@ -1,13 +1,13 @@
 """What each audio file holds and a hash of its content, remembered by path, size and times."""
 
 import hashlib
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-import fsspec
+import numpy as np
 
 from ..cluster.blocks import deal
 from ..cluster.errors import InputError, UnusableError
@@ -17,11 +17,14 @@ from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
 from ..cluster.store import Listing, Store
 from .audio import AudioInfo, probe
+from .formats.files import opened, version_of
+from .formats.ready_made import file_behind, is_place, read_frames
 from .progress import Progress
 
 SHELF = "recordings"
 BLOCK_BYTES = 100e6
 BYTES_A_FILE = 50e3  # what opening a file costs, as bytes hashed
+BYTES_AN_ENTRY = 200e3  # a guess at one utterance in an archive
 
 
 class Recording(NamedTuple):
@@ -39,7 +42,8 @@ class _File:
 def survey(
     paths: Sequence[str], shelves: Shelves, pool: Pool, progress: Progress
 ) -> dict[str, Recording]:
-    files = [*map(_stat, paths)]
+    versions = cache(version_of)  # many paths may point into one archive
+    files = [_stat(path, versions) for path in paths]
     missing = [file for file in files if file.stamp not in shelves[SHELF]]
     blocks = deal(missing, [file.size + BYTES_A_FILE for file in missing], BLOCK_BYTES)
     for listing in (
@@ -53,25 +57,34 @@ def survey(
 
 
 def describe(path: str) -> Recording:
-    with fsspec.open(path, "rb", expand=False) if "://" in path else open(path, "rb") as file:  # noqa: PTH123
-        digest = hashlib.file_digest(file, "sha256").hexdigest()  # pyright: ignore[reportArgumentType]
-    try:
-        return Recording(digest, probe(path))
-    except UnusableError:
-        return Recording(digest, None)
+    if is_place(path):
+        return _describe_place(path)
+    with opened(path) as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()  # pyright: ignore[reportArgumentType]
+    with suppress(UnusableError):
+        return Recording(content, probe(path))
+    with suppress(UnusableError):
+        return Recording(content, _info_of_frames(*read_frames(path)))
+    return Recording(content, None)
 
 
-def _stat(path: str) -> _File:
+def _describe_place(place: str) -> Recording:
+    """An entry of an archive counts by its own content, so mending one redoes no others."""
     try:
-        if "://" in path:
-            fs, inner = fsspec.url_to_fs(path)
-            return _File(path, fs.size(inner), key_of(path, fs.ukey(inner)))
-        status = os.stat(path)  # noqa: PTH116
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or 'not found'}. Mend the path.") from None
-    # The change time shows a file that was replaced with its modification time kept.
-    stamp = key_of(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return _File(path, status.st_size, stamp)
+        frames, step = read_frames(place)
+    except UnusableError as error:
+        return Recording(key_of(place, str(error)), None)
+    return Recording(key_of(frames), _info_of_frames(frames, step) if len(frames) > 1 else None)
+
+
+def _info_of_frames(frames: np.ndarray, step: float) -> AudioInfo:
+    """Ready-made features stand for one channel of their duration, counted in milliseconds."""
+    return AudioInfo(1000, 1, round(1000 * step * len(frames)))
+
+
+def _stat(path: str, versions: Callable[[str], tuple[int, str]]) -> _File:
+    size, version = versions(file := file_behind(path))
+    return _File(path, size if file == path else BYTES_AN_ENTRY, key_of(path, size, version))
 
 
 def _survey(store: Store, files: Sequence[_File]) -> Listing:
@@ -79,10 +92,10 @@ def _survey(store: Store, files: Sequence[_File]) -> Listing:
     for file in files:
         try:
             digest, info = describe(file.path)
-        except OSError as error:
-            raise InputError(
-                f"{file.path}: {error.strerror}. Every worker must be able to read the audio."
-            ) from None
+        except InputError as error:
+            if isinstance(error.__cause__, OSError):
+                raise InputError(f"{error}. Every worker must be able to read the audio.") from None
+            raise
         entries[file.stamp] = Entry({}, [digest, info and vars(info)])
     return store.write(SHELF, entries)
 

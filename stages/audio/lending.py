@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO, cast
 
 from ..formats.files import size_of
 
@@ -34,11 +34,11 @@ class _View:
 
 
 @contextmanager
-def lent(file: BinaryIO) -> Iterator[Any]:
+def lent(file: BinaryIO) -> Iterator[BinaryIO]:
     """Raises a failure of the storage, which the library would take for the end of the file."""
     view = _View(file)
     try:
-        yield view
+        yield cast(BinaryIO, view)
     finally:
         if view.failure:
             raise view.failure

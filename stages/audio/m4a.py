@@ -19,7 +19,7 @@ SLACK_SAMPLES = 4096
 @contextmanager
 def open_m4a(file: BinaryIO, path: str) -> Iterator[Recording]:
     try:
-        import av
+        import av.error
     except ImportError:
         raise InputError(f"{path}: M4A needs PyAV: pip install 'segvox[m4a]'") from None
     try:
@@ -34,7 +34,7 @@ def open_m4a(file: BinaryIO, path: str) -> Iterator[Recording]:
             samples = round(stream.duration * stream.time_base * stream.rate)
             info = AudioInfo(stream.rate, stream.channels, samples)
             yield Recording(info, lambda: _read(container.decode(stream), info))
-    except av.FFmpegError as error:
+    except av.error.FFmpegError as error:
         raise FormatError(f"is cut short or damaged ({error.strerror}); copy it again") from None
 
 

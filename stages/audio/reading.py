@@ -11,6 +11,8 @@ import numpy as np
 
 from ...cluster.errors import UnusableError
 from ..formats.files import FormatError, opened, version_of
+from ..formats.htk import holds_features
+from ..formats.ready_made import is_place
 from . import sphere
 from .recording import AudioInfo, Recording, piece_sizes
 
@@ -33,16 +35,21 @@ UNREAD_FORMATS = {
     b"PK\x03\x04": "a zip archive",
     b"version https://git-lfs": "a Git LFS pointer",
 }
+_NOT_AUDIO = "holds features, not audio; give the recipe's first stage `do: read_features`"
 
 
 @contextmanager
 def open_recording(path: str) -> Iterator[Recording]:
+    if is_place(path):
+        raise UnusableError(f"{path}: {_NOT_AUDIO}")
     with opened(path) as file:
         if not (head := file.read(32)):
             raise FormatError("is empty")
         for magic, name in UNREAD_FORMATS.items():
             if head.startswith(magic):
                 raise FormatError(f"is {name}, which segvox does not read; make WAV or FLAC of it")
+        if head.startswith(b"\0") and holds_features(file):
+            raise FormatError(_NOT_AUDIO)
         file.seek(0)
         if head.startswith(sphere.MAGIC):
             yield sphere.open_sphere(file, path)

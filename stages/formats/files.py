@@ -3,7 +3,7 @@
 import math
 import os
 import stat
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -26,9 +26,14 @@ def is_url(path: str) -> bool:
 @contextmanager
 def opened(path: str) -> Iterator[BinaryIO]:
     """Opens a file to read. A fault in its content becomes UnusableError, any other InputError."""
+    with _explained(path), _open(path) as file:
+        yield file
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
     try:
-        with _open(path) as file:
-            yield file
+        yield
     except FormatError as error:
         raise UnusableError(f"{path}: {error}") from None
     except OSError as error:
@@ -79,13 +84,15 @@ def size_of(file: BinaryIO) -> int:
     return size
 
 
-def version_of(path: str) -> Hashable:
-    """Changes when the file does."""
-    if is_url(path):
-        filesystem, name = _filesystem(path)
-        return filesystem.ukey(name)
-    status = os.stat(path)  # noqa: PTH116
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def version_of(path: str) -> tuple[int, str]:
+    """The file's size, and a text that changes when the file does."""
+    with _explained(path):
+        if is_url(path):
+            filesystem, name = _filesystem(path)
+            return filesystem.size(name), str(filesystem.ukey(name))
+        status = os.stat(path)  # noqa: PTH116
+    # The change time shows a file that was replaced with its modification time kept.
+    return status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _open(path: str) -> BinaryIO:

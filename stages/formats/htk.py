@@ -44,6 +44,14 @@ def read_htk(path: str) -> HtkFeatures:
         return HtkFeatures(finite(frames), step / 1e7, kind & ~(COMPRESSED | CHECKSUMMED))
 
 
+def holds_features(file: BinaryIO) -> bool:
+    file.seek(0)
+    try:
+        return bool(_read_header(file))
+    except FormatError:
+        return False
+
+
 def write_htk(
     path: Path, features: HtkFeatures, *, compressed: bool = False, checksum: bool = False
 ) -> None:

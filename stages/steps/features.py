@@ -34,7 +34,7 @@ class Cepstra(Collection[Arrays]):
 
 
 class Frames(Features):
-    cepstra: Cepstra
+    cepstra: Collection[Arrays]
     shaping: Shaping
 
     def compute(self, item: Item) -> Speech:

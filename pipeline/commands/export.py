@@ -1,0 +1,104 @@
+"""`segvox export`: what a run made, for other tools."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+app = typer.Typer()
+export = typer.Typer(no_args_is_help=True)
+app.add_typer(export, name="export", help="Write what a run made in other tools' formats.")
+
+Run = Annotated[Path, typer.Argument(metavar="RUN", help="The --out folder of a finished run.")]
+OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
+StageName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="By default, the one nearest to the recipe's result."),
+]
+
+
+@export.command()
+def scores(
+    run: Run,
+    out: OutFile,
+    nist: Annotated[
+        int | None,
+        typer.Option(metavar="YEAR", help="Write that year's result lines: 2002-06, 2008 or 2010."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="For NIST's decisions: the least score that is accepted.")
+    ] = None,
+    training: Annotated[
+        str | None, typer.Option(help="NIST's training condition. By default, the year's core one.")
+    ] = None,
+    testing: Annotated[str | None, typer.Option(help="NIST's test condition, likewise.")] = None,
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default, the recipe's result.")
+    ] = None,
+    unscored: Annotated[
+        float | None, typer.Option(help="The score for trials that bad files left without one.")
+    ] = None,
+) -> None:
+    """Scores as Kaldi's `model test score` lines, or as NIST's result lines."""
+    from ...stages.formats.scores import NIST_LAYOUTS, kaldi_lines, nist_lines
+    from .. import exporting
+
+    if nist not in (None, *NIST_LAYOUTS):
+        raise typer.BadParameter(f"choose from {[*NIST_LAYOUTS]}", param_hint="--nist")
+    if (nist is None) != (threshold is None) or (nist is None and (training or testing)):
+        raise typer.BadParameter("NIST's lines need both --nist and --threshold")
+    if not all(math.isfinite(value or 0) for value in (threshold, unscored)):
+        raise typer.BadParameter("--threshold and --unscored must be finite")
+    corpus, values = exporting.scored_trials(run, system, unscored)
+    if nist is None or threshold is None:
+        lines = kaldi_lines(exporting.plain_results(corpus, values))
+    else:
+        core = NIST_LAYOUTS[nist]
+        layout = replace(core, training=training or core.training, testing=testing or core.testing)
+        results = exporting.nist_results(corpus, values, with_side="side" in layout.fields)
+        lines = nist_lines(results, layout, threshold)
+    exporting.write_lines(out, lines)
+    typer.echo(f"Wrote {len(values):,} trials to {out}.")
+
+
+@export.command()
+def features(
+    run: Run,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")],
+    file_format: Annotated[
+        Literal["kaldi", "htk"],
+        typer.Option("--format", help="One archive, or a file for each utterance."),
+    ] = "kaldi",
+    stage: StageName = None,
+) -> None:
+    """Every utterance's frames as the models saw them: speech only, with deltas, normalised."""
+    from ...stages.products import Features
+    from .. import exporting
+    from ..evaluation import reopen
+
+    runner, _ = reopen(run)
+    stage, product = exporting.find_product(runner, Features, stage)
+    frames = exporting.usable_frames(runner, stage, product)
+    if file_format == "kaldi":
+        listing = exporting.write_kaldi_features(out, frames)
+    else:
+        milliseconds = getattr(runner.graph.nodes[stage].stage, "shift", 10)
+        listing = exporting.write_htk_features(out, frames, milliseconds / 1000)
+    n_written, n_used = listing.read_bytes().count(b"\n"), len(runner.data.utterances)
+    typer.echo(f"Wrote {stage} for {n_written:,} of {n_used:,} utterances, listed in {listing}.")
+
+
+@export.command()
+def gmm(run: Run, out: OutFile, stage: StageName = None) -> None:
+    """A background GMM in Kaldi's text format."""
+    from ...stages.formats.kaldi_gmm import write_gmm
+    from ...stages.mixtures import MixtureBackground
+    from ..evaluation import reopen
+    from ..exporting import find_product
+
+    stage, background = find_product(reopen(run)[0], MixtureBackground, stage)
+    write_gmm(out, states := background.states)
+    sizes = f"{states.n_states} components of {states.n_features} features"
+    typer.echo(f"Wrote {stage} to {out}: {sizes}.")

@@ -1,0 +1,46 @@
+"""A GMM that Kaldi trained, as the background model."""
+
+from ...cluster.errors import InputError
+from ...cluster.packs import Arrays
+from ...kernels.states import Search, States
+from ..dataset import Dataset
+from ..formats.kaldi_gmm import read_gmm
+from ..items import Training
+from ..mixtures import MixtureBackground
+from ..products import Background, Features
+from ..sizes import common_size
+from ..stage import File, Input, Stage
+from ..training import untrained
+from ..work import Work
+
+UTTERANCES_LOOKED_AT = 20
+
+
+class GivenStates(Training):
+    states: States
+
+    def train(self, work: Work) -> Arrays:
+        return untrained(self.states)
+
+
+class ReadGmmStage(Stage):
+    """Reads a Kaldi GMM as a background model, which sums over its components as Kaldi does."""
+
+    file: File
+    """A diagonal GMM, text or binary, such as final.dubm."""
+    features: Input[Features]
+    """Frames made as those that it was trained on were."""
+
+    def check(self, data: Dataset) -> None:
+        read_gmm(str(self.file))
+
+    def run(self, work: Work) -> Background:
+        states = read_gmm(str(self.file))
+        size = common_size(work, self.features, work.data.utterances[:UTTERANCES_LOOKED_AT])
+        if size not in (None, states.n_features):
+            raise InputError(
+                f"{self.file} is a GMM of {states.n_features} features, and the frames have "
+                f"{size}. Use the features that it was trained on."
+            )
+        trained = work.keep(GivenStates(states))
+        return MixtureBackground(self.features, trained, Search("forward-backward"))

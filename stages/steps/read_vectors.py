@@ -1,0 +1,95 @@
+"""Another toolkit's embeddings, such as x-vectors, for the same back ends as our own vectors."""
+
+from collections.abc import Hashable
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ...cluster.errors import InputError, UnusableError
+from ...cluster.keys import key_of
+from ...cluster.packs import Arrays
+from ..dataset import Dataset
+from ..formats.ready_made import is_place, read_frames, read_vectors
+from ..items import Item
+from ..products import Vectors
+from ..sizes import common_size
+from ..stage import File, Stage
+from ..work import Work
+
+LARGEST_VALUE = 1e9  # squares and their sums stay far inside float32
+
+
+class Embeddings(Vectors):
+    """A model's or test's vector is the mean of its utterances'."""
+
+    file: str | None
+    content: str  # a hash of the vectors and of the recordings that they stand for
+
+    @cached_property
+    def key(self) -> str:
+        return f"embeddings-{key_of(self.version, self.content)}"
+
+    def compute(self, item: Item) -> Arrays:
+        return {"vector": np.mean([*item.each(self._of_utterance)], axis=0, dtype=np.float32)}
+
+    def _of_utterance(self, item: Item) -> np.ndarray:
+        utterance = item.utterance
+        if utterance.effect:
+            raise InputError("ready-made vectors cannot be cut or degraded as audio is")
+        if self.file is None:
+            rows, _ = read_frames(utterance.path)
+            if len(rows) != 1:
+                raise UnusableError(f"it is a matrix of {len(rows)} rows, not a vector")
+            vector = rows[0]
+        elif (vector := _loaded(self.file, self.content).get(utterance.name)) is None:
+            raise UnusableError(f"{self.file} has no vector for it")
+        if not 0 < np.abs(vector).max(initial=0) < LARGEST_VALUE:
+            raise UnusableError("its vector is all zeros, or has values that are huge or NaN")
+        return vector
+
+
+@lru_cache(4)
+def _loaded(file: str, content: Hashable) -> dict[str, np.ndarray]:
+    """Each worker reads the file once."""
+    return read_vectors(file)
+
+
+class ReadVectorsStage(Stage):
+    """Reads a vector for each utterance."""
+
+    file: File | None = None
+    """A Kaldi ark or scp, or NumPy's npz, by utterance id. By default, the corpus's paths are
+    the vectors' places, such as `xvector.ark:1234`."""
+
+    def check(self, data: Dataset) -> None:
+        self._embeddings(data)
+
+    def run(self, work: Work) -> Vectors:
+        embeddings = self._embeddings(work.data)
+        common_size(work, embeddings, work.data.utterances)
+        return embeddings
+
+    def _embeddings(self, data: Dataset) -> Embeddings:
+        if self.file is None:
+            if other := next((each for each in data.utterances if not is_place(each.path)), None):
+                raise InputError(f"{other.path} is no place in a Kaldi archive. Give a `file`.")
+            return Embeddings(None, "")
+        vectors = read_vectors(str(self.file))
+        if not any(each.name in vectors for each in data.utterances):
+            raise InputError(
+                f"{self.file} has none of the utterances: its ids are like {[*vectors][:2]}, and "
+                f"the corpus's like {[each.name for each in data.utterances[:2]]}."
+            )
+        # Results are filed by recording, so one recording cannot have two vectors.
+        by_recording: dict[str, tuple[str, str]] = {}
+        for each in data.utterances:
+            vector = key_of(vectors.get(each.name))
+            if (first := by_recording.setdefault(each.fingerprint, (each.name, vector)))[
+                1
+            ] != vector:
+                raise InputError(
+                    f"{first[0]} and {each.name} are the same recording, and {self.file} gives "
+                    "them different vectors. Give each utterance its own path or span."
+                )
+        content = key_of({recording: vector for recording, (_, vector) in by_recording.items()})
+        return Embeddings(str(self.file), content)
