@@ -1,0 +1,102 @@
+"""Plain folders: speaker/.../recording, at any depth."""
+
+import os.path
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from ...cluster.errors import InputError, UnusableError
+from ..audio import probe, read_chunks
+from ..corpus.utterances import CHANNELS
+from .files import is_audio, listed, one_of_each, walk
+from .source import Options, Row, Source
+
+FEATURE_SUFFIXES = (".htk", ".mfc", ".mfcc", ".fea", ".plp")
+SHORTEST_SECONDS = 0.25
+SILENCE = 4 / 32768  # the peak of dither
+STEREO = "several channels"
+
+
+def read(folder: Path, role: str, options: Options) -> Source:
+    files = walk(folder)
+    features = [file for file in files if file.suffix.lower() in FEATURE_SUFFIXES]
+    if options.features or (features and not any(map(is_audio, files))):
+        files, stereo, left_out = features, set(), []
+    else:
+        files, stereo, left_out = _usable(files, options.channel)
+    by_speaker = defaultdict(list)
+    for file in files:
+        speaker, *below = file.relative_to(folder).parts
+        if below or role == "test":
+            by_speaker[speaker if below else ""].append(file)
+        else:
+            left_out.append((str(file), "not in a speaker's folder"))
+    rows = [
+        Row(
+            _name(file, folder),
+            str(file),
+            speaker,
+            session,
+            channel=options.channel * (file in stereo),
+        )
+        for speaker, own in by_speaker.items()
+        for file, session in zip(own, _sessions(own, folder / speaker), strict=True)
+    ]
+    if not rows:
+        why = f" ({left_out[0][0]}: {left_out[0][1]})" if left_out else ""
+        raise InputError(
+            f"{folder} has no usable recordings in speakers' folders{why}. "
+            "Give the folder that holds one folder for each speaker."
+        )
+    session_is = "each folder below a speaker's, and each file that is in none"
+    return Source(rows, session_is, left_out=left_out)
+
+
+def _name(file: Path, folder: Path) -> str:
+    known = is_audio(file) or file.suffix.lower() in FEATURE_SUFFIXES
+    return (file.with_suffix("") if known else file).relative_to(folder).as_posix()
+
+
+def _sessions(files: list[Path], home: Path) -> list[str]:
+    """The first level of folders at which a speaker's files part, or the one with them all."""
+    shared = Path(os.path.commonpath([file.parent for file in files]))
+    if shared != home and all(file.parent == shared for file in files):
+        return [_name(shared, home)] * len(files)
+    return [_name(shared / file.relative_to(shared).parts[0], home) for file in files]
+
+
+def _usable(files: list[Path], channel: str) -> tuple[list[Path], set[Path], list[tuple[str, str]]]:
+    """Plain folders hold all sorts, and a file is best left out before it is in any trial."""
+    with ThreadPoolExecutor(4) as pool:
+        found = dict(zip(files, pool.map(lambda file: _listen(file, channel), files), strict=True))
+    usable, copies = one_of_each([file for file in files if found[file] in ("", STEREO)])
+    stereo = [file for file in usable if found[file] == STEREO]
+    if stereo and not channel:
+        raise InputError(
+            f"these have several channels and no side is given: {listed(stereo, 3)}. "
+            "Say which one holds the speaker with --channel A, B or a number from 1."
+        )
+    faults = [(str(file), why) for file, why in found.items() if why not in ("", STEREO)]
+    return usable, set(stereo), faults + copies
+
+
+def _listen(file: Path, channel: str) -> str:
+    """Why a file is of no use, or STEREO, or nothing. It is decoded only up to its first sound."""
+    if not file.is_file():
+        return "a broken link, or not a file"
+    try:
+        info = probe(str(file))
+        if info.seconds < SHORTEST_SECONDS:
+            return f"shorter than {SHORTEST_SECONDS} s"
+        if info.channels > 1 and not channel:
+            return STEREO
+        side = CHANNELS[channel.lower()] if info.channels > 1 else 0
+        chunks = read_chunks(str(file), rate=info.rate, channel=side)
+        if not any(np.abs(chunk).max() > SILENCE for chunk in chunks):
+            return "silent"
+    except UnusableError as error:
+        reason = str(error).removeprefix(f"{file}: ")
+        return f"unreadable: {reason}" if is_audio(file) else f"not audio: {reason}"
+    return STEREO if info.channels > 1 else ""

@@ -1,0 +1,96 @@
+"""Several sources as one, each in the role that the user gave it."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from ...cluster.errors import InputError
+from ..corpus.problems import counted
+from .files import listed
+from .source import Source
+
+# A role asked of a source that has roles of its own takes only these.
+SUITED = {"background": ("", "background", "enrol"), "enrol": ("", "enrol"), "test": ("", "test")}
+
+
+def in_role(source: Source, role: str) -> Source:
+    if not role:
+        return source
+    suited = [row for row in source.rows if row.role in SUITED[role]]
+    unsuited = [row for row in source.rows if row.role not in SUITED[role]]
+    return replace(
+        source,
+        rows=[row._replace(role=role) for row in suited],
+        groups={} if role == "background" else source.groups,
+        left_out=source.left_out
+        + [(row.path, f"not meant for the role {role}") for row in unsuited],
+    )
+
+
+def join(sources: list[Source], roles: list[str]) -> Source:
+    """Earlier sources keep their utterance ids, and set the customs of a protocol."""
+    taken: set[str] = set()
+    parts = []
+    for number, (source, role) in enumerate(zip(sources, roles, strict=True), 1):
+        if any(row.utterance in taken for row in source.rows):
+            source = _renamed(
+                source, taken, role if role and roles.count(role) == 1 else f"source{number}"
+            )
+        taken.update(row.utterance for row in source.rows)
+        parts.append(source)
+    lists = [part.trials for part in parts if part.trials is not None]
+    if len({"target" in trials for trials in lists}) > 1:
+        raise InputError("only some of the sources have labelled trials. Prepare them separately.")
+    return replace(
+        parts[0],
+        rows=[row for part in parts for row in part.rows],
+        trials=pd.concat(lists, ignore_index=True) if lists else None,
+        groups={name: members for part in parts for name, members in part.groups.items()},
+        left_out=[item for part in parts for item in part.left_out],
+        notes=[note for part in parts for note in part.notes],
+    )
+
+
+def _renamed(source: Source, taken: set[str], prefix: str) -> Source:
+    new = {
+        row.utterance: f"{prefix}/{row.utterance}" for row in source.rows if row.utterance in taken
+    }
+    speakers = {row.speaker for row in source.rows}
+
+    def rename(name: str) -> str:
+        return new.get(name, name)
+
+    if (trials := source.trials) is not None:
+        models = trials["model"].map(lambda name: name if name in speakers else rename(name))
+        trials = trials.assign(model=models, test=trials["test"].map(rename))
+    note = (
+        f"{counted(len(new), 'utterance id')} that another source has too now start with {prefix}/."
+    )
+    return replace(
+        source,
+        rows=[row._replace(utterance=rename(row.utterance)) for row in source.rows],
+        trials=trials,
+        groups={name: list(map(rename, members)) for name, members in source.groups.items()},
+        notes=[*source.notes, note],
+    )
+
+
+def without_evaluated_background(source: Source) -> Source:
+    """A speaker id means one person in all sources, and nobody may be on both sides."""
+    evaluated = {row.speaker for row in source.rows if row.role != "background"}
+    background = [row for row in source.rows if row.role == "background"]
+    shared = [row for row in background if row.speaker in evaluated]
+    names = sorted({row.speaker for row in shared})
+    if shared and len(shared) == len(background):
+        raise InputError(
+            f"every background speaker is also under test: {listed(names)}. Give a background of "
+            "other people, or none; if these are other people, give them other ids."
+        )
+    why = "a background speaker who is also under test"
+    return replace(
+        source,
+        rows=[
+            row for row in source.rows if row.role != "background" or row.speaker not in evaluated
+        ],
+        left_out=source.left_out + [(row.utterance, why) for row in shared],
+    )

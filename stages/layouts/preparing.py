@@ -1,0 +1,199 @@
+"""From sources as they are distributed to a checked corpus folder."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from ...cluster.errors import InputError
+from ..corpus import read_corpus, write_table
+from ..corpus.problems import counted
+from ..corpus.utterances import CHANNELS
+from ..formats.files import created
+from . import folders, kaldi, nist, protocol, switchboard, timit, voxceleb, yoho
+from .files import listed, read_trial_lists
+from .joining import in_role, join, without_evaluated_background
+from .source import Options, Row, Source
+from .summary import describe_corpus, describe_left_out
+
+LAYOUTS = {
+    "folders": folders.read,
+    "kaldi": kaldi.read,
+    "switchboard": switchboard.read,
+    "nist-sre": nist.read,
+    "yoho": yoho.read,
+    "timit": timit.read,
+    "voxceleb": voxceleb.read,
+}
+# The options that only some layouts read.
+OPTIONS_OF_LAYOUTS = {
+    "channel": ("folders", "kaldi"),
+    "features": ("folders", "kaldi"),
+    "tables": ("switchboard",),
+    **dict.fromkeys(
+        ("training", "keys", "training_columns", "trial_columns", "key_columns"), ("nist-sre",)
+    ),
+}
+TABLES = ("utterances.tsv", "trials.tsv", "groups.tsv", "left-out.tsv")
+SUMMARY = "prepared.txt"
+
+
+@dataclass(frozen=True)
+class Request:
+    layout: str
+    folder: Path
+    role: str = ""  # empty: the source's own protocol, or one that we make
+
+    @classmethod
+    def parse(cls, text: str, layout: str, role: str) -> "Request":
+        """From `DIR`, or `LAYOUT:DIR` for a layout other than the command's."""
+        name, colon, folder = text.partition(":")
+        if colon and name in LAYOUTS:
+            return cls(name, Path(folder).expanduser(), role)
+        return cls(layout, Path(text), role)
+
+
+def prepare(
+    requests: Sequence[Request], out: Path, options: Options, *, overwrite: bool = False
+) -> str:
+    """Writes a corpus's tables to `out`, checks them, and returns a summary for the user."""
+    _check(requests, options)
+    if not overwrite:
+        _protect(out)
+    requests = sorted(
+        requests, key=lambda each: ("", "test", "enrol", "background").index(each.role)
+    )
+    sources = [_read(request, options) for request in requests]
+    lines = [line for pair in zip(requests, sources, strict=True) for line in _describe(*pair)]
+    source = _complete(join(sources, [each.role for each in requests]), requests, options)
+    _write(source, out)
+    try:
+        found = describe_corpus(read_corpus(out))
+    except InputError as error:
+        _write_summary(out, str(error))
+        raise InputError(f"the tables in {out} cannot be run as they are.\n{error}") from None
+    left_out = describe_left_out(source.left_out, str(out / "left-out.tsv"))
+    return _write_summary(
+        out, "\n".join([*lines, *left_out, *source.notes, "", f"Wrote {out}:", *found])
+    )
+
+
+def _check(requests: Sequence[Request], options: Options) -> None:
+    for request in requests:
+        if request.layout not in LAYOUTS:
+            raise InputError(f"{request.layout!r} is no layout. Choose from {', '.join(LAYOUTS)}.")
+        if not request.folder.is_dir():
+            raise InputError(f"{request.folder} is not a folder. Give the folder of the corpus.")
+    if all(request.role == "background" for request in requests):
+        raise InputError(
+            "there is nothing to evaluate. Give a SOURCE folder, or --enrol and --test."
+        )
+    if options.channel.lower() not in CHANNELS:
+        raise InputError(f"--channel {options.channel} is not A, B or a number from 1.")
+    if not 0 < options.sample_tests < math.inf:
+        raise InputError("--sample-tests takes a share such as 0.5, or a number of tests.")
+    for name, layouts in OPTIONS_OF_LAYOUTS.items():
+        if getattr(options, name) and not any(request.layout in layouts for request in requests):
+            option = "--key" if name == "keys" else "--" + name.replace("_", "-")
+            raise InputError(f"{option} is for the layout {' or '.join(layouts)}. Leave it out.")
+
+
+def _protect(out: Path) -> None:
+    """Tables may be replaced only if they are ours and nobody has edited them since."""
+    ours = (out / SUMMARY).stat().st_mtime_ns if (out / SUMMARY).exists() else -1
+    tables = [out / name for name in TABLES if (out / name).exists()]
+    if edited := [table for table in tables if table.stat().st_mtime_ns > ours]:
+        raise InputError(
+            f"{listed(edited)} would be lost: written or edited by something else. "
+            "Choose another --out, or add --overwrite."
+        )
+
+
+def _read(request: Request, options: Options) -> Source:
+    source = LAYOUTS[request.layout](request.folder.resolve(), request.role, options)
+    return in_role(source, request.role)
+
+
+def _describe(request: Request, source: Source) -> list[str]:
+    speakers = {row.speaker for row in source.rows} - {""}
+    role = f", as {request.role}" if request.role else ""
+    sessions = {(row.speaker, row.session) for row in source.rows}
+    return [
+        f"Found in {request.folder} ({request.layout}{role}): "
+        f"{counted(len(source.rows), 'utterance')}, {counted(len(speakers), 'speaker')}, "
+        f"{counted(len(sessions), 'session')}.",
+        f"  Taken for a session: {source.session_is}.",
+    ]
+
+
+def _complete(source: Source, requests: Sequence[Request], options: Options) -> Source:
+    """Gives the joined sources roles, trials and a background, and drops what has no part."""
+    trials = source.trials if source.trials is not None else read_trial_lists(options.trials)
+    if trials is None:
+        note = f"There was no list of trials, so one was made with seed {options.seed}."
+        source = replace(source, notes=[*source.notes, note])
+        source = protocol.choose_roles(
+            source, options, may_spare=not any(each.role for each in requests)
+        )
+        source = protocol.make_trials(source, options)
+    elif options.background_speakers is not None or options.enrol_sessions:
+        raise InputError(
+            "--background-speakers and --enrol-sessions shape a protocol that segvox makes, but "
+            "these sources come with trials. Leave them out."
+        )
+    else:
+        source = protocol.roles_from_trials(source, trials)
+    assert source.trials is not None
+    source = without_evaluated_background(
+        _only_used(protocol.sample_tests(source, source.trials, options))
+    )
+    if any(row.role == "background" for row in source.rows):
+        return source
+    note = (
+        "No speakers were set aside for a background, so the enrolment audio will train it too "
+        "(column as_background), with no cohort for T-norm. Add other voices with --background."
+    )
+    rows = [row._replace(as_background="yes" * (row.role == "enrol")) for row in source.rows]
+    return replace(source, rows=rows, notes=[*source.notes, note])
+
+
+def _only_used(source: Source) -> Source:
+    assert source.trials is not None
+    models, tests = (protocol.members(source, source.trials[name]) for name in ("model", "test"))
+    rows, left_out = [], list(source.left_out)
+    for row in source.rows:
+        enrols = row.role == "enrol" and row.speaker in models
+        if enrols or row.role == "background" or row.utterance in models or row.utterance in tests:
+            rows.append(row)
+        else:
+            left_out.append((row.utterance, "in no trial"))
+    groups = {name: each for name, each in source.groups.items() if name in models or name in tests}
+    return replace(source, rows=rows, groups=groups, left_out=left_out)
+
+
+def _write(source: Source, out: Path) -> None:
+    assert source.trials is not None
+    rows, trials = pd.DataFrame(source.rows, columns=Row._fields), source.trials
+    if "target" in trials:
+        labels = trials["target"].map({True: "target", False: "nontarget"})
+        trials = trials.assign(target=labels).rename(columns={"target": "label"})
+    groups = [(group, name) for group, names in source.groups.items() for name in names]
+    tables = (
+        rows[[name for name in rows if name in Row._fields[:5] or (rows[name] != "").any()]],
+        trials,
+        pd.DataFrame(groups, columns=["group", "utterance"]),
+        pd.DataFrame(source.left_out, columns=["item", "reason"]),
+    )
+    for name, table in zip(TABLES, tables, strict=True):
+        if len(table) or name in TABLES[:2]:
+            write_table(out / name, table)
+        else:
+            (out / name).unlink(missing_ok=True)
+
+
+def _write_summary(out: Path, text: str) -> str:
+    with created(out / SUMMARY) as file:
+        file.write(text.encode(errors="backslashreplace") + b"\n")
+    return text

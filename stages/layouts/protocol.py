@@ -1,0 +1,197 @@
+"""Roles and trials for a source that has none, drawn by name from a seed."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ...cluster.errors import InputError
+from ..corpus.problems import counted
+from .source import Options, Row, Source
+
+FEWEST_TO_SPARE_SOME = 6  # speakers
+ENOUGH_WITH_SESSIONS = 10  # speakers: then those of a single session are not evaluated
+
+
+def _lot(seed: int, purpose: str, name: str) -> int:
+    text = f"{seed}/{purpose}/{name}".encode(errors="backslashreplace")
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
+
+
+def draw(sex_of: Mapping[str, str], count: int, seed: int, purpose: str) -> set[str]:
+    """`count` of the names, with each sex in proportion."""
+    by_sex = defaultdict(list)
+    for name in sorted(sex_of, key=lambda name: _lot(seed, purpose, name)):
+        by_sex[sex_of[name]].append(name)
+    places = [
+        ((place + 0.5) / len(names), sex, name)
+        for sex, names in by_sex.items()
+        for place, name in enumerate(names)
+    ]
+    return {name for _, _, name in sorted(places)[:count]}
+
+
+def _by(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    gathered = defaultdict(list)
+    for row in rows:
+        gathered[key(row)].append(row)
+    return dict(gathered)
+
+
+def choose_roles(source: Source, options: Options, *, may_spare: bool) -> Source:
+    """Sets speakers aside for the background, if `may_spare`, and splits the others by session."""
+    open_rows = (row for row in source.rows if row.role != "background" and row.speaker)
+    speakers = _by(open_rows, lambda row: row.speaker)
+    evaluated, notes = _fit_for_trials(speakers), []
+    background = set()
+    if may_spare and not any(row.role == "background" for row in source.rows):
+        background = set(speakers) - set(evaluated)
+        sexes = {name: speakers[name][0].sex for name in evaluated}
+        wanted = _background_size(len(speakers), source, options) - len(background)
+        background |= draw(
+            sexes, min(max(wanted, 0), max(len(evaluated) - 2, 0)), options.seed, "background"
+        )
+        background = set() if options.background_speakers == 0 else background
+    if unfit := len(speakers) - len(evaluated):
+        notes.append(
+            f"Too few recordings or sessions to be evaluated: {counted(unfit, 'speaker')}."
+        )
+    enrolment = set()
+    for name in evaluated:
+        enrolment |= _enrolment(
+            speakers[name], options.enrol_sessions or source.enrol_sessions, options.seed
+        )
+    chosen, rows = set(evaluated), []
+    for row in source.rows:
+        if row.speaker in background and row.role != "test":
+            row = row._replace(role="background")
+        elif row.speaker in background:
+            row = row._replace(role="")
+        elif row.speaker in chosen and not row.role:
+            row = row._replace(role="enrol" if row.utterance in enrolment else "test")
+        rows.append(row)
+    return replace(source, rows=rows, notes=source.notes + notes)
+
+
+def _background_size(n_speakers: int, source: Source, options: Options) -> int:
+    if options.background_speakers is None:
+        spare = n_speakers >= FEWEST_TO_SPARE_SOME
+        return max(round(n_speakers * source.background_share), 2) if spare else 0
+    if options.background_speakers > n_speakers - 2:
+        raise InputError(
+            f"--background-speakers {options.background_speakers} leaves fewer than two of the "
+            f"{n_speakers} speakers for trials. Ask for fewer."
+        )
+    return options.background_speakers
+
+
+def _fit_for_trials(speakers: dict[str, list[Row]]) -> list[str]:
+    """Those with two sessions; if few have them, all with two utterances. Given roles stand."""
+    given = [name for name, rows in speakers.items() if any(row.role for row in rows)]
+    several = {
+        name: rows
+        for name, rows in speakers.items()
+        if len(rows) > 1 and not any(row.role for row in rows)
+    }
+    apart = [name for name, rows in several.items() if len({row.session for row in rows}) > 1]
+    enough = len(apart) >= max(2, min(ENOUGH_WITH_SESSIONS, len(several) / 2))
+    return given + (apart if enough else list(several))
+
+
+def _enrolment(rows: list[Row], count: int | None, seed: int) -> set[str]:
+    """`count` sessions, or about half of the utterances in whole sessions; never all."""
+    units = _by(rows, lambda row: row.session)
+    if len(units) == 1:
+        units, count = _by(rows, lambda row: row.utterance), None
+    order = sorted(units, key=lambda unit: _lot(seed, "enrol", f"{rows[0].speaker}/{unit}"))
+    if count is None:
+        sizes = np.cumsum([len(units[unit]) for unit in order])
+        count = int(np.abs(sizes - len(rows) / 2).argmin()) + 1
+    return {row.utterance for unit in order[:-1][:count] for row in units[unit]}
+
+
+def make_trials(source: Source, options: Options) -> Source:
+    """Each test meets its own speaker and others of its sex. A test is a group or an utterance."""
+    models = {row.speaker: row.sex for row in source.rows if row.role == "enrol"}
+    group_of = {name: group for group, names in source.groups.items() for name in names}
+    tests = {
+        group_of.get(row.utterance, row.utterance): row for row in source.rows if row.role == "test"
+    }
+    blind = not all(row.speaker for row in tests.values())
+    if not tests or len(models) < (1 if blind else 2):
+        raise InputError(
+            f"found {counted(len(models), 'speaker')} to enrol and {counted(len(tests), 'test')}. "
+            "Trials need two speakers or more, with two recordings or more of each; with --enrol, "
+            "give --test too."
+        )
+    names, sexes = np.array(list(models), object), np.array(list(models.values()))
+    by_sex = len(set(sexes)) < len(sexes) and any(sexes) and not blind
+    rivals = {
+        sex: names[(sexes == sex) | (sexes == "")] if by_sex and sex else names
+        for sex in ("m", "f", "")
+    }
+    met, capped = [], False
+    for test, row in tests.items():
+        others = rivals[row.sex][rivals[row.sex] != row.speaker]
+        others = others if len(others) or row.speaker in models else names
+        if len(others) > options.impostors and not blind:
+            generator = np.random.default_rng(_lot(options.seed, "impostors", test))
+            others, capped = (
+                others[np.sort(generator.choice(len(others), options.impostors, replace=False))],
+                True,
+            )
+        met.append([row.speaker] * (row.speaker in models) + others.tolist())
+    sizes = list(map(len, met))
+    model = np.concatenate([np.array(each, object) for each in met])
+    trials = pd.DataFrame({"model": model, "test": np.repeat(np.array(list(tests), object), sizes)})
+    whom = f"{options.impostors} others" if capped else "all others"
+    note = f"Each test meets its own speaker and {whom}{' of its sex' if by_sex else ''}."
+    if blind:
+        note = "Some tests have no speaker, so each meets every model and no trial has a label."
+    else:
+        trials["target"] = model == np.repeat(
+            np.array([row.speaker for row in tests.values()], object), sizes
+        )
+    return replace(source, trials=trials, notes=[*source.notes, note])
+
+
+def roles_from_trials(source: Source, trials: pd.DataFrame) -> Source:
+    """Open rows take the role that the trials give them; speakers in no trial are background."""
+    models, tests = (members(source, trials[column]) for column in ("model", "test"))
+    evaluated = models | {
+        row.speaker for row in source.rows if row.utterance in models or row.utterance in tests
+    }
+    spare = "" if any(row.role == "background" for row in source.rows) else "background"
+
+    def role(row: Row) -> str:
+        if row.utterance in tests:
+            return "test"
+        if row.utterance in models or row.speaker in models:
+            return "enrol"
+        return "" if row.speaker in evaluated else spare
+
+    rows = [row if row.role else row._replace(role=role(row)) for row in source.rows]
+    return replace(source, rows=rows, trials=trials)
+
+
+def members(source: Source, ids: pd.Series) -> set[str]:
+    """The ids, and the utterances of those that are groups."""
+    names = set(ids.unique().tolist())
+    return names.union(*(source.groups[name] for name in names & source.groups.keys()))
+
+
+def sample_tests(source: Source, trials: pd.DataFrame, options: Options) -> Source:
+    sex_of = {row.utterance: row.sex for row in source.rows}
+    tests = {
+        test: sex_of.get(source.groups.get(test, [test])[0], "") for test in trials["test"].unique()
+    }
+    share = options.sample_tests
+    count = max(round(share * len(tests)), 1) if share <= 1 else round(share)
+    if count >= len(tests):
+        return source
+    kept = trials.loc[trials["test"].isin(draw(tests, count, options.seed, "tests"))]
+    note = f"A sample of {count:,} of the {len(tests):,} tests was taken, with seed {options.seed}."
+    return replace(source, trials=kept, notes=[*source.notes, note])

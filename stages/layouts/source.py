@@ -1,0 +1,59 @@
+"""What a layout's reader is told, and what it finds."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Options:
+    """The user's choices. Each is explained in `segvox prepare --help`."""
+
+    seed: int = 0
+    background_speakers: int | None = None
+    enrol_sessions: int | None = None
+    impostors: int = 200
+    sample_tests: float = 1.0
+    channel: str = ""
+    features: bool = False
+    tables: Path | None = None
+    trials: tuple[Path, ...] = ()
+    training: tuple[Path, ...] = ()
+    keys: tuple[Path, ...] = ()
+    training_columns: str = ""
+    trial_columns: str = ""
+    key_columns: tuple[str, ...] = ()
+
+
+class Row(NamedTuple):
+    """A row of utterances.tsv, as it will be written. An empty role is still to be chosen."""
+
+    utterance: str
+    path: str
+    speaker: str
+    session: str
+    role: str = ""
+    sex: str = ""
+    channel: str = ""
+    start: str = ""
+    end: str = ""
+    text: str = ""
+    labels: str = ""
+    as_background: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one folder holds, or several once they are joined."""
+
+    rows: list[Row]
+    session_is: str  # what was taken for a session, for the summary
+    trials: pd.DataFrame | None = None  # as `read_trials` gives them
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # a file or id, and why
+    notes: list[str] = field(default_factory=list)
+    # The corpus's customs, for a protocol that we have to make.
+    background_share: float = 1 / 3
+    enrol_sessions: int | None = None
