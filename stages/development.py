@@ -24,7 +24,7 @@ def read_development(file: Path, corpus: Corpus) -> Corpus:
     check_leaks(corpus.listing, trials, models, tests, problems)
     problems.raise_any()
     rows = trials.rows.reset_index(drop=True)
-    if "target" not in rows or rows["target"].nunique() < 2:
+    if "target" not in rows or len(set(rows["target"].tolist())) < 2:
         raise InputError(f"{file} needs a label in each row, and both targets and non-targets.")
     development = replace(corpus, trials=rows, models=models, tests=tests)
     numbers: dict[frozenset[str], int] = {}

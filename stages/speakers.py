@@ -38,7 +38,7 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speaker
     numbers = connect(links[0], links[1], len(ids))
     if corpus is None and len(first_with) < len(ids):
         # An id on both sides is one recording (VoxCeleb), unless that makes impostors targets.
-        apart = connect(*nodes[:, is_target], len(ids))
+        apart = connect(nodes[0, is_target], nodes[1, is_target], len(ids))
         if _within(numbers[nodes]) > _within(apart[nodes]) + np.count_nonzero(~is_target) // 1000:
             numbers = apart
     firsts = np.unique(numbers, return_index=True)[1]
@@ -48,7 +48,7 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speaker
 def column_of(corpus: Corpus, side: str, column: str) -> list[str]:
     """For each model or test, the text that its utterances have in a column; "" if they differ."""
     values = corpus.utterances[column].astype(str).fillna("")
-    value_of = dict(zip(values.index.tolist(), values.tolist(), strict=True))
+    value_of = values.to_dict()
     members = corpus.models if side == "model" else corpus.tests
     found = ({value_of[name] for name in names} - {""} for names in members.values())
     return [texts.pop() if len(texts) == 1 else "" for texts in found]

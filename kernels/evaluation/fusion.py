@@ -75,7 +75,7 @@ def _regress(inputs: np.ndarray, as_target: np.ndarray, as_nontarget: np.ndarray
         log_odds = solution @ inputs
         softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
         loss = mass @ softplus - as_target @ log_odds + RIDGE / 2 * solution @ solution
-        return loss, np.exp(log_odds - softplus)
+        return float(loss), np.exp(log_odds - softplus)
 
     solution = np.zeros(len(inputs))
     loss, posteriors = evaluate(solution)

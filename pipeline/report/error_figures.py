@@ -63,8 +63,9 @@ def det_figure(assessment: Assessment) -> Figure:
     for colour, result in zip(COLOURS, coloured, strict=False):
         line = _det_line(assessment.curves[result.system], ends)
         cheapest = np.array([[result.false_alarms_percent], [result.misses_percent]]) / 100
+        across, up = _probits(cheapest).clip(*ends)
         marks.append(Mark("line", *line, colour, f"{result.system} ({result.eer_percent:.2f}%)"))
-        marks.append(Mark("dots", *_probits(cheapest).clip(*ends), colour))
+        marks.append(Mark("dots", across, up, colour))
     caption = (
         "Lower left is better. A curve meets the diagonal at its EER, and a dot marks its least "
         f"cost. Rates below an axis are drawn on it. {basis(best)}"
@@ -128,9 +129,9 @@ def _eers(results: list[Result]) -> np.ndarray:
     return np.array([(r.eer_percent, r.eer_low, r.eer_high) for r in results]).T
 
 
-def _det_line(curve: ErrorCurve, ends: tuple[float, float]) -> np.ndarray:
-    rates = np.array([curve.false_alarm_rates, curve.miss_rates])
-    return _probits(rates).clip(min=ends[0])
+def _det_line(curve: ErrorCurve, ends: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
+    x, y = _probits([curve.false_alarm_rates, curve.miss_rates]).clip(min=ends[0])
+    return x, y
 
 
 def _probit(rate: float) -> float:

@@ -18,6 +18,7 @@ import numpy as np
 from ...cluster.errors import InputError
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay distinct under colour blindness, with two darker ones.
@@ -73,6 +74,7 @@ class Figure:
             places, labels = [tick[0] for tick in axis.ticks], [tick[1] for tick in axis.ticks]
             drawn.set_ticks(places, labels, parse_math=False)
             drawn.set_label_text(axis.label, parse_math=False)
+        axes.set_frame_on(bool(self.x.ticks or self.y.ticks))
         axes.set(xlim=(self.x.low, self.x.high), ylim=(self.y.low, self.y.high), axisbelow=True)
         if not len(self.image):
             axes.grid(color=GRID)
@@ -83,7 +85,7 @@ class Figure:
         return axes
 
 
-def _draw_mark(mark: Mark, axes: "Axes") -> object:
+def _draw_mark(mark: Mark, axes: "Axes") -> "Artist | None":
     if mark.kind == "text":
         box = {"facecolor": "white", "edgecolor": mark.colour, "boxstyle": "round"}
         style = {"ha": "center", "va": "center", "fontsize": 8, "parse_math": False}
@@ -128,13 +130,14 @@ def category_axis(label: str, names: Iterable[str], *, downwards: bool = False) 
     """An axis on which name i lies at i."""
     ticks = list(enumerate(names))
     ends = (-0.5, len(ticks) - 0.5)
-    return Axis(label, *(ends[::-1] if downwards else ends), ticks)
+    return Axis(label, ends[downwards], ends[not downwards], ticks)
 
 
 def segments(x: Sequence[Numbers], y: Sequence[Numbers], colour: str) -> Mark:
     """Separate straight lines, each from (x[0][i], y[0][i]) to (x[1][i], y[1][i])."""
     gaps = np.full(len(x[0]), np.nan)
-    return Mark("line", *(np.column_stack([*ends, gaps]).ravel() for ends in (x, y)), colour)
+    across, up = (np.column_stack([*ends, gaps]).ravel() for ends in (x, y))
+    return Mark("line", across, up, colour)
 
 
 def bars(edges: np.ndarray, heights: np.ndarray, colour: str, label: str = "") -> Mark:

@@ -130,14 +130,15 @@ def speaker_slope_figure(
 ) -> Figure:
     """A speaker's slopes against the background's, both (states, statics)."""
     x, y = (each.ravel()[:: 1 + own.size // 4000].astype(np.float32) for each in (background, own))
-    ends = linear_axis("", x, y)
+    axis = linear_axis("the background's slope", x, y)
+    ends = axis.low, axis.high
     return Figure(
         file_name("speaker-slopes", model),
         f"A speaker's slopes ({model})",
         f"A point for each slope of the model {speaker}. Those on the diagonal did not move.",
-        linear_axis("the background's slope", x, y),
+        axis,
         linear_axis("the speaker's slope", x, y),
-        [Mark("specks", x, y, TARGET), Mark("dashes", *[[ends.low, ends.high]] * 2, BLACK)],
+        [Mark("specks", x, y, TARGET), Mark("dashes", ends, ends, BLACK)],
         (260, 260),
     )
 

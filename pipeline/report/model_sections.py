@@ -33,7 +33,7 @@ class Model:
     def used(self) -> np.ndarray:
         """(S,): the states that emitted any of the background and that count in a score."""
         scored = self.background.scored
-        return self.background.usage.any(axis=1) & (True if scored is None else scored)
+        return (self.background.usage.sum(axis=1) > 0) & (True if scored is None else scored)
 
     def columns(self, order: int) -> slice:
         """The statics (0) or deltas (1) in a frame. Features of unknown layout are all statics."""

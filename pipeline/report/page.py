@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 import jinja2
@@ -48,7 +47,7 @@ def write_report(folder: Path, title: str, sections: Sequence[Section]) -> Path:
     sections = [section for section in sections if section.blocks]
     figures = figures_in(sections)
     drawings = {figure.name: render(figure) for figure in figures}
-    source = (files(__package__) / "page.html").read_text(encoding="utf-8")
+    source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
     page = template.render(
         title=title,

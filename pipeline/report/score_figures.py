@@ -45,7 +45,8 @@ def scatter_figure(
             pairs.shape[1], min(pairs.shape[1], MOST_SPECKS), replace=False
         )
         label = f"{name}, r = {correlation(*pairs):.2f}"
-        marks.append(Mark("specks", *pairs[:, drawn].astype(np.float32), colour, label))
+        x, y = pairs[:, drawn].astype(np.float32)
+        marks.append(Mark("specks", x, y, colour, label))
     return Figure(
         file_name("scatter", *systems),
         f"{systems[1]} against {systems[0]}",
