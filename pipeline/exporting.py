@@ -9,15 +9,18 @@ from urllib.parse import quote
 import numpy as np
 
 from ..cluster.errors import InputError
+from ..stages.chains import Alignments, ChainBackground, clock_of
 from ..stages.corpus import Corpus, read_corpus
 from ..stages.formats.files import created
 from ..stages.formats.htk import HtkFeatures, write_htk
 from ..stages.formats.kaldi import write_ark
 from ..stages.formats.scores import Result
+from ..stages.items import Collection
 from ..stages.products import Features
 from ..stages.score_lists import read_scores
 from ..stages.speakers import column_of
-from ..stages.utterances import singly
+from ..stages.text.alignment import Alignment, textgrid
+from ..stages.utterances import Utterance, singly
 from .folder import RunFolder
 from .recipe import suggestion
 
@@ -94,13 +97,19 @@ def usable_frames(
     runner: "Runner", stage: str, features: Features
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Each utterance's frames, in Kaldi's order of ids."""
+    return ((each.name, speech.frames) for each, speech in _usable(runner, stage, features))
+
+
+def _usable(
+    runner: "Runner", stage: str, collection: Collection[Product]
+) -> Iterator[tuple[Utterance, Product]]:
     work = runner.work(stage)
     utterances = sorted(runner.data.utterances, key=lambda each: each.name)
     for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
         batch = utterances[first : first + UTTERANCES_AT_ONCE]
-        for utterance, speech in zip(batch, work.values(features, singly(batch)), strict=True):
-            if speech:
-                yield utterance.name, speech.frames
+        for utterance, value in zip(batch, work.values(collection, singly(batch)), strict=True):
+            if value:
+                yield utterance, value
 
 
 def write_kaldi_features(folder: Path, frames: Iterable[tuple[str, np.ndarray]]) -> Path:
@@ -117,3 +126,14 @@ def write_htk_features(folder: Path, frames: Iterable[tuple[str, np.ndarray]], s
         lines.append(f"{name} {file}\n")
     write_lines(folder / "htk.scp", lines)
     return folder / "htk.scp"
+
+
+def write_textgrids(folder: Path, runner: "Runner", stage: str, background: ChainBackground) -> int:
+    """Returns how many there were. Times count from the start of the utterance's file."""
+    clock, n_written = clock_of(background.features), 0
+    for utterance, arrays in _usable(runner, stage, Alignments(background)):
+        start = utterance.start or 0.0
+        tiers = Alignment.from_arrays(arrays).in_seconds(clock, start, start + utterance.seconds)
+        write_lines(folder / f"{quote(utterance.name, safe='')}.TextGrid", [textgrid(tiers)])
+        n_written += 1
+    return n_written

@@ -102,3 +102,36 @@ def gmm(run: Run, out: OutFile, stage: StageName = None) -> None:
     write_gmm(out, states := background.states)
     sizes = f"{states.n_states} components of {states.n_features} features"
     typer.echo(f"Wrote {stage} to {out}: {sizes}.")
+
+
+@export.command()
+def alignments(
+    run: Run,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")],
+    stage: StageName = None,
+) -> None:
+    """Where a chain found each word, phone and state: a Praat TextGrid for each utterance."""
+    from ...stages.chains import ChainBackground
+    from .. import exporting
+    from ..evaluation import reopen
+
+    runner, _ = reopen(run)
+    stage, background = exporting.find_product(runner, ChainBackground, stage)
+    n_written = exporting.write_textgrids(out, runner, stage, background)
+    n_used = len(runner.data.utterances)
+    typer.echo(
+        f"Wrote the alignments by {stage} of {n_written:,} of {n_used:,} utterances to {out}."
+    )
+
+
+@export.command()
+def models(run: Run, out: OutFile, stage: StageName = None) -> None:
+    """A chain's background models, for a `chain` stage to start from on another corpus."""
+    from ...stages.chains import ChainBackground
+    from ...stages.text.model_files import write_models
+    from ..evaluation import reopen
+    from ..exporting import find_product
+
+    stage, background = find_product(reopen(run)[0], ChainBackground, stage)
+    write_models(out, background.model, background.features.key)
+    typer.echo(f"Wrote {stage} to {out}: {len(background.model.inventory.units):,} units.")
