@@ -10,7 +10,7 @@ from .stage import Settings
 
 
 class Searching(Settings):
-    """What a stage leaves unset is as in the stage that it builds on."""
+    """How paths are found. What a stage leaves unset is as in the stage that it builds on."""
 
     paths: Literal["viterbi", "forward-backward"] | None = None
     """The best path, or the sum over all. At first, `viterbi`."""

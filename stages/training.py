@@ -25,6 +25,8 @@ NO_HISTORY = {"curve": np.zeros(0), "starved": np.zeros(0, int), "floored": np.z
 
 
 class Flooring(Settings):
+    """What keeps a state with little data usable."""
+
     variance_floor: PositiveFloat = 0.01
     """The least variance of a state, as a share of the feature's own."""
     absolute_floor: bool = False

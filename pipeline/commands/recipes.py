@@ -1,4 +1,4 @@
-"""`segvox recipes`."""
+"""`segvox recipes` and `segvox stages`."""
 
 from typing import Annotated
 
@@ -22,3 +22,16 @@ def recipes(name: Annotated[str | None, typer.Argument(help="A recipe to print."
         typer.echo(recipe_file(name).read_bytes(), nl=False)
     else:
         raise InputError(f"there is no built-in recipe {name}. {suggestion(name, names)}")
+
+
+@app.command()
+def stages(name: Annotated[str | None, typer.Argument(help="One kind of stage.")] = None) -> None:
+    """Print the kinds of stage that recipes can use, with their settings."""
+    from ...cluster.errors import InputError
+    from ...stages.stage import built_in, built_in_names
+    from ..recipe import suggestion
+    from ..reference import reference_page, section
+
+    if name is not None and name not in built_in_names():
+        raise InputError(f"there is no kind of stage {name}. {suggestion(name, built_in_names())}")
+    typer.echo((section(name, built_in(name)) if name else reference_page()).encode(), nl=False)
