@@ -76,6 +76,8 @@ def remarks(assessment: Assessment) -> list[str]:
             f"alarm {costs.false_alarm:g}, target prior "
             f"{' and '.join(f'{prior:g}' for prior in costs.priors)}.",
         ]
+    if best.eer_high == 0:
+        said.append("An interval of [0, 0] says only that these trials are too easy or too few.")
     if assessment.curves and any(result.unscored for result in assessment.ranked):
         said.append("Unscored trials are left out of a system's error rates, which may flatter it.")
         if assessment.comparisons:

@@ -42,6 +42,10 @@ class ChainBackground(Background):
     def scored(self) -> np.ndarray:
         return self.model.scored
 
+    @property
+    def state_names(self) -> list[str]:
+        return self.model.names
+
     def decoder(self, states: States, search: Search) -> "SpeechDecoder":
         return SpeechDecoder(self.model.decoder(search, states), self.features, self.unsaid)
 

@@ -82,6 +82,10 @@ class Background(Computation):
         """(S,): the states that count in a score, if not all do."""
         return None
 
+    @property
+    def state_names(self) -> list[str]:
+        return [*map(str, range(self.states.n_states))]
+
     def constrained(self, states: States) -> States:
         """A speaker's states, with any parameters that the model's shape ties together tied."""
         return states

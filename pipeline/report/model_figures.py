@@ -1,6 +1,6 @@
 """Figures of trained states: what they sound like, how they slope, and how long they last."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -36,16 +36,17 @@ class StateScores(NamedTuple):
 
 
 def spectrogram_figure(
-    model: str, states: States, chosen: Sequence[int], analysis: Analysis, shaping: Shaping
+    model: str, states: States, chosen: Mapping[int, str], analysis: Analysis, shaping: Shaping
 ) -> Figure:
-    """The chosen states side by side, each at its mean duration. Darker is louder."""
+    """The chosen states, named, side by side, each at its mean duration. Darker is louder."""
     n_statics = states.n_features // sum(shaping.orders)
     lines = [analyses.trajectory(states, state)[:, :n_statics] for state in chosen]
     hertz, decibels = log_spectra(np.concatenate(lines), analysis, shaping.level)
     quiet, loud = decibels.min(), max(decibels.max(), decibels.min() + 1)
     ends = np.cumsum([len(line) for line in lines])
     ticks = [
-        (end - len(line) / 2, f"{s}") for end, line, s in zip(ends, lines, chosen, strict=True)
+        (end - len(line) / 2, name)
+        for end, line, name in zip(ends, lines, chosen.values(), strict=True)
     ]
     low, high = float(hertz[0]), float(hertz[-1])
     marked = [tick for tick in linear_axis("", hertz).ticks if low <= tick[0] <= high]

@@ -102,7 +102,8 @@ def _spectrograms(model: Model) -> Iterator[Figure]:
         if analysis and frames.shaping.normalise in ("none", "mean"):
             emitted = background.usage @ np.arange(1, background.usage.shape[1] + 1) * model.used
             busiest = np.argsort(-emitted, kind="stable")[:STATES_DRAWN]
-            chosen = sorted(busiest.tolist())
+            names = background.state_names
+            chosen = {state: names[state] for state in sorted(busiest.tolist())}
             yield figures.spectrogram_figure(
                 model.name, background.states, chosen, analysis, frames.shaping
             )
@@ -112,7 +113,7 @@ def _training(models: list[Model]) -> Iterator[Figure]:
     curves = {model.name: model.background.trained.arrays["curve"] for model in _drawn(models)}
     if curves := {name: curve for name, curve in curves.items() if len(curve)}:
         yield figures.training_figure(curves)
-    usages = {model.name: model.background.usage for model in _drawn(models)}
+    usages = {model.name: model.background.usage[model.used] for model in _drawn(models)}
     if usages := {name: usage for name, usage in usages.items() if usage.shape[1] > 1}:
         yield figures.duration_figure(usages)
 
@@ -126,7 +127,7 @@ def _parameters(models: list[Model]) -> Listing:
             sum(getattr(states, name).size for name in speakers.adapted)
             for speakers in model.speakers.values()
         }
-        mean = analyses.duration_shares(usage) @ np.arange(1, states.max_duration + 1)
+        mean = analyses.duration_shares(usage[model.used]) @ np.arange(1, states.max_duration + 1)
         sizes = (states.n_states, usage.any(axis=1).sum(), states.n_features, states.max_duration)
         per_speaker = " or ".join(f"{count:,}" for count in sorted(adapted))
         totals = f"{mean:.2f}", f"{sum(counts.values()):,}", per_speaker

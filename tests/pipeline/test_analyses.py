@@ -29,7 +29,7 @@ def test_a_state_made_from_a_gliding_tone_draws_that_line(kind, start, end):
     slope, midpoint = np.polyfit(np.arange(9) - 4, frames, 1)
     states = states_of([midpoint], slope, [[0] * 7 + [0.5, 0, 0.5]])
 
-    figure = figures.spectrogram_figure("tone", states, [0], analysis, shaping)
+    figure = figures.spectrogram_figure("tone", states, {0: "glide"}, analysis, shaping)
     image = np.asarray(figure.image, float)
     darkest = image <= image.min(axis=0) + 10
     drawn = np.linspace(figure.y.high, figure.y.low, len(image)) @ darkest / darkest.sum(axis=0)
