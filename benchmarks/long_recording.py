@@ -30,10 +30,10 @@ def write_flac(path: Path, minute: np.ndarray, minutes: int) -> None:
 def write_shorten(path: Path, minute: np.ndarray, minutes: int) -> None:
     """Encodes the minute once. It ends in silence, so the same commands decode it again."""
     once = MAKERS["shorten"](minute, means=0)
-    bits = f"{int.from_bytes(once[5:]):0{8 * len(once[5:])}b}".rstrip("0")
+    bits = f"{int.from_bytes(once[5:]):0{8 * len(once[5:])}b}"
     quit_bits, no_shift = MAKERS["rice"](4, 2), MAKERS["rice"](6, 2) + MAKERS["rice"](0, 2)
     preamble = "".join(map(MAKERS["long"], (5, 1, 256, 0, 0, 0)))
-    parts = [preamble, bits[len(preamble) : -len(quit_bits)]]
+    parts = [preamble, bits[len(preamble) : bits.rindex("1") - quit_bits.index("1")]]
     # Commands of 7 bits that change nothing fill each part up to whole words.
     head, body = (MAKERS["stream"](part + no_shift * (9 * len(part) % 32)) for part in parts)
     fields = {"sample_coding": "pcm,embedded-shorten-v2.00", "sample_count": minutes * len(minute)}

@@ -18,7 +18,7 @@ CODINGS = {"pcm": "pcm", "ulaw": "ulaw", "mu-law": "ulaw", "pculaw": "pculaw", "
 BYTE_ORDERS = {"01": "<", "10": ">", "012": "<", "210": ">", "0123": "<", "3210": ">"}
 
 _FIELD = re.compile(r"(\w+)[ \t]+-(?:[ir]|s\d+)[ \t]([^;]*)")
-_log = logging.getLogger(__name__)
+_warn_once = cache(logging.getLogger(__name__).warning)  # a file is opened for each span
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,7 @@ def _read_header(file: BinaryIO) -> _Header:
     if channels > 1 and fields.get("channels_interleaved", "").upper() == "FALSE":
         raise FormatError("its channels are not interleaved, which segvox does not read")
     coding, shortened = _parse_coding(fields)
+    shortened |= file.read(5) in (b"ajkg\x01", b"ajkg\x02")
     width = _number(fields, "sample_n_bytes")
     width = (2 if coding == "pcm" else 1) if width is None else width
     if width not in ((1,) if coding != "pcm" else (2,) if shortened else (1, 2, 3, 4)):
@@ -97,9 +98,12 @@ def _read_header(file: BinaryIO) -> _Header:
 
 def _parse_coding(fields: dict[str, str]) -> tuple[str, bool]:
     """The coding of the samples, and whether they are compressed by shorten."""
-    stated, byte_format = fields.get("sample_coding", "pcm"), fields.get("sample_byte_format", "")
+    byte_format = fields.get("sample_byte_format", "")  # some old files name their coding here
+    stated = fields.get("sample_coding", byte_format if byte_format in CODINGS else "")
+    if not stated and fields.get("sample_n_bytes") == "1":
+        raise FormatError("its SPHERE header has no sample_coding: it may be ulaw, alaw or pcm")
     name, _, compression = (part.strip() for part in stated.lower().partition(","))
-    coding, shortened = CODINGS.get(name), compression.startswith("embedded-shorten")
+    coding, shortened = CODINGS.get(name or "pcm"), compression.startswith("embedded-shorten")
     if "pack" in byte_format:
         stated, coding = byte_format, None
     if coding is None or (compression and not (shortened and coding != "alaw")):
@@ -116,7 +120,7 @@ def _count_samples(file: BinaryIO, header: _Header, path: str) -> int:
         return samples
     if samples < header.count:
         raise cut_short(samples, header.count)
-    _log.warning("%s: reading all %d samples; its header says %d", path, samples, header.count)
+    _warn_once(f"{path}: reading all {samples} samples; its header says {header.count}")
     return samples
 
 

@@ -1,12 +1,14 @@
 import csv
 import hashlib
 import io
+import logging
 import os
 import struct
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
+import audio_files
 import fsspec
 import numpy as np
 import pytest
@@ -174,13 +176,18 @@ def test_sphere_codings_agree_with_libsndfile(subtype, endian, saved):
     assert np.array_equal(read(saved(data)), soundfile.read(io.BytesIO(data), dtype="float32")[0])
 
 
-def test_sphere_header_variants(saved, caplog):
+def test_sphere_header_variants(saved, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("segvox"), "propagate", True)  # a run turns it off
+
     def codes(data, coding, **fields):
         return read(saved(sphere(data, sample_coding=coding, sample_n_bytes=1, **fields))) * 32768
 
     assert codes(b"\x00\x80\xfe", "mu-law", header_size=2048).tolist() == [-32124, 32124, 8]
     assert codes(b"\x00\x01\x7f", "pculaw", sample_rate=8000.0).tolist() == [-32124, 32124, 8]
     assert len(codes(bytes(8), "ulaw", channel_count=2, sample_count=8)) == 4
+    assert codes(b"\x00", None, sample_byte_format="mu-law").tolist() == [-32124]
+    unlabelled = sphere(audio_files.shorten(CALL[:99, :1]), sample_count=99)
+    assert np.array_equal(read(saved(unlabelled)) * 32768, CALL[:99, 0])
     assert not caplog.records
     assert len(codes(bytes(8), "ulaw", sample_count=5)) == 8
     assert "its header says 5" in caplog.text
@@ -192,6 +199,7 @@ def test_sphere_header_variants(saved, caplog):
         (sphere(bytes(8), sample_coding="pcm,embedded-wavpack-1.0"), "embedded-wavpack-1.0"),
         (sphere(bytes(8), sample_byte_format="shortpack-v0"), "shortpack-v0"),
         (sphere(bytes(8), sample_byte_format=None), "no byte order"),
+        (sphere(bytes(8), sample_n_bytes=1), "no sample_coding"),
         (sphere(bytes(8), sample_rate=None), "no sample_rate"),
         (sphere(bytes(8), sample_rate="fast"), "sample_rate is 'fast'"),
         (sphere(bytes(8), sample_rate=1), "outside the limits 1000"),
