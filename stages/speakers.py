@@ -42,6 +42,7 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speaker
         if _within(numbers[nodes]) > _within(apart[nodes]) + np.count_nonzero(~is_target) // 1000:
             numbers = apart
     firsts = np.unique(numbers, return_index=True)[1]
+    numbers = numbers.astype(np.int16 if len(firsts) < 1 << 15 else np.int32)
     return Speakers(numbers[nodes], [labels[node] or ids[node] for node in firsts])
 
 

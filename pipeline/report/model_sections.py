@@ -101,8 +101,9 @@ def _spectrograms(model: Model) -> Iterator[Figure]:
         analysis = getattr(frames.cepstra, "analysis", None)
         if analysis and frames.shaping.normalise in ("none", "mean"):
             emitted = background.usage @ np.arange(1, background.usage.shape[1] + 1) * model.used
-            busiest = np.argsort(-emitted, kind="stable")[:STATES_DRAWN]
             names = background.state_names
+            count = STATES_DRAWN // (1 if max(map(len, names)) <= 4 else 2)  # room for the names
+            busiest = np.argsort(-emitted, kind="stable")[:count]
             chosen = {state: names[state] for state in sorted(busiest.tolist())}
             yield figures.spectrogram_figure(
                 model.name, background.states, chosen, analysis, frames.shaping

@@ -114,8 +114,13 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.corrcoef(first, second)[0, 1])
 
 
+def evenly(values: np.ndarray, count: int) -> np.ndarray:
+    """All the values, or `count` of them, evenly spaced."""
+    return values[np.linspace(0, len(values), min(count, len(values)), False).astype(int)]
+
+
 def _bulk(scores: np.ndarray, base: float = math.e) -> np.ndarray:
     """The range of all but the outermost thousandths, which would squeeze the rest."""
-    sample = np.sort(scores[:: 1 + len(scores) // 100_000])
+    sample = np.sort(evenly(scores, 100_000))
     tail = len(sample) // 1000
     return sample[[tail, -1 - tail]] / math.log(base) if len(sample) else sample

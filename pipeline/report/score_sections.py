@@ -12,6 +12,7 @@ from .page import Block, Listing, Section
 from .score_figures import (
     accepted,
     bayes_error_figure,
+    evenly,
     histogram_figure,
     scatter_figure,
     tippett_figure,
@@ -19,6 +20,7 @@ from .score_figures import (
 
 OPEN = 3  # the systems whose own figures show without a click
 WORST = 10
+MOST_CORRELATED = 500_000  # trials of each class
 
 
 def score_sections(
@@ -89,22 +91,21 @@ def _conditions(assessment: Assessment) -> Section:
     return Section("Conditions", *([Listing(caption, [header, *p])] if p else [] for p in parts))
 
 
-def _classes(assessment: Assessment, *systems: str) -> tuple[np.ndarray, np.ndarray]:
-    """(systems, trials) for targets and for the rest, on the trials that these all scored."""
-    scores = [assessment.scores[system] for system in systems]
-    scored = ~np.any([np.isnan(row) for row in scores], axis=0)
-    is_target = np.asarray(assessment.trials.get("target", False))
-    targets, others = (
-        np.array([row[own] for row in scores]) for own in (scored & is_target, scored & ~is_target)
+def _classes(assessment: Assessment, system: str) -> tuple[np.ndarray, np.ndarray]:
+    """The system's scores of targets, and of the rest."""
+    scores, is_target = (
+        assessment.scores[system],
+        np.asarray(assessment.trials.get("target", False)),
     )
-    return targets, others
+    scored = ~np.isnan(scores)
+    return scores[scored & is_target], scores[scored & ~is_target]
 
 
 def _distributions(assessment: Assessment) -> Section:
     figures = []
     for result in assessment.ranked:
         if scored := result.trials - result.unscored:
-            (targets,), (others,) = _classes(assessment, result.system)
+            targets, others = _classes(assessment, result.system)
             rests_on = basis(result) if assessment.speakers else f"{scored:,} trials."
             figures.append(histogram_figure(result.system, targets, others, rests_on))
     return Section("Scores", figures[:OPEN], figures[OPEN:])
@@ -116,7 +117,7 @@ def _evidence(assessment: Assessment, calibrated: Collection[str]) -> Section:
     rows, figures = [[*header, "non-targets from 1", "from 10", "from 100"]], []
     for result in measured(assessment):
         if result.system in calibrated:
-            (targets,), (nontargets,) = _classes(assessment, result.system)
+            targets, nontargets = _classes(assessment, result.system)
             rates = [*(1 - accepted(targets, -ratios)), *accepted(nontargets, ratios)]
             costs = f"{result.cllr:.3f}", f"{result.min_cllr:.3f}"
             rows.append([result.system, *costs, *(f"{rate:.2%}" for rate in rates)])
@@ -128,12 +129,18 @@ def _evidence(assessment: Assessment, calibrated: Collection[str]) -> Section:
 
 def _scatters(assessment: Assessment) -> Iterator[Block]:
     best, *others = measured(assessment)
+    is_target = assessment.trials["target"].to_numpy()
     for other in others[:OPEN]:
-        systems = best.system, other.system
-        targets, nontargets = _classes(assessment, *systems)
-        counts = f"{targets.shape[1]:,} target and {nontargets.shape[1]:,} non-target trials"
-        rests_on = basis(best) if not other.unscored else f"{counts}."
-        yield scatter_figure(systems, targets, nontargets, rests_on)
+        first, second = assessment.scores[best.system], assessment.scores[other.system]
+        scored, classes = ~(np.isnan(first) | np.isnan(second)), []
+        for own in (scored & is_target, scored & ~is_target):
+            chosen = evenly(np.flatnonzero(own), MOST_CORRELATED)
+            classes.append(np.array([first[chosen], second[chosen]]))
+        rests_on = (
+            f"Correlations are over {classes[0].shape[1]:,} target and {classes[1].shape[1]:,} "
+            f"non-target trials; {best.speakers:,} target speakers."
+        )
+        yield scatter_figure((best.system, other.system), classes[0], classes[1], rests_on)
 
 
 def _worst_trials(assessment: Assessment) -> Iterator[Listing]:

@@ -10,6 +10,7 @@ from ...stages.vectors import ModelVectors
 from ...stages.work import Work
 from ..assessment import Assessment
 from .model_figures import StateScores
+from .score_figures import evenly
 
 MOST_TESTS, FEWEST_TESTS = 200, 20
 MOST_VALUES = 2_000_000  # states x features x tests, which bounds the time and the memory
@@ -22,10 +23,10 @@ def score_states(speakers: Speakers, assessment: Assessment, work: Work) -> Stat
     pairs, states = work.data.trials, speakers.background.states
     is_target = assessment.trials["target"].to_numpy()
     count = min(max(MOST_VALUES // states.midpoints.size, FEWEST_TESTS), MOST_TESTS)
-    targets = _evenly(np.flatnonzero(is_target), count)
+    targets = evenly(np.flatnonzero(is_target), count)
     columns = np.unique(pairs.columns[targets])
     on_tests = np.flatnonzero(np.isin(pairs.columns, columns))
-    rows = np.unique(pairs.rows[[*targets, *_evenly(on_tests[~is_target[on_tests]], count)]])
+    rows = np.unique(pairs.rows[[*targets, *evenly(on_tests[~is_target[on_tests]], count)]])
     vectors = ModelVectors(speakers, speakers.evidence.search.weight_scale)
     models = dict(zip(rows, work.values(vectors, [pairs.models[i] for i in rows]), strict=True))
     heard = work.values(speakers.evidence, [pairs.tests[i] for i in columns])
@@ -46,7 +47,3 @@ def score_states(speakers: Speakers, assessment: Assessment, work: Work) -> Stat
     counts = trials.sum(axis=(1, 2)).astype(int)
     basis = f"A sample of {counts[0]:,} target and {counts[1]:,} non-target trials."
     return StateScores(np.array(ratios), trials.sum(axis=1) @ frames, basis)
-
-
-def _evenly(positions: np.ndarray, count: int) -> np.ndarray:
-    return positions[:: -(-len(positions) // count) or 1]

@@ -34,6 +34,7 @@ def render(figure: Figure) -> str:
         f'viewBox="{-left} -10 {outer[0]} {outer[1]}" role="img" fill="{BLACK}" '
         f'font-family="Helvetica,Arial,sans-serif" font-size="{FONT}">',
         f"<title>{escape(_printable(figure.title))}</title>",
+        f'<rect x="{-left}" y="-10" width="100%" height="100%" fill="#fff"/>',
         *_axes(figure, left),
         f'<svg x="-4" y="-4" width="{width + 8}" height="{height + 8}" '  # clips the marks
         f'viewBox="-4 -4 {width + 8} {height + 8}">',
