@@ -1,6 +1,5 @@
 """`segvox prepare`: a corpus as it is distributed, turned into the tables that `run` reads."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -101,4 +100,3 @@ def prepare(
         key_columns=tuple(key_columns or ()),
     )
     typer.echo(preparing.prepare(requests, out, options, overwrite=overwrite))
-    typer.echo(f"\nNext: segvox run sgmm --corpus {shlex.quote(str(out))} --out RESULTS")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import takewhile
 
 import numpy as np
 import pandas as pd
@@ -66,21 +67,41 @@ def _number(text: str) -> float:
 
 
 class TextColumn:
-    """Gathers a column chunk by chunk, keeping each distinct text once."""
+    """Gathers a column chunk by chunk, as codes into each chunk's distinct cells."""
 
     def __init__(self) -> None:
-        self._code_of: dict[str, int] = {}
-        self._codes = [np.empty(0, np.int8)]
+        self._chunks: list[tuple[np.ndarray, np.ndarray]] = []
 
     def extend(self, cells: np.ndarray) -> None:
-        codes, texts = pd.factorize(cells)
-        known = self._code_of
-        recoded = np.array([known.setdefault(text, len(known)) for text in texts.tolist()], int)
-        self._codes.append(recoded.astype(np.int8 if len(known) < 128 else np.int32)[codes])
+        """`cells` are strings, or UTF-8 padded to a multiple of eight bytes."""
+        codes, distinct = _factorize(cells)
+        self._chunks.append((codes.astype(np.min_scalar_type(len(distinct))), distinct))
 
     def finish(self) -> pd.Categorical:
-        stripped = map(str.strip, self._code_of)
+        chunks = self._chunks or [(np.empty(0, int), np.empty(0, object))]
+        merged, cells = _factorize(np.concatenate([distinct for _, distinct in chunks]))
+        decoded = map(bytes.decode, cells.tolist()) if cells.dtype.kind == "S" else cells.tolist()
+        stripped = map(str.strip, decoded)
         texts = [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in stripped]
-        recoded, distinct = pd.factorize(np.array(texts, object))
-        codes = recoded.astype(np.int32)[np.concatenate(self._codes)]
-        return pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=str))
+        cleaned, categories = pd.factorize(np.array(texts, object))
+        final = cleaned.astype(np.min_scalar_type(-len(texts) - 1))[merged]
+        ends = np.cumsum([len(distinct) for _, distinct in chunks])
+        codes = [own[codes] for own, (codes, _) in zip(np.split(final, ends), chunks, strict=False)]
+        return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(categories, dtype=str))
+
+
+def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Codes, and the distinct cells in the order in which they first come.
+
+    Bytes are told apart as 64-bit words, which makes no Python object for a cell.
+    """
+    if cells.dtype.kind != "S":
+        return pd.factorize(cells)
+    words = cells.view(np.uint64).reshape(len(cells), cells.itemsize // 8).T
+    codes, distinct = pd.factorize(words[0])
+    for word in takewhile(np.any, words[1:]):
+        more, values = pd.factorize(word)
+        codes, distinct = pd.factorize(codes * len(values) + more)
+    example = np.empty(len(distinct), int)
+    example[codes] = np.arange(len(codes))
+    return codes, cells[example]

@@ -1,6 +1,7 @@
 """Where a corpus's tables and recordings are: local paths and fsspec URLs."""
 
-import os.path
+import os
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
@@ -9,6 +10,8 @@ from pathlib import Path
 from ...cluster.errors import InputError
 from ..formats.files import is_url
 from ..formats.kaldi import file_of
+
+WORTH_A_LISTING = 16  # files in one folder
 
 
 def absolute(folder: str | Path) -> str:
@@ -47,10 +50,22 @@ def missing_files(locations: Iterable[str]) -> set[str]:
     files = {place: file_of(place) if ":" in place else place for place in locations}
     distinct = set(files.values())
     remote = sorted(filter(is_url, distinct))
-    found = set(filter(is_file, distinct.difference(remote)))
+    local = distinct.difference(remote)
+    folders = Counter(file.rpartition("/")[0] for file in local)
+    crowded = [folder for folder, count in folders.items() if count >= WORTH_A_LISTING]
+    found = {file for folder in crowded for file in _files_in(folder)}
+    found.update(filter(is_file, local - found))
     with ThreadPoolExecutor(16) as pool:
         found.update(compress(remote, pool.map(is_file, remote)))
     return {place for place, file in files.items() if file not in found}
+
+
+def _files_in(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return [entry.path for entry in entries if entry.is_file()]
+    except (OSError, ValueError):  # its files are then asked for one by one
+        return []
 
 
 def find_table(folder: str, name: str) -> str | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, cast
 
@@ -19,8 +19,10 @@ from .cells import TextColumn, parse_numbers
 BLANKS = r"\s+"
 SEPARATORS = ("\t", ";", ",", "|", BLANKS)
 HEAD_LINES = 50  # the header is looked for in these
-CHUNK_ROWS = 1 << 19
+MAX_COLUMNS = 1000
+CHUNK_CELLS = 1 << 22
 
+Column = np.ndarray | pd.Categorical
 Namer = Callable[[list[str]], Sequence[str]]
 
 
@@ -60,18 +62,19 @@ def read_table(
     with open_text(source) as file:
         head = list(islice(file, HEAD_LINES))
         shape = _find_shape(source, head, required, aliases or {}, headerless)
+        samples = [split(line, shape.separator) for line in head[shape.lines_above :]]
+        sizes = [max(map(len, cells)) for cells in zip_longest(shape.names, *samples, fillvalue="")]
+        if len(sizes) > MAX_COLUMNS:
+            raise InputError(f"{source} has over {MAX_COLUMNS} columns. Is a line break missing?")
         # One column to spare: pandas lets a row that is too long pass at the start of a chunk.
-        width = 1 + max(
-            len(split(line, shape.separator)) for line in head[shape.lines_above :] or [""]
-        )
-        names = shape.names + [""] * max(width - len(shape.names), 1)
-        file.seek(0)
-        for _ in range(shape.lines_above):
-            file.readline()
-        columns = _read_columns(
-            source, file, Shape(shape.separator, names, shape.lines_above), numbers
-        )
-    return _assemble(source, shape, names, columns)
+        kinds = {
+            place: None if name in numbers else _room_for(size)
+            for place, (name, size) in enumerate(zip_longest(shape.names, [*sizes, 0]))
+        }
+        columns = None
+        while columns is None:
+            columns = _read_columns(source, file, shape, kinds)
+    return _assemble(source, shape, columns)
 
 
 @contextmanager
@@ -142,44 +145,71 @@ def _find_shape(
             f"{', '.join(repr(name) for name in required if name not in best.names)}; it has "
             f"{', '.join(map(repr, best.names))}. Add or rename the column."
         )
-    number, line = next((each for each in filled if each[1][0] != "#"), filled[0])
-    for separator in SEPARATORS:
-        if headerless and len(cells := split(line, separator)) >= len(required):
-            return Shape(separator, list(headerless(cells)), number - 1)
+    rows = [(number, line) for number, line in filled if line[0] != "#"] or filled
+    number, line = rows[0]
+
+    def cells_found(separator: str) -> int:
+        return sum(min(len(split(row, separator)), len(required) + 1) for _, row in rows)
+
+    separator = max(SEPARATORS, key=cells_found)
+    if headerless and len(cells := split(line, separator)) >= len(required):
+        return Shape(separator, list(headerless(cells)), number - 1)
     raise InputError(
         f"{source}, line {number}: found {line.strip()[:80]!r} and no header. "
         f"Add a first line that names the columns: {', '.join(required)}."
     )
 
 
+def _room_for(size: int) -> str:
+    """Bytes of a fixed width are read several times faster than strings."""
+    return f"S{size // 4 * 8 + 8}" if size <= 64 else "object"
+
+
 def _read_columns(
-    source: str, file: IO[str], shape: Shape, numbers: Sequence[str]
-) -> list[np.ndarray | pd.Categorical]:
-    """Reads in chunks and keeps each distinct text once, so memory is a few bytes a cell."""
-    places = range(len(shape.names))
-    texts = {place: TextColumn() for place in places if shape.names[place] not in numbers}
-    floats = {place: [np.empty(0)] for place in places if place not in texts}
+    source: str, file: IO[str], shape: Shape, kinds: dict[int, str | None]
+) -> list[Column] | None:
+    """`kinds` has each text column's dtype. If one proves too narrow, widens it and gives None."""
+    texts = {place: TextColumn() for place, kind in kinds.items() if kind}
+    floats = {place: [np.empty(0)] for place, kind in kinds.items() if not kind}
+    for chunk in _chunks(source, file, shape, kinds):
+        for place, column in texts.items():
+            cells = np.ascontiguousarray(chunk[place].to_numpy())
+            if (
+                cells.dtype.kind == "S"
+                and cells.view(np.uint8)[cells.itemsize - 1 :: cells.itemsize].any()
+            ):
+                kinds[place] = "object"
+                return None
+            column.extend(cells)
+        for place, parts in floats.items():
+            parts.append(_floats(source, chunk[place].rename(shape.names[place]), shape))
+    return [texts.pop(p).finish() if p in texts else np.concatenate(floats.pop(p)) for p in kinds]
+
+
+def _chunks(
+    source: str, file: IO[str], shape: Shape, kinds: dict[int, str | None]
+) -> Iterator[pd.DataFrame]:
+    file.seek(0)
+    for _ in range(shape.lines_above):
+        file.readline()
     try:
-        for chunk in pd.read_csv(
+        with pd.read_csv(
             file,
             sep=shape.separator,
-            names=list(places),
-            dtype=dict.fromkeys(texts, object),
+            names=list(kinds),
+            dtype={place: kind for place, kind in kinds.items() if kind},
             keep_default_na=False,
-            na_values={place: [""] for place in floats},
+            na_values={place: [""] for place, kind in kinds.items() if not kind},
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
-            chunksize=CHUNK_ROWS,
-        ):
-            chunk.index += shape.lines_above + 1
-            for place, column in texts.items():
-                column.extend(chunk[place].to_numpy())
-            for place, parts in floats.items():
-                parts.append(_floats(source, chunk[place].rename(shape.names[place]), shape))
+            chunksize=CHUNK_CELLS // len(kinds),
+        ) as chunks:
+            for chunk in chunks:
+                chunk.index += shape.lines_above + 1
+                yield chunk
     except pd.errors.ParserError as error:
         raise InputError(_explain(source, str(error), shape)) from None
-    return [texts.pop(p).finish() if p in texts else np.concatenate(floats.pop(p)) for p in places]
 
 
 def _floats(source: str, cells: pd.Series, shape: Shape) -> np.ndarray:
@@ -217,13 +247,11 @@ def _open_quotation(source: str, line: int) -> str:
     )
 
 
-def _assemble(
-    source: str, shape: Shape, names: list[str], columns: list[np.ndarray | pd.Categorical]
-) -> Table:
+def _assemble(source: str, shape: Shape, columns: list[Column]) -> Table:
     lines = _line_numbers(source, shape, columns)
-    named: dict[str, np.ndarray | pd.Categorical] = {}
+    named: dict[str, Column] = {}
     filled = np.zeros(len(lines), bool)
-    for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+    for place, (name, column) in enumerate(zip_longest(shape.names, columns)):
         present = column != "" if isinstance(column, pd.Categorical) else ~np.isnan(column)
         if name in named:
             raise InputError(
@@ -247,9 +275,7 @@ def _keep(rows: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
     return rows
 
 
-def _line_numbers(
-    source: str, shape: Shape, columns: list[np.ndarray | pd.Categorical]
-) -> pd.Index:
+def _line_numbers(source: str, shape: Shape, columns: list[Column]) -> pd.Index:
     """Allows for cells of several lines, and refuses those that have swallowed other rows."""
     first = shape.lines_above + 1
     lines = pd.RangeIndex(first, first + len(columns[0]))

@@ -8,21 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from ...cluster.errors import InputError, UnusableError
+from ...kernels.frontend.analysis import Analysis
+from ...kernels.frontend.cepstra import analyse
+from ...kernels.frontend.shaping import Shaping
+from ...kernels.frontend.speech import find_speech
 from ..audio import probe, read_chunks
 from ..corpus.utterances import CHANNELS
+from ..steps.features import FEWEST_FRAMES
 from .files import is_audio, listed, one_of_each, walk
 from .source import Options, Row, Source
 
 FEATURE_SUFFIXES = (".htk", ".mfc", ".mfcc", ".fea", ".plp")
 SHORTEST_SECONDS = 0.25
-SILENCE = 4 / 32768  # the peak of dither
 STEREO = "several channels"
 
 
 def read(folder: Path, role: str, options: Options) -> Source:
     files = walk(folder)
     features = [file for file in files if file.suffix.lower() in FEATURE_SUFFIXES]
-    if options.features or (features and not any(map(is_audio, files))):
+    ready_made = options.features or (bool(features) and not any(map(is_audio, files)))
+    if ready_made:
         files, stereo, left_out = features, set(), []
     else:
         files, stereo, left_out = _usable(files, options.channel)
@@ -51,7 +56,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
             "Give the folder that holds one folder for each speaker."
         )
     session_is = "each folder below a speaker's, and each file that is in none"
-    return Source(rows, session_is, left_out=left_out)
+    return Source(rows, session_is, left_out=left_out, features=ready_made)
 
 
 def _name(file: Path, folder: Path) -> str:
@@ -83,7 +88,7 @@ def _usable(files: list[Path], channel: str) -> tuple[list[Path], set[Path], lis
 
 
 def _listen(file: Path, channel: str) -> str:
-    """Why a file is of no use, or STEREO, or nothing. It is decoded only up to its first sound."""
+    """Why a file is of no use, or STEREO, or nothing. It is decoded only up to its first speech."""
     if not file.is_file():
         return "a broken link, or not a file"
     try:
@@ -93,10 +98,15 @@ def _listen(file: Path, channel: str) -> str:
         if info.channels > 1 and not channel:
             return STEREO
         side = CHANNELS[channel.lower()] if info.channels > 1 else 0
-        chunks = read_chunks(str(file), rate=info.rate, channel=side)
-        if not any(np.abs(chunk).max() > SILENCE for chunk in chunks):
-            return "silent"
+        if not any(map(_has_speech, read_chunks(str(file), rate=Analysis.rate, channel=side))):
+            return "silent, or next to no speech"
     except UnusableError as error:
         reason = str(error).removeprefix(f"{file}: ")
         return f"unreadable: {reason}" if is_audio(file) else f"not audio: {reason}"
     return STEREO if info.channels > 1 else ""
+
+
+def _has_speech(samples: np.ndarray) -> bool:
+    """As a run will judge it, with the default features."""
+    _, energy = analyse([samples], Analysis())
+    return len(find_speech(energy, Shaping.speech)) >= FEWEST_FRAMES

@@ -46,6 +46,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
     return Source(
         rows,
         "each recording",
+        features=features,
         trials=read_trial_lists([folder / "trials"] if own_list else []),
         left_out=[(name, "in utt2spk, with no audio") for name in speaker_of if name not in found],
     )

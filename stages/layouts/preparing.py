@@ -1,6 +1,7 @@
 """From sources as they are distributed to a checked corpus folder."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -74,10 +75,10 @@ def prepare(
     except InputError as error:
         _write_summary(out, str(error))
         raise InputError(f"the tables in {out} cannot be run as they are.\n{error}") from None
-    left_out = describe_left_out(source.left_out, str(out / "left-out.tsv"))
-    return _write_summary(
-        out, "\n".join([*lines, *left_out, *source.notes, "", f"Wrote {out}:", *found])
-    )
+    lines += [*describe_left_out(source.left_out, out / "left-out.tsv"), *source.notes]
+    run = f"segvox run sgmm --corpus {shlex.quote(str(out))} --out RESULTS"
+    run += " --set mfcc.do=read_features" if source.features else ""
+    return _write_summary(out, "\n".join([*lines, f"\nWrote {out}:", *found, f"\nNext: {run}"]))
 
 
 def _check(requests: Sequence[Request], options: Options) -> None:

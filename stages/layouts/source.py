@@ -54,6 +54,7 @@ class Source:
     groups: dict[str, list[str]] = field(default_factory=dict)
     left_out: list[tuple[str, str]] = field(default_factory=list)  # a file or id, and why
     notes: list[str] = field(default_factory=list)
+    features: bool = False  # ready-made, in place of audio
     # The corpus's customs, for a protocol that we have to make.
     background_share: float = 1 / 3
     enrol_sessions: int | None = None

@@ -1,6 +1,7 @@
 """What `segvox prepare` says about the corpus that it made."""
 
 from collections import Counter
+from pathlib import Path
 
 from ..corpus import Corpus
 from ..corpus.problems import counted
@@ -39,7 +40,7 @@ def _sharing_a_session(corpus: Corpus) -> int:
     )
 
 
-def describe_left_out(left_out: list[tuple[str, str]], table: str) -> list[str]:
+def describe_left_out(left_out: list[tuple[str, str]], table: Path) -> list[str]:
     reasons = Counter(reason.partition(":")[0] for _, reason in left_out)
     counts = [f"  {count:>7,}  {reason}" for reason, count in reasons.most_common()]
     return [f"Left out, and listed in {table}:", *counts] if left_out else []
