@@ -88,7 +88,9 @@ class Runner:
             else:
                 order.done(name)
                 ready[:0] = order.get_ready()  # depth first, so that results come early
-            halting |= bool(damage or (self.progress[name].problems and not self.skip_bad_files))
+            # A simulated copy that is of no use is a problem, but no bad file.
+            has_bad_files = self.progress[name].problems and self.bad_files()
+            halting |= bool(damage or (has_bad_files and not self.skip_bad_files))
         return damage
 
     def _run_stage(self, node: Node, ended: queue.Queue[tuple[str, BaseException | None]]) -> None:

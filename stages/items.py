@@ -70,12 +70,20 @@ class Sum(Computation):
         """The sum over one block, which is empty if no item gave anything."""
         raise NotImplementedError
 
+    def weight(self, group: Group) -> float:
+        """A group's share of a block, in seconds of audio."""
+        return sum(utterance.seconds for utterance in group)
+
 
 class Training(Computation):
     """One result that is learnt from the background speech, such as a pass of EM."""
 
     def train(self, work: "Work") -> Arrays:
         raise NotImplementedError
+
+
+class NotTrainedError(Exception):
+    """A dry run has come to what it cannot know without doing the work."""
 
 
 class Stored(Keyed):
@@ -91,7 +99,8 @@ class Stored(Keyed):
 
     @cached_property
     def arrays(self) -> Arrays:
-        assert self.address, "a dry run trains nothing"
+        if not self.address:
+            raise NotTrainedError(self.name)
         with self.store.reader() as reader:
             return reader.read(self.address)
 

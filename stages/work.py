@@ -96,7 +96,7 @@ class Work:
         """For a `Training`: adds up blocks of the groups, in a tree fixed by their order."""
         owner, scratch = self._keeping[-1]
         scratch.append(shelf := f"sums-{key_of(owner, summand)}")
-        blocks = [groups] if one_block else _deal(groups, map(_seconds, groups))
+        blocks = [groups] if one_block else _deal(groups, map(summand.weight, groups))
         keyed = {_block_key(block, summand): block for block in blocks}
         keys = [_block_key(block, summand) for block in blocks]
         with self._writing(summand, groups):

@@ -6,7 +6,7 @@ between the two, so the usual back end reads the vectors twice:
     lda = Lda.fit(sum of Scatter.of(vectors, speakers), n_dimensions)
     plda = Plda.fit(sum of Scatter.of(lda.project(vectors), speakers))
 
-Shapes: V values in a vector, R dimensions kept, M models, N tests.
+Shapes: V values in a vector, R dimensions kept.
 """
 
 from dataclasses import dataclass, replace
@@ -52,6 +52,11 @@ class Scatter:
     def n_vectors(self) -> int:
         return sum(count * int(moments[0, 0]) for count, moments in self.means.items())
 
+    @property
+    def shows_sessions(self) -> bool:
+        """Whether it is enough to tell speakers from their sessions."""
+        return self.n_speakers > 1 and bool(self.within.any())
+
     def covariances(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The mean of the speakers' means, their covariance, and the covariance within speakers."""
         if self.n_speakers < 2:
@@ -74,10 +79,10 @@ class Lda:
 
     @classmethod
     def fit(cls, scatter: Scatter, n_dimensions: int, *, shrinkage: float = 0.1) -> Self:
-        """Keeps no more dimensions than the vectors have, nor than the speakers can show."""
+        """Speakers show one axis fewer than their number. Any further ones are in no order."""
         mean, between, within = scatter.covariances()
         _, axes = _diagonalised(between, _shrunk(within, shrinkage))
-        return cls(mean, axes[: min(n_dimensions, scatter.n_speakers - 1)])
+        return cls(mean, axes[:n_dimensions])
 
     def project(self, vectors: np.ndarray) -> np.ndarray:
         """(..., R), at unit length: ready for cosines, or for PLDA."""
@@ -105,16 +110,20 @@ class Plda:
             plda = cls._of(mean, between, within, 0)
         return cls._of(mean, between, within, shrinkage)
 
-    def scores(self, models: np.ndarray, counts: np.ndarray, tests: np.ndarray) -> np.ndarray:
-        """(M, N): natural log-likelihood ratios of one speaker to two.
+    def as_model(self, vector: np.ndarray) -> np.ndarray:
+        """(2V + 1,): times `as_test`, the natural log-likelihood ratio of one speaker to two."""
+        doubts = self.between / (1 + self.between)
+        means, same, other = doubts * self._along_axes(vector), 1 + doubts, 1 + self.between
+        constant = (np.log(other / same) - means**2 / same).sum() / 2
+        return np.concatenate([means / same, (1 / other - 1 / same) / 2, [constant]])
 
-        A model (M, V) is the mean of `counts` (M,) enrolment vectors; tests are (N, V).
-        """
-        models, tests = (models - self.mean) @ self.axes.T, (tests - self.mean) @ self.axes.T
-        doubts = self.between / (1 + counts[:, None] * self.between)
-        means, same, other = counts[:, None] * doubts * models, 1 + doubts, 1 + self.between
-        constants = (np.log(other / same) - means**2 / same).sum(axis=1, keepdims=True)
-        return (means / same) @ tests.T + (constants + (1 / other - 1 / same) @ (tests**2).T) / 2
+    def as_test(self, vector: np.ndarray) -> np.ndarray:
+        """(2V + 1,)"""
+        values = self._along_axes(vector)
+        return np.concatenate([values, values**2, [1]])
+
+    def _along_axes(self, vector: np.ndarray) -> np.ndarray:
+        return self.axes @ (vector - self.mean)
 
     @classmethod
     def _of(

@@ -155,8 +155,7 @@ def test_plda_recovers_both_covariances():
     np.testing.assert_allclose(plda.mean, 5, atol=0.2)
 
 
-@pytest.mark.parametrize("count", [1, 4])
-def test_plda_scores_are_ratios_of_joint_densities(count):
+def test_plda_scores_are_ratios_of_joint_densities():
     rng = np.random.default_rng(8)
     plda = Plda(rng.normal(size=3), rng.normal(size=(3, 3)), rng.uniform(0.2, 3, 3))
     back = np.linalg.inv(plda.axes)
@@ -167,18 +166,17 @@ def test_plda_scores_are_ratios_of_joint_densities(count):
         covariance = shared + np.kron(np.eye(n), back @ back.T)
         return multivariate_normal(np.tile(plda.mean, n), covariance).logpdf(vectors.ravel())
 
-    enrolment, tests = rng.normal(size=(count, 3)), rng.normal(size=(5, 1, 3))
+    enrolment, tests = rng.normal(size=(1, 3)), rng.normal(size=(5, 1, 3))
     joint = np.array([one_speaker(np.vstack([enrolment, test])) for test in tests])
     expected = joint - one_speaker(enrolment) - [one_speaker(test) for test in tests]
-    scores = plda.scores(enrolment.mean(0, keepdims=True), np.array([count]), tests[:, 0])
-    np.testing.assert_allclose(scores[0], expected)
+    scores = [plda.as_model(enrolment[0]) @ plda.as_test(test[0]) for test in tests]
+    np.testing.assert_allclose(scores, expected)
 
 
 def test_fewer_vectors_than_values_still_give_finite_scores():
     rng = np.random.default_rng(9)
     vectors, speakers = labelled_vectors(rng, 5, *rng.normal(size=(2, 64, 64)))
     lda = Lda.fit(Scatter.of(vectors, speakers), 50)
-    assert len(lda.axes) == 4
     for rows in lda.project(vectors), vectors:
         plda = Plda.fit(Scatter.of(rows, speakers))
-        assert np.isfinite(plda.scores(rows, np.ones(len(rows)), rows)).all()
+        assert np.isfinite([plda.as_model(rows[0]) @ plda.as_test(row) for row in rows]).all()

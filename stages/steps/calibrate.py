@@ -1,0 +1,33 @@
+"""Log-likelihood ratios for a corpus with no labelled trials."""
+
+from ..calibration import UncalibratedError, calibrate
+from ..copies import Copies
+from ..products import Scorer
+from ..stage import Input, Stage
+from ..work import Work
+
+
+class CalibrateStage(Stage):
+    """Turns scores into natural-log likelihood ratios, by trials of held-out background speakers.
+
+    It reads no trial's label. The ratios hold as far as the background is like the trials' speech.
+    """
+
+    scores: Input[Scorer]
+    """The system to calibrate."""
+    copies: Input[Copies] | None = None
+    """Channels for the tests of speakers who have only one session."""
+
+    def run(self, work: Work) -> Scorer:
+        try:
+            calibrated = calibrate(work, self.scores, self.copies)
+        except UncalibratedError as reason:
+            work.remark(f"left out, so the scores are no likelihood ratios: {reason}")
+            return self.scores
+        if calibrated.trained.address:
+            fit = calibrated.trained.arrays
+            work.remark(
+                f"fitted on {len(fit['scores']):,} trials of {len({*fit['speakers'][0]})} held-out "
+                f"background speakers: {fit['weights'][0]:.4g} * score {fit['offset']:+.4g}"
+            )
+        return calibrated
