@@ -11,7 +11,7 @@ from .figure import BLACK, GRID, Axis, Figure, Mark, Numbers
 
 FONT = 12  # pixels
 LINE = 17
-WIDEST_TICK = 300
+WIDEST_TICK = 600
 STYLES = {
     "line": 'fill="none" stroke="{}" stroke-width="1.6" stroke-linejoin="round"',
     "dashes": 'fill="none" stroke="{}" stroke-width="1.3" stroke-dasharray="5 3"',
