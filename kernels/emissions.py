@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from . import simd
-from .jit import lean_helper
 from .simd import LANES, PANEL, fma, load_panel, load_scalar, store
+from .simd_jit import vector_helper
 from .states import States
 
 ROWS = 6  # of a tile of sums, which with one panel of weights fills the registers
@@ -72,7 +72,7 @@ def expansion_buffer(n_frames: int, n_features: int) -> np.ndarray:
     return simd.aligned((n_frames + ROWS, width))
 
 
-@lean_helper
+@vector_helper
 def expand(
     frames: np.ndarray, first: int, count: int, scaling: Scaling, expanded: np.ndarray
 ) -> None:
@@ -89,7 +89,7 @@ def expand(
             store(expanded, row * width + n_features + k, y * y)
 
 
-@lean_helper
+@vector_helper
 def tile(
     left: np.ndarray,
     start: int,
@@ -117,7 +117,7 @@ def tile(
     return sum0, sum1, sum2, sum3, sum4, sum5
 
 
-@lean_helper
+@vector_helper
 def store_tile(out: np.ndarray, start: int, row_step: int, sums: tuple[simd.Vector, ...]) -> None:
     store(out, start, sums[0])
     store(out, start + row_step, sums[1])
@@ -127,7 +127,7 @@ def store_tile(out: np.ndarray, start: int, row_step: int, sums: tuple[simd.Vect
     store(out, start + 5 * row_step, sums[5])
 
 
-@lean_helper
+@vector_helper
 def multiply(
     expanded: np.ndarray,
     count: int,

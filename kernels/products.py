@@ -8,8 +8,8 @@ import numpy as np
 
 from . import simd
 from .emissions import ROWS, store_tile
-from .jit import lean_helper, lean_kernel
 from .simd import LANES, PANEL, fma, load, load_first, repeat, store
+from .simd_jit import vector_helper, vector_kernel
 
 RUN = 1024  # dimensions
 STACKED = PANEL // LANES  # vectors that share a panel
@@ -48,7 +48,7 @@ def _checked(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.require(a, np.float32, "CW"), np.require(b, np.float32, "CW")
 
 
-@lean_helper
+@vector_helper
 def _copy_run(
     vectors: np.ndarray, row: int, first: int, out: np.ndarray, start: int, step: int
 ) -> None:
@@ -63,7 +63,7 @@ def _copy_run(
         )
 
 
-@lean_helper
+@vector_helper
 def _tile(stack: np.ndarray, block: np.ndarray, row: int, n_steps: int, sums: np.ndarray) -> None:
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = simd.zero_panel()
     for k in range(n_steps):
@@ -77,7 +77,7 @@ def _tile(stack: np.ndarray, block: np.ndarray, row: int, n_steps: int, sums: np
     store_tile(sums, 0, PANEL, (sum0, sum1, sum2, sum3, sum4, sum5))
 
 
-@lean_kernel
+@vector_kernel
 def _all_pairs(
     a: np.ndarray,
     b: np.ndarray,
@@ -104,7 +104,7 @@ def _all_pairs(
                             out[top + i, left + column + j] += simd.reduce_sum(lanes)
 
 
-@lean_kernel
+@vector_kernel
 def _listed_pairs(a: np.ndarray, b: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
     width = a.shape[1]
     for first in range(0, width, RUN):

@@ -203,6 +203,12 @@ def lowest_bit(_: Any, number: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+@_intrinsic
+def count_bits(_: Any, number: Any) -> Any:
+    """How many of an integer's bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
 def _reduction(combine: Callable[..., Any], vector: VectorType, down_to: int = 1) -> Any:
     """Combines the two halves of a vector until `down_to` lanes are left."""
 
@@ -256,40 +262,44 @@ def reduce_sum(_: Any, vector: Any) -> Any:
     return _reduction(ir.IRBuilder.fadd, vector)
 
 
-# 2^f on [-1/2, 1/2], highest power first: a fit for the least relative error that is 1 at 0.
-_POWER_OF_TWO = (1.3264727e-3, 9.6715127e-3, 5.5507337e-2, 0.24022242, 0.69314698, 1.0)
+# 2^f on [-1/2, 1/2], highest power first: fits for the least relative error that are 1 at 0.
+_FINE_SERIES = (1.3264727e-3, 9.6715127e-3, 5.5507337e-2, 0.24022242, 0.69314698, 1.0)
+_COARSE_SERIES = (0.0095828535, 0.055906428, 0.24024099, 0.69312419, 1.0)
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 
 
-def _exp2(builder: Any, x: Any, floor: Any = None) -> Any:
-    constant = x.type
-    wanted = builder.fcmp_ordered(">=", x, floor or constant(-125.0))
-    rounded = builder.fadd(x, constant(_ROUNDER))
-    fraction = builder.fsub(x, builder.fsub(rounded, constant(_ROUNDER)))
-    power = constant(_POWER_OF_TWO[0])
-    for coefficient in _POWER_OF_TWO[1:]:
-        power = _fma(builder, power, fraction, constant(coefficient))
-    integers = ir.VectorType(INT32, x.type.count)
-    exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
-    result = builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), constant)
-    return builder.select(wanted, result, constant(None))
+def _exp2(builder: Any, x: Any, floor: int = -126, series: Any = _FINE_SERIES) -> Any:
+    # 2^x = 2^fraction 2^whole. The float made of `whole` has the exponent field `whole - floor`,
+    # which makes it 0 at the floor; the series makes up for that shift.
+    constant, integers = x.type, ir.VectorType(INT32, x.type.count)
+    x, rounder = _maximum(builder, x, constant(float(floor))), constant(_ROUNDER - floor)
+    rounded = builder.fadd(x, rounder)
+    fraction = builder.fsub(x, builder.fsub(rounded, rounder))
+    power, *coefficients = (constant(term * 2.0 ** (floor + 127)) for term in series)
+    for coefficient in coefficients:
+        power = _fma(builder, power, fraction, coefficient)
+    whole = builder.shl(builder.bitcast(rounded, integers), integers(23))
+    return builder.fmul(power, builder.bitcast(whole, constant))
 
 
 @_intrinsic
 def exp2(_: Any, vector: Any) -> Any:
-    """2^x of float32 lanes below 127, to 3e-7. It is 0 below -125, and for NaN."""
+    """2^x of float32 lanes below 127, to 3e-7. It is 0 from -125.5 down, and for NaN."""
     return lanewise(_exp2, vector)
 
 
 @_intrinsic
-def exp2_above(_: Any, vector: Any, floor: Any) -> Any:
-    """`exp2`, but 0 below a higher floor: products of tiny numbers are slow on some processors."""
-    return lanewise(_exp2, vector, floor)
+def exp2_term(_: Any, vector: Any) -> Any:
+    """A faster `exp2` for x ≤ 0, for the terms of a sum that has a 1: to 3e-6, and 0 from -40 down.
+
+    Products of the results are never subnormal, which would be slow on some processors.
+    """
+    return lanewise(lambda builder, x: _exp2(builder, x, -40, _COARSE_SERIES), vector)
 
 
 @_intrinsic
 def exp(_: Any, vector: Any) -> Any:
-    """e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 below -86.6, and for NaN."""
+    """e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 from -87 down, and for NaN."""
 
     def emit(builder: Any, x: Any) -> Any:
         return _exp2(builder, builder.fmul(x, x.type(math.log2(math.e))))

@@ -1,18 +1,21 @@
 """A mixture made ready to decode: the checks and bookkeeping around its three kernels."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
+from ..estimation import select
 from ..states import Search, States, Statistics
 from . import forward_backward, gaussians, viterbi
 from .checks import check_states, checked_frames, checked_nats
+from .ordering import alike_together
 from .tables import Tables, Totals
 
 Utterance = tuple[np.ndarray, np.ndarray | None]  # frames and breaks
+Space = TypeVar("Space")
 
 JOINED_FRAMES = 4096  # short utterances are decoded together, about this many frames a call
 SHARP_SCALE = 0.75  # below it, too many of a GMM's components share a frame for lists to pay
@@ -41,7 +44,11 @@ class Mixture:
     def __init__(self, states: States, search: Search) -> None:
         check_states(states)
         self.states, self.search = states, search
-        self._tables = Tables.of(states, search)
+        # Only the sums over segments skip panels, and so gain from an order.
+        summed = search.paths == "forward-backward" and states.max_duration > 1
+        self._order = alike_together(states) if summed else np.arange(states.n_states)
+        self._places = np.argsort(self._order) if summed else slice(None)
+        self._tables = Tables.of(select(states, self._order), search)
         self._max_duration = self._tables.offsets.shape[1]  # less than the states', if pruned
 
     def __reduce__(self) -> tuple[type, tuple[States, Search]]:
@@ -50,7 +57,7 @@ class Mixture:
     def align(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> Alignment:
         """The best path, whatever `search.paths` is."""
         durations, states, log_likelihood = self._best_path(*self._prepare(frames, breaks))
-        durations, states = durations.astype(np.intp), states.astype(np.intp)
+        durations, states = durations.astype(np.intp), self._order[states]
         return Alignment(durations.cumsum() - durations, durations, states, log_likelihood)
 
     def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> float:
@@ -60,7 +67,7 @@ class Mixture:
     def statistics(
         self, frames: np.ndarray, breaks: np.ndarray | None = None, *, squares: bool = True
     ) -> Statistics:
-        """What each state emitted. Leaving out the squares, which only variances need, is faster."""
+        """What each state emitted. Only variances need the squares, and they take time."""
         return self.total_statistics([(frames, breaks)], squares=squares)
 
     def total_statistics(
@@ -71,7 +78,9 @@ class Mixture:
         totals = Totals(np.zeros(self.states.durations.shape), *(np.zeros(shape) for _ in range(3)))
         prepared = (self._prepare(frames, breaks) for frames, breaks in utterances)
         scores = [self._decode(*joined, totals, bool(squares)) for joined in _join(prepared)]
-        return Statistics(*totals, log_likelihood=sum(scores, 0.0))
+        return Statistics(
+            *(total[self._places] for total in totals), log_likelihood=sum(scores, 0.0)
+        )
 
     def _prepare(
         self, frames: np.ndarray, breaks: np.ndarray | None
@@ -89,10 +98,10 @@ class Mixture:
             return log_likelihood
         sharp = self.search.scale >= SHARP_SCALE or self.search.beam < np.inf
         if self._max_duration == 1 and sharp:
-            space = self._workspace(gaussians.Workspace)
+            space = self._workspace(gaussians.workspace)
             bits = gaussians.sum_components(frames, self._tables, space, totals, squares)
             return checked_nats(bits, frames)
-        space = self._workspace(forward_backward.Workspace)
+        space = self._workspace(forward_backward.workspace)
         forward, chances = np.zeros((2, len(frames) + 1))
         forward_backward.sum_paths(
             frames, longest, self._tables, space, forward, chances, totals, squares
@@ -103,16 +112,16 @@ class Mixture:
         self, frames: np.ndarray, longest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
         best, path = np.empty(len(frames) + 1), np.empty((2, len(frames)), np.int32)
-        space = self._workspace(viterbi.Workspace)
+        space = self._workspace(viterbi.workspace)
         first = viterbi.decode(frames, longest, self._tables, space, best, path)
         return path[0, first:], path[1, first:], checked_nats(best[-1], frames)
 
-    def _workspace(self, kind: Any) -> Any:
+    def _workspace(self, kind: Callable[[int, int, int], Space]) -> Space:
         """This thread's last workspace of that kind, if it fits: new memory is slow to touch."""
         shape = len(self._tables.offsets), self.states.n_features, self._max_duration
         held = vars(_workspaces)
         if kind not in held or held[kind][0] != shape:
-            held[kind] = shape, kind.of(*shape)
+            held[kind] = shape, kind(*shape)
         return held[kind][1]
 
 

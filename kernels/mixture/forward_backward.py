@@ -8,124 +8,137 @@ shares. It also soon forgets where it began, so it can begin at the end of every
 instead of the utterance's, while the window's products are still at hand.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import simd
 from ..emissions import ROWS, store_tile, tile
-from ..jit import lean_helper, lean_kernel
-from ..simd import LANES, PANEL, exp2_above, fma, load, load_panel, store
+from ..simd import LANES, PANEL, exp2_term, fma, load, load_panel, store
+from ..simd_jit import vector_helper, vector_kernel
 from .tables import (
-    FIT,
-    IMPOSSIBLE,
-    NEGLIGIBLE,
+    BLOCK,
     Tables,
     Totals,
     Window,
     add_sums,
+    fill_scores,
+    fill_tops,
     fill_window,
-    lengthen,
+    peak_of,
+    top_of,
 )
 
-BLOCK = 24  # frames whose sums over states stay in the first cache
+FAINT = 20.0  # bits below a frame's best term, from which on a whole panel of terms is skipped
+UNLIKELY = 1e-7  # the chance of a segment, all states together, below which it is not counted
 SETTLED = 1e-6  # how far later frames may still move the chance of a boundary
-UNLIKELY = 1e-8  # the chance of a segment, all states together, below which it is not counted
-PEAK, SHARE, GAIN = range(3)
 
 
 class Workspace(NamedTuple):
     window: Window
-    masses: np.ndarray  # (BLOCK, τ, 2, LANES): each lane's best score, and Σ 2^(score - best)
-    # (rows, τ, 3), by last frame and duration: the PEAK of the states' scores, the segment's
-    # SHARE, and the GAIN that turns 2^(score - peak) into a state's part of that share.
-    segments: np.ndarray
-    reach: np.ndarray  # (rows,): the longest segment that is counted
+    # By the row of a segment's last frame. One state's term is `gain * 2^(score - shift)`.
+    shifts: np.ndarray  # (rows, τ)
+    gains: np.ndarray  # (rows,)
+    shares: np.ndarray  # (rows, τ): the terms of all states together
+    reach: np.ndarray  # (rows, panels): the longest segment that is not skipped
+    masses: np.ndarray  # (τ, LANES): one row's shares, while they are summed
     flows: np.ndarray  # (rows, ≥ τ): chances of boundaries, a column for each way to begin
-    chances: np.ndarray  # (2, τ, PANEL): of the segments that end at one frame, and their sum
+    # For one panel of states:
+    counts: np.ndarray  # (τ, PANEL): of segments, by duration
     occupancy: np.ndarray  # (2, rows, PANEL): each frame's chance of a state, and that times u
     sums: np.ndarray  # (2, ≥ 2D, PANEL): those, times [y, y²]
 
-    @classmethod
-    def of(cls, n_panels: int, n_features: int, max_duration: int) -> Self:
-        window = Window.of(192 + 32 * max_duration, n_panels, n_features)
-        n_rows = window.fits.shape[1]
-        return cls(
-            window,
-            simd.aligned((BLOCK, max_duration, 2, LANES)),
-            simd.aligned((n_rows, max_duration, 3)),
-            np.zeros(n_rows, np.int32),
-            simd.aligned((n_rows, simd.padded(max_duration))),
-            simd.aligned((2, max_duration, PANEL)),
-            simd.aligned((2, n_rows, PANEL)),
-            simd.aligned((2, simd.padded(2 * n_features, ROWS), PANEL)),
-        )
+
+def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
+    window = Window.of(192 + 32 * max_duration, n_panels, n_features, max_duration)
+    n_rows = window.fits.shape[1]
+    return Workspace(
+        window,
+        shifts=simd.aligned((n_rows, max_duration)),
+        gains=simd.aligned(n_rows),
+        shares=simd.aligned((n_rows, max_duration)),
+        reach=np.zeros((n_rows, n_panels), np.int64),
+        masses=simd.aligned((max_duration, LANES)),
+        flows=simd.aligned((n_rows, simd.padded(max_duration))),
+        counts=simd.aligned((max_duration, PANEL)),
+        occupancy=simd.aligned((2, n_rows, PANEL)),
+        sums=simd.aligned((2, simd.padded(2 * n_features, ROWS), PANEL)),
+    )
 
 
-@lean_helper
-def _sum_states(
-    longest: np.ndarray, first: int, stop: int, origin: int, tables: Tables, space: Workspace
-) -> None:
-    """Fills `masses` for the segments whose last frames are `first` to `stop`."""
-    offsets, fits, masses = tables.offsets, space.window.fits, space.masses
-    n_panels, max_duration, _ = offsets.shape
-    for at in range(0, masses.size, 2 * LANES):
-        store(masses, at, simd.broadcast(IMPOSSIBLE))
-        store(masses, at + LANES, simd.broadcast(0))
-    for panel in range(n_panels):
-        for last in range(first, stop):
-            row = panel * fits.shape[1] + last - origin
-            total = tilt_sum = simd.zero_panel()
-            half = simd.broadcast(0)
-            for back in range(longest[last]):
-                total, tilt_sum, half = lengthen(fits, (row - back) * FIT, total, tilt_sum, half)
-                scores = total + load_panel(offsets, (panel * max_duration + back) * PANEL)
-                at = ((last - first) * max_duration + back) * 2 * LANES
-                so_far = load(masses, at)
-                top = simd.maximum(simd.fold_max(scores), so_far)
-                mass = simd.fold_sum(exp2_above(scores - simd.repeat(top), NEGLIGIBLE))
-                mass = fma(load(masses, at + LANES), exp2_above(so_far - top, NEGLIGIBLE), mass)
-                store(masses, at, top)
-                store(masses, at + LANES, mass)
+@vector_helper
+def _add(array: np.ndarray, at: int, panel: simd.Vector) -> None:
+    store(array, at, load_panel(array, at) + panel)
 
 
-@lean_helper
-def _sum_durations(
-    longest: np.ndarray,
-    first: int,
-    stop: int,
-    origin: int,
+@vector_helper
+def _select_terms(
+    last: int,
+    place: int,
+    row: int,
+    longest: int,
     beam: float,
     space: Workspace,
     forward: np.ndarray,
+) -> float:
+    """Returns a frame's best term, and sets its shifts to make that 1. Sets its reach."""
+    tops, shifts, best = space.window.tops, space.shifts, -np.inf
+    for back in range(longest):
+        shifts[row, back] = peak = peak_of(tops, place, back)
+        best = max(best, forward[last - back] + peak)
+    for back in range(longest):
+        gap = best - (forward[last - back] + shifts[row, back])
+        shifts[row, back] += gap if gap <= beam else np.inf
+    for panel in range(len(tops) - 1):
+        reach = 0
+        for back in range(longest):
+            bright = top_of(tops, place, back, panel) - shifts[row, back] > -FAINT
+            reach = back + 1 if simd.bits(bright) else reach
+        space.reach[row, panel] = reach
+    return best
+
+
+@vector_helper
+def _sum_terms(row: int, longest: int, offsets: np.ndarray, space: Workspace) -> float:
+    """Returns the sum of a frame's shifted terms, and sets its shares and gain."""
+    masses, shares, total = space.masses, space.shares, np.float32(0)
+    for back in range(longest):
+        store(masses, back * LANES, simd.broadcast(0))
+    for panel in range(len(offsets)):
+        fill_scores(panel, row, space.reach[row, panel], offsets, space.window)
+        for back in range(space.reach[row, panel]):
+            scores = load_panel(space.window.scores, back * PANEL)
+            mass = simd.fold_sum(exp2_term(scores - space.shifts[row, back]))
+            store(masses, back * LANES, load(masses, back * LANES) + mass)
+    for back in range(longest):
+        shares[row, back] = simd.reduce_sum(load(masses, back * LANES))
+        total += shares[row, back]
+    space.gains[row] = gain = np.float32(1) / total
+    for back in range(longest):
+        shares[row, back] *= gain
+    return total
+
+
+@vector_helper
+def _go_forward(
+    longest: np.ndarray,
+    start: int,
+    stop: int,
+    origin: int,
+    tables: Tables,
+    space: Workspace,
+    forward: np.ndarray,
 ) -> None:
-    """Extends `forward` over a block, and fills its rows of `segments`."""
-    masses, segments = space.masses, space.segments
-    floor = max(-beam, NEGLIGIBLE)
-    for last in range(first, stop):
-        for back in range(longest[last]):
-            at = ((last - first) * masses.shape[1] + back) * 2 * LANES
-            peak = simd.reduce_max(load(masses, at))
-            mass = load(masses, at + LANES) * exp2_above(load(masses, at) - peak, NEGLIGIBLE)
-            segments[last - origin, back, PEAK] = peak
-            segments[last - origin, back, SHARE] = simd.reduce_sum(mass)
-    for last in range(first, stop):
-        row, best, total = last - origin, -np.inf, 0.0
-        for back in range(longest[last]):
-            best = max(best, forward[last - back] + segments[row, back, PEAK])
-        for back in range(longest[last]):
-            gap = forward[last - back] + segments[row, back, PEAK] - best
-            gain = simd.reduce_max(exp2_above(simd.broadcast(gap), floor))
-            segments[row, back, GAIN] = gain
-            segments[row, back, SHARE] *= gain
-            total += segments[row, back, SHARE]
-        forward[last + 1] = best + np.log2(total)
-        for back in range(longest[last]):
-            segments[row, back, GAIN] *= 1 / total
-            segments[row, back, SHARE] *= 1 / total
+    for first in range(start, stop, BLOCK):
+        end = min(first + BLOCK, stop)
+        fill_tops(longest, first, end, origin, tables.offsets, space.window)
+        for last in range(first, end):
+            row, limit = last - origin, longest[last]
+            best = _select_terms(last, last - first, row, limit, tables.beam, space, forward)
+            forward[last + 1] = best + np.log2(_sum_terms(row, limit, tables.offsets, space))
 
 
-@lean_helper
+@vector_helper
 def _settle(
     longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
 ) -> int:
@@ -134,8 +147,8 @@ def _settle(
     The segment that holds frame `stop` began at one of τ boundaries. This flows back from each of
     them until they agree, and writes what they agree on to `chances`.
     """
-    flows, segments = space.flows, space.segments
-    max_duration, width = segments.shape[1], flows.shape[1]
+    flows, shares = space.flows, space.shares
+    max_duration, width = shares.shape[1], flows.shape[1]
     n_ways = longest[stop] if stop < len(longest) else 1
     for back in range(max_duration):
         for way in range(width):
@@ -146,7 +159,7 @@ def _settle(
             for way in range(0, width, LANES):
                 difference = load(flows, back * width + way) - flows[back, 0]
                 discord = fma(difference, difference, discord)
-        if simd.reduce_max(discord) < SETTLED**2:
+        if simd.reduce_max(discord) < SETTLED * SETTLED:
             for back in range(min(max_duration, boundary)):
                 chances[boundary - back] = flows[lag + back, 0]
             return boundary
@@ -154,69 +167,56 @@ def _settle(
             store(flows, (lag + max_duration) * width + way, simd.broadcast(0))
             flow = load(flows, lag * width + way)
             for back in range(longest[boundary - 1]):
-                at, share = (
-                    (lag + 1 + back) * width + way,
-                    segments[boundary - 1 - origin, back, SHARE],
-                )
-                store(flows, at, fma(flow, share, load(flows, at)))
+                at = (lag + 1 + back) * width + way
+                store(flows, at, fma(flow, shares[boundary - 1 - origin, back], load(flows, at)))
     return start
 
 
-@lean_helper
+@vector_helper
 def _flow_back(
     longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
 ) -> None:
-    """Completes the boundaries' `chances`, and multiplies the gains by them."""
-    segments, reach = space.segments, space.reach
+    """Completes the boundaries' `chances`, and makes the terms chances too."""
     for last in range(stop - 1, start - 1, -1):
         row, chance, counted = last - origin, chances[last + 1], 0
         for back in range(longest[last]):
-            flow = chance * segments[row, back, SHARE]
+            flow = chance * space.shares[row, back]
             chances[last - back] += flow
-            segments[row, back, GAIN] *= chance if flow > UNLIKELY else 0.0
             counted = back + 1 if flow > UNLIKELY else counted
-        reach[row] = counted
+        space.gains[row] *= chance
+        for panel in range(space.reach.shape[1]):
+            space.reach[row, panel] = min(space.reach[row, panel], counted)
 
 
-@lean_helper
-def _occupy(panel: int, first_row: int, n_rows: int, tables: Tables, space: Workspace) -> None:
-    """Fills `occupancy` and the sum in `chances`, for one panel of states."""
-    offsets, fits, segments = tables.offsets, space.window.fits, space.segments
-    chances, occupancy, reach = space.chances, space.occupancy, space.reach
-    max_duration, zero = offsets.shape[1], simd.zero_panel()
-    counts, moments = max_duration * PANEL, occupancy.shape[1] * PANEL
-    for back in range(max_duration):
-        store(chances, counts + back * PANEL, zero)
+@vector_helper
+def _occupy(panel: int, first_row: int, n_rows: int, offsets: np.ndarray, space: Workspace) -> None:
+    """Fills `occupancy` and `counts`, from the segments that end in `first_row` or later."""
+    terms, counts, occupancy = space.window.scores, space.counts, space.occupancy
+    moments, zero = occupancy.shape[1] * PANEL, simd.zero_panel()
+    for back in range(len(counts)):
+        store(counts, back * PANEL, zero)
     for row in range(n_rows):
         store(occupancy, row * PANEL, zero)
         store(occupancy, moments + row * PANEL, zero)
-        if row < first_row:
-            continue
-        total, tilt_sum, half = zero, zero, simd.broadcast(0)
-        for back in range(reach[row]):
-            at = (panel * fits.shape[1] + row - back) * FIT
-            total, tilt_sum, half = lengthen(fits, at, total, tilt_sum, half)
-            scores = total + load_panel(offsets, (panel * max_duration + back) * PANEL)
-            chance = exp2_above(scores - segments[row, back, PEAK], NEGLIGIBLE)
-            store(chances, back * PANEL, chance * segments[row, back, GAIN])
-        # From the longest segment's first frame on, each frame is in one segment more.
-        covering = moment = zero
-        for back in range(reach[row] - 1, -1, -1):
-            chance, at = load_panel(chances, back * PANEL), (row - back) * PANEL
+        reach, gain = space.reach[row, panel] if row >= first_row else 0, space.gains[row]
+        fill_scores(panel, row, reach, offsets, space.window)
+        for back in range(reach):
+            scores = load_panel(terms, back * PANEL)
+            store(terms, back * PANEL, exp2_term(scores - space.shifts[row, back]) * gain)
+        # From the longest segment's first frame on, each frame is in one segment more, which has
+        # it at u = -half, and in the longer ones at a u that is 1 more than the last frame's.
+        covering, moment, half = zero, zero, simd.broadcast(reach / 2)
+        for back in range(reach - 1, -1, -1):
+            chance, at = load_panel(terms, back * PANEL), (row - back) * PANEL
             half -= 0.5
             moment += covering - simd.repeat(half) * chance
             covering += chance
-            _add(chances, counts + back * PANEL, chance)
+            _add(counts, back * PANEL, chance)
             _add(occupancy, at, covering)
             _add(occupancy, moments + at, moment)
 
 
-@lean_helper
-def _add(array: np.ndarray, at: int, panel: simd.Vector) -> None:
-    store(array, at, load_panel(array, at) + panel)
-
-
-@lean_helper
+@vector_helper
 def _gather(
     panel: int, n_rows: int, tables: Tables, space: Workspace, totals: Totals, squares: bool
 ) -> None:
@@ -224,22 +224,22 @@ def _gather(
     expanded, occupancy, sums = space.window.expanded, space.occupancy, space.sums
     n_states, n_features = totals.sums.shape
     width, zero = expanded.shape[1], simd.zero_panel()
-    for part in range(2 if space.chances.shape[1] > 1 else 1):
+    for part in range(2 if len(space.counts) > 1 else 1):
         start = part * occupancy.shape[1] * PANEL
         for k in range(0, 2 * n_features if squares and part == 0 else n_features, ROWS):
             products = tile(expanded, k, 1, width, occupancy, start, n_rows, zero)
             store_tile(sums, (part * sums.shape[1] + k) * PANEL, PANEL, products)
     for lane in range(min(PANEL, n_states - panel * PANEL)):
         state, n_frames = panel * PANEL + lane, 0.0
-        for back in range(space.chances.shape[1]):
-            totals.segments[state, back] += space.chances[1, back, lane]
-            n_frames += (back + 1) * np.float64(space.chances[1, back, lane])
+        for back in range(len(space.counts)):
+            totals.segments[state, back] += space.counts[back, lane]
+            n_frames += (back + 1) * np.float64(space.counts[back, lane])
         add_sums(totals, state, n_frames, sums, lane, PANEL, tables.scaling, squares)
         for k in range(n_features):
             totals.moments[state, k] += sums[1, k, lane] / tables.scaling.factor[k]
 
 
-@lean_kernel
+@vector_kernel
 def sum_paths(
     frames: np.ndarray,
     longest: np.ndarray,
@@ -250,19 +250,16 @@ def sum_paths(
     totals: Totals,
     squares: bool,
 ) -> None:
-    """Fills `forward` (T + 1,) and adds to `totals`, if it has states. `chances` starts as zeros."""
+    """Fills `forward` (T + 1,) and adds to `totals`, if it has states. `chances` are zeros."""
     n_frames, history = len(frames), tables.offsets.shape[1] - 1
     span = space.window.fits.shape[1] - history
     # Frames before `done` are counted. Windows that did not settle are passed over, and made
     # again on the way back from the next one that does, which settled at `settled`.
-    start = done = settled = 0
+    start = done = settled = np.int64(0)
     while done < n_frames:
         origin, stop = max(start - history, 0), min(start + span, n_frames)
         fill_window(frames, origin, stop, tables, space.window)
-        for first in range(start, stop, BLOCK):
-            end = min(first + BLOCK, stop)
-            _sum_states(longest, first, end, origin, tables, space)
-            _sum_durations(longest, first, end, origin, tables.beam, space, forward)
+        _go_forward(longest, start, stop, origin, tables, space, forward)
         if len(totals.sums) == 0 or not forward[stop] > -np.inf:
             start = done = stop
             continue
@@ -274,7 +271,7 @@ def sum_paths(
             settled = stop = boundary
         _flow_back(longest, start, stop, origin, space, chances)
         for panel in range(len(tables.offsets)):
-            _occupy(panel, start - origin, stop - origin, tables, space)
+            _occupy(panel, start - origin, stop - origin, tables.offsets, space)
             _gather(panel, stop - origin, tables, space, totals, squares)
         if start > done:
             start -= span

@@ -4,69 +4,90 @@ Few components matter to any one frame. All of them enter its likelihood, but on
 gather its statistics, which saves the second matrix product.
 """
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from .. import emissions, simd
-from ..jit import lean_helper, lean_kernel
 from ..simd import LANES, PANEL, fma, load, load_panel, store
-from .tables import IMPOSSIBLE, NEGLIGIBLE, Tables, Totals, add_sums
+from ..simd_jit import vector_helper, vector_kernel
+from .tables import IMPOSSIBLE, Tables, Totals, add_sums
 
 BLOCK = 48  # frames of one product
 RUN = 40 * BLOCK  # frames that are summed in float32, before the sums move to float64
-FAINT = 1e-5  # of a frame's best component, below which a component gathers nothing from it
+FAINT = 1e-6  # of a frame's best component, below which a component gathers nothing from it
+WORD = 64  # bits
 
 
 class Workspace(NamedTuple):
     expanded: np.ndarray  # (BLOCK, ≥ 2D)
     scores: np.ndarray  # (BLOCK, padded S)
-    kept: np.ndarray  # (padded S,): the components that gather one frame
+    tops: np.ndarray  # (BLOCK,): each frame's best score
+    kept: np.ndarray  # (> padded S,): the components that gather one frame
     counts: np.ndarray  # (padded S,)
     sums: np.ndarray  # (padded S, ≥ 2D)
 
-    @classmethod
-    def of(cls, n_panels: int, n_features: int, max_duration: int) -> Self:
-        expanded, n_states = emissions.expansion_buffer(BLOCK, n_features), n_panels * PANEL
-        return cls(
-            expanded,
-            simd.aligned((BLOCK, n_states + LANES)),  # rows a power of two apart share cache sets
-            np.zeros(n_states, np.uint32),
-            np.zeros(n_states),
-            simd.aligned((n_states, expanded.shape[1])),
-        )
+
+def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
+    expanded, n_states = emissions.expansion_buffer(BLOCK, n_features), n_panels * PANEL
+    return Workspace(
+        expanded,
+        scores=simd.aligned((BLOCK, n_states + LANES)),  # or the rows would share cache sets
+        tops=simd.aligned(BLOCK),
+        kept=np.zeros(n_states + WORD, np.uint32),
+        counts=np.zeros(n_states),
+        sums=simd.aligned((n_states, expanded.shape[1])),
+    )
 
 
-@lean_helper
-def _exponentiate(row: int, tables: Tables, space: Workspace) -> tuple[float, int]:
-    """Turns a frame's scores into likelihoods over the best one's, and lists those that count.
-
-    Returns the frame's log-likelihood and the length of the list.
-    """
-    scores, offsets, kept = space.scores, tables.offsets, space.kept
-    start, floor = row * scores.shape[1], max(-tables.beam, NEGLIGIBLE)
-    tops = simd.broadcast(IMPOSSIBLE)
-    for state in range(0, len(kept), PANEL):
-        panel = load_panel(scores, start + state) + load_panel(offsets, state)
-        tops = simd.maximum(simd.fold_max(panel), tops)
-    top, total, n_kept = simd.reduce_max(tops), simd.broadcast(0), 0
-    for state in range(0, len(kept), PANEL):
-        panel = load_panel(scores, start + state) + load_panel(offsets, state)
-        panel = simd.exp2_above(panel - top, floor)
-        store(scores, start + state, panel)
-        total += simd.fold_sum(panel)
-        lanes = simd.bits(panel > FAINT)
-        while lanes:
-            kept[n_kept] = state + simd.lowest_bit(lanes)
-            lanes &= lanes - 1
-            n_kept += 1
-    return top + np.log2(np.float64(simd.reduce_sum(total))), n_kept
+@vector_helper
+def _exponentiate(n_rows: int, tables: Tables, space: Workspace) -> float:
+    """Turns scores into likelihoods over each frame's best. Returns the log-likelihood."""
+    scores, offsets, tops = space.scores, tables.offsets, space.tops
+    for row in range(n_rows):
+        top = simd.broadcast(IMPOSSIBLE)
+        for state in range(0, offsets.size, PANEL):
+            panel = load_panel(scores, row * scores.shape[1] + state) + load_panel(offsets, state)
+            store(scores, row * scores.shape[1] + state, panel)
+            top = simd.maximum(simd.fold_max(panel), top)
+        tops[row] = simd.reduce_max(top)
+    floor, of_tops, product = np.exp2(-tables.beam), 0.0, 1.0
+    for row in range(n_rows):
+        total, top = simd.zero_panel(), tops[row]
+        for at in range(row * scores.shape[1], row * scores.shape[1] + offsets.size, PANEL):
+            panel = simd.exp2_term(load_panel(scores, at) - top)
+            panel = simd.select(panel >= floor, panel, 0)
+            store(scores, at, panel)
+            total += panel
+        of_tops += top
+        product *= simd.reduce_sum(total)
+    return of_tops + np.log2(product)
 
 
-@lean_helper
+@vector_helper
+def _list_components(row: int, space: Workspace) -> int:
+    """Lists the components that are not faint in `kept`, and returns their number."""
+    scores, kept, n_states, n_kept = space.scores, space.kept, len(space.counts), 0
+    for first in range(0, n_states, WORD):
+        word = 0
+        for state in range(first, min(first + WORD, n_states), PANEL):
+            bright = load_panel(scores, row * scores.shape[1] + state) > FAINT
+            word |= simd.bits(bright) << (state - first)
+        place, n_kept = n_kept, n_kept + simd.count_bits(word)
+        while True:  # eight at a time, wanted or not: a branch for each would be mispredicted
+            for step in range(8):
+                kept[np.uint64(place + step)] = first + simd.lowest_bit(word)
+                word &= word - 1
+            place += 8
+            if not word:
+                break
+    return n_kept
+
+
+@vector_helper
 def _gather(row: int, n_kept: int, n_terms: int, space: Workspace) -> None:
     """Shares a frame among the listed components."""
-    expanded, scores, kept, counts, sums = space
+    expanded, scores, _, kept, counts, sums = space
     width, total = sums.shape[1], np.float32(0)
     for place in range(n_kept):
         total += scores[row, kept[place]]
@@ -79,23 +100,22 @@ def _gather(row: int, n_kept: int, n_terms: int, space: Workspace) -> None:
             store(sums, at, fma(load(expanded, row * width + k), share, load(sums, at)))
 
 
-@lean_kernel
+@vector_kernel
 def sum_components(
     frames: np.ndarray, tables: Tables, space: Workspace, totals: Totals, squares: bool
 ) -> float:
     """Returns the log-likelihood, and adds to `totals` if it has states."""
-    expanded, scores, _, counts, sums = space
+    expanded, scores, _, _, counts, sums = space
     n_frames, n_features = frames.shape
     log_likelihood = 0.0
     for first in range(0, n_frames, BLOCK):
         stop = min(first + BLOCK, n_frames)
         emissions.expand(frames, first, stop - first, tables.scaling, expanded)
         emissions.multiply(expanded, stop - first, tables.levels, scores, 0, scores.shape[1], PANEL)
-        for row in range(stop - first):
-            of_frame, n_kept = _exponentiate(row, tables, space)
-            log_likelihood += of_frame
-            if len(totals.sums):
-                _gather(row, n_kept, 2 * n_features if squares else n_features, space)
+        log_likelihood += _exponentiate(stop - first, tables, space)
+        for row in range(stop - first if len(totals.sums) else 0):
+            n_kept = _list_components(row, space)
+            _gather(row, n_kept, 2 * n_features if squares else n_features, space)
         if stop % RUN and stop < n_frames:
             continue
         for state in range(len(counts)):

@@ -10,14 +10,14 @@ import numpy as np
 
 from .. import emissions, simd
 from ..emissions import ROWS, Scaling
-from ..jit import lean_helper
-from ..simd import PANEL, Vector, fma, load_panel, load_scalar
+from ..simd import LANES, PANEL, Vector, fma, load, load_panel, load_scalar, store
+from ..simd_jit import vector_helper
 from ..states import Search, States, spread_of_durations
 
 BITS_PER_NAT = 1 / math.log(2)
 IMPOSSIBLE = -1e30  # finite, so that differences of scores are never NaN
-NEGLIGIBLE = -40.0  # bits below the best, from which on a term of a sum counts as 0
 FIT = 2 * PANEL  # a frame's levels and tilts, for one panel of states
+BLOCK = 8  # frames whose best segment scores stay in the first cache
 
 
 class Tables(NamedTuple):
@@ -66,22 +66,28 @@ class Totals(NamedTuple):
 
 
 class Window(NamedTuple):
-    """A run of frames, and how each state fits each of them."""
+    """A run of frames, and how well the states fit them."""
 
     expanded: np.ndarray  # (rows, ≥ 2D)
     fits: np.ndarray  # (panels, rows, FIT)
+    tops: np.ndarray  # (panels + 1, BLOCK, τ, LANES): the best scores of each panel, and of all
+    scores: np.ndarray  # (τ, PANEL): of one panel's segments that end with one frame
 
     @classmethod
-    def of(cls, n_rows: int, n_panels: int, n_features: int) -> Self:
+    def of(cls, n_rows: int, n_panels: int, n_features: int, max_duration: int) -> Self:
         n_rows = simd.padded(n_rows, ROWS)
-        expanded = emissions.expansion_buffer(n_rows, n_features)
-        return cls(expanded, simd.aligned((n_panels, n_rows, FIT)))
+        return cls(
+            emissions.expansion_buffer(n_rows, n_features),
+            simd.aligned((n_panels, n_rows, FIT)),
+            simd.aligned((n_panels + 1, BLOCK, max_duration, LANES)),
+            simd.aligned((max_duration, PANEL)),
+        )
 
 
-@lean_helper
+@vector_helper
 def fill_window(frames: np.ndarray, origin: int, stop: int, tables: Tables, window: Window) -> None:
     """Puts frame `origin` in the window's first row, and so on up to `stop`."""
-    expanded, fits = window
+    expanded, fits = window.expanded, window.fits
     emissions.expand(frames, origin, stop - origin, tables.scaling, expanded)
     for part in range(2):
         weights = tables.tilts if part else tables.levels
@@ -90,8 +96,8 @@ def fill_window(frames: np.ndarray, origin: int, stop: int, tables: Tables, wind
         )
 
 
-@lean_helper
-def lengthen(
+@vector_helper
+def _lengthen(
     fits: np.ndarray, at: int, total: Vector, tilt_sum: Vector, half: Vector
 ) -> tuple[Vector, Vector, Vector]:
     """Puts one more frame, at `at` in `fits`, before a panel of segments of `2 * half` frames.
@@ -103,7 +109,53 @@ def lengthen(
     return total, tilt_sum + tilt, half + 0.5
 
 
-@lean_helper
+@vector_helper
+def fill_scores(panel: int, row: int, longest: int, offsets: np.ndarray, window: Window) -> None:
+    """Scores a panel's segments of 1 to `longest` frames whose last frame is in `row`."""
+    fits, half = window.fits, simd.broadcast(0)
+    total = tilt_sum = simd.zero_panel()
+    for back in range(longest):
+        at = (panel * fits.shape[1] + row - back) * FIT
+        total, tilt_sum, half = _lengthen(fits, at, total, tilt_sum, half)
+        scores = total + load_panel(offsets, (panel * offsets.shape[1] + back) * PANEL)
+        store(window.scores, back * PANEL, scores)
+
+
+@vector_helper
+def fill_tops(
+    longest: np.ndarray, first: int, stop: int, origin: int, offsets: np.ndarray, window: Window
+) -> None:
+    """Like `fill_scores` for all panels and a block of last frames, keeping only the maxima."""
+    fits, tops, (n_panels, max_duration, _) = window.fits, window.tops, offsets.shape
+    size = BLOCK * max_duration * LANES
+    for at in range(n_panels * size, tops.size, LANES):
+        store(tops, at, simd.broadcast(IMPOSSIBLE))
+    for panel in range(n_panels):
+        for last in range(first, stop):
+            row, half = panel * fits.shape[1] + last - origin, simd.broadcast(0)
+            total = tilt_sum = simd.zero_panel()
+            for back in range(longest[last]):
+                total, tilt_sum, half = _lengthen(fits, (row - back) * FIT, total, tilt_sum, half)
+                scores = total + load_panel(offsets, (panel * max_duration + back) * PANEL)
+                top, at = simd.fold_max(scores), ((last - first) * max_duration + back) * LANES
+                store(tops, panel * size + at, top)
+                at += n_panels * size
+                store(tops, at, simd.maximum(top, load(tops, at)))
+
+
+@vector_helper
+def top_of(tops: np.ndarray, place: int, back: int, panel: int) -> Vector:
+    """A panel's best scores for the segment of `back + 1` frames up to a block's frame `place`."""
+    return load(tops, ((panel * BLOCK + place) * tops.shape[2] + back) * LANES)
+
+
+@vector_helper
+def peak_of(tops: np.ndarray, place: int, back: int) -> float:
+    """The best score of any state for such a segment."""
+    return simd.reduce_max(top_of(tops, place, back, len(tops) - 1))
+
+
+@vector_helper
 def add_sums(
     totals: Totals,
     state: int,
@@ -121,5 +173,7 @@ def add_sums(
         centred = deviation * load_scalar(standardised, start + k * step)
         totals.sums[state, k] += centred + n_frames * centre
         if squares:
-            square = deviation**2 * load_scalar(standardised, start + (n_features + k) * step)
+            square = (
+                deviation * deviation * load_scalar(standardised, start + (n_features + k) * step)
+            )
             totals.squares[state, k] += square + centre * (2 * centred + n_frames * centre)

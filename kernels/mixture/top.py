@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import emissions, simd
-from ..jit import lean_helper, lean_kernel
 from ..simd import LANES, PANEL, fma, load, load_panel
+from ..simd_jit import vector_helper, vector_kernel
 from ..states import Search, States
 from .checks import check_states, checked_frames, checked_nats
 from .tables import BITS_PER_NAT, IMPOSSIBLE, Tables, segment_offsets
@@ -62,7 +62,7 @@ class TopScorer:
         return nats[1:] - nats[0]
 
 
-@lean_helper
+@vector_helper
 def _take_best(levels: np.ndarray, row: int, offsets: np.ndarray) -> int:
     """The best component left in a row, which it then leaves. If none is possible, the first."""
     start, tops = row * levels.shape[1], simd.broadcast(IMPOSSIBLE / 2)
@@ -77,7 +77,7 @@ def _take_best(levels: np.ndarray, row: int, offsets: np.ndarray) -> int:
     return best
 
 
-@lean_kernel
+@vector_kernel
 def _find_best(
     frames: np.ndarray, tables: Tables, expanded: np.ndarray, levels: np.ndarray, best: np.ndarray
 ) -> None:
@@ -93,7 +93,7 @@ def _find_best(
                 best[first + row, rank] = _take_best(levels, row, tables.offsets)
 
 
-@lean_kernel
+@vector_kernel
 def _add_scores(
     expanded: np.ndarray,
     best: np.ndarray,

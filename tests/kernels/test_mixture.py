@@ -265,7 +265,7 @@ def test_what_cannot_be_decoded_is_refused(search):
     states = random_states(np.random.default_rng(0), 2, 3, 2)
     pairs = Mixture(replace(states, durations=np.array([[0.0, 1.0]] * 2)), search)
     assert pairs.statistics(np.zeros((900, 3))).segments.sum(axis=0) == pytest.approx(
-        [0, 450], abs=1e-3
+        [0, 450], rel=1e-5, abs=1e-6
     )
     with pytest.raises(ValueError, match="no path"):
         pairs.statistics(np.zeros((5, 3)))
