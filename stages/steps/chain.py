@@ -25,7 +25,7 @@ from ..utterances import singly
 from ..work import Work
 
 SEARCH = Search("forward-backward", beam=200.0)
-WORD_STATES, PHONE_STATES = 12, 3
+WORD_STATES, PHONE_STATES = 8, 3
 
 
 class Pronunciations(Training):
@@ -96,7 +96,7 @@ class ChainStage(Stage):
     """`words` makes each word a unit, in any language. `english` has the phones of the digits and
     of the numbers up to 99. Or a dictionary file, in CMUdict's or HTK's format."""
     states: int | None = Field(None, ge=1, le=100)
-    """In each unit. By default, 12 for a word and 3 for a phone."""
+    """In each unit. By default, 8 for a word and 3 for a phone."""
     missing: Literal["refuse", "skip", "spell"] = "refuse"
     """For rows without a text or with a word that the lexicon lacks. `skip` leaves them out of
     training, and enrols and tests them without their texts. `spell` first guesses such words."""

@@ -1,9 +1,9 @@
 """A chain's first models: from even shares of each utterance or labelled unit, or from a file."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -11,19 +11,26 @@ import numpy as np
 from ...cluster.packs import Arrays
 from ...kernels.chain.states import Chain, ChainStatistics, add_evenly, reestimate
 from ...kernels.estimation import SMALLEST_VARIANCE, Floors, global_variance
+from ...kernels.frontend import find_speech
 from ..items import Item, Stored, Sum, joined
-from ..products import Features, Speech, arrays_of
+from ..products import Features, arrays_of
+from ..steps.features import Frames
 from .alignment import Clock
 from .labels import Interval
-from .lexicon import Lexicon
+from .lexicon import SILENCE, Lexicon
 from .spelling import Inventory, Unit, UnsaidError, spell
 
 FIRST_FLOOR = 0.05  # of the global variance
 FEWEST_FRAMES = 3
 
+Stretch = tuple[np.ndarray, np.ndarray]  # frames, and the states that share them evenly
+
 
 class EvenShares(Sum):
-    """The statistics of dealing each utterance's frames evenly to the states of its text."""
+    """The statistics of dealing an utterance's speech evenly to the states of its words.
+
+    Each pause is dealt to silence. Otherwise the words' outer states would learn the pauses.
+    """
 
     reads_text: ClassVar[bool] = True
 
@@ -33,18 +40,31 @@ class EvenShares(Sum):
 
     def compute(self, items: Sequence[Item]) -> Arrays:
         total = None
-        for speech in joined(items).values(self.features):
+        for frames, states in chain.from_iterable(joined(items).each(self.stretches)):
             if total is None:
-                ones = np.ones(speech.frames.shape[1])
+                ones = np.ones(frames.shape[1])
                 total = Chain.flat(sum(self.inventory.sizes), ones, ones).no_statistics()
-            for frames, states in self.stretches(speech):
-                add_evenly(total, frames, states)
+            add_evenly(total, frames, states)
         return arrays_of(total) if total and total.segments.any() else {}
 
-    def stretches(self, speech: Speech) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        with suppress(UnsaidError):
-            spelling = spell(speech.text, self._lexicon, self.inventory)
-            yield speech.frames, spelling.graph.states[spelling.plain]
+    def stretches(self, item: Item) -> list[Stretch]:
+        frames, _, text = item[self.features]
+        try:
+            spelling = spell(text, self._lexicon, self.inventory)
+        except UnsaidError:
+            return []
+        spoken = spelling.graph.states[spelling.plain]
+        silence, energy = self.inventory.states_of(Unit("", SILENCE, "")), self._energy(item)
+        if energy is None or len(speech := find_speech(energy, "both")) < len(spoken):
+            return [(frames, np.concatenate([silence, spoken, silence]))]
+        quiet = np.setdiff1d(np.arange(len(frames)), speech)
+        pauses = np.split(quiet, np.flatnonzero(np.diff(quiet) > 1) + 1)
+        return [(frames[speech], spoken), *((frames[pause], silence) for pause in pauses)]
+
+    def _energy(self, item: Item) -> np.ndarray | None:
+        if isinstance(self.features, Frames) and self.features.shaping.keep_silence:
+            return item[self.features.cepstra].get("energy")
+        return None
 
     @cached_property
     def _lexicon(self) -> Lexicon:
@@ -60,10 +80,13 @@ class LabelledShares(EvenShares):
     def as_text(labels: Iterable[Interval]) -> str:
         return json.dumps([*labels])
 
-    def stretches(self, speech: Speech) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for start, end, name in json.loads(speech.text):
-            first, last = self.clock.frame_after(start), self.clock.frame_after(end)
-            yield speech.frames[first:last], self.inventory.states_of(Unit("", name, ""))
+    def stretches(self, item: Item) -> list[Stretch]:
+        frames, _, labels = item[self.features]
+        frame_after, states_of = self.clock.frame_after, self.inventory.states_of
+        return [
+            (frames[frame_after(start) : frame_after(end)], states_of(Unit("", name, "")))
+            for start, end, name in json.loads(labels)
+        ]
 
 
 def first_chain(statistics: ChainStatistics) -> Chain:

@@ -116,14 +116,14 @@ class Spelling:
     phones: tuple[str, ...]  # every phone of every pronunciation, and the silences
     word_of_node: np.ndarray  # (N,) into words; -1 in silence
     phone_of_node: np.ndarray  # (N,) into phones
-    plain: np.ndarray  # the nodes of the first pronunciations, with silence at the ends only
+    plain: np.ndarray  # the nodes of the words' first pronunciations
 
 
 class _Phone(NamedTuple):
     name: str
     word: int  # -1 for silence
     after: tuple[int, ...]  # the phones that it can follow; _START for none
-    plain: bool
+    plain: bool  # whether it is of its word's first pronunciation
 
 
 class _Copy(NamedTuple):
@@ -188,7 +188,7 @@ def _phones(
     words: list[str], lexicon: Lexicon, inventory: Inventory
 ) -> tuple[list[_Phone], tuple[int, ...]]:
     """The phones of a text, each after all that it can follow, and those that can end it."""
-    phones = [_Phone(SILENCE, -1, (_START,), True)]
+    phones = [_Phone(SILENCE, -1, (_START,), False)]
     ends = (_START, 0)
     for position, word in enumerate(words):
         ways = [way for way in lexicon.pronunciations(word) if way]
@@ -202,7 +202,7 @@ def _phones(
                 phones.append(_Phone(name, position, after, variant == 0))
                 after = (len(phones) - 1,)
             lasts += after
-        phones.append(_Phone(SILENCE, -1, tuple(lasts), position == len(words) - 1))
+        phones.append(_Phone(SILENCE, -1, tuple(lasts), False))
         ends = (*lasts, len(phones) - 1)
     return phones, ends
 
