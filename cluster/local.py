@@ -41,4 +41,6 @@ def local_cluster(n_workers: int | None, *, dashboard: bool = False) -> Iterator
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
+        if dashboard:
+            logging.getLogger("segvox").info("Dashboard: %s", client.dashboard_link)
         yield client

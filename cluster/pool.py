@@ -4,24 +4,22 @@ import pickle
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
-from functools import cache, lru_cache
+from contextlib import AbstractContextManager, ExitStack, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from threadpoolctl import threadpool_limits
-
-from . import plugins
-from .errors import SegvoxError
+from .errands import Check, errand, outcome, parcel_of
+from .errors import ClusterError, SegvoxError
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
 Block = TypeVar("Block")
 Result = TypeVar("Result")
+Connect = Callable[[], AbstractContextManager["Client"]]
 
-SMALLEST_WINDOW = 64  # tasks handed to the scheduler at once, however few the workers
-TASKS_PER_THREAD = 3
+SMALLEST_WINDOW = 32  # tasks of one map that the scheduler is given, however few the workers
+TASKS_PER_THREAD = 4  # a backlog, which is also what makes an adaptive cluster grow
 
 
 class StoppedError(SegvoxError):
@@ -35,8 +33,11 @@ class Pool(Protocol):
         """The job's result for each block, in the order in which they finish."""
         ...
 
+    def require(self, check: Check) -> None:
+        """Has each worker in another process pass this before it does any work."""
 
-class InlinePool:
+
+class InlinePool(Pool):
     """Runs tasks in the calling thread, for work on a recording or two."""
 
     def map(
@@ -45,79 +46,97 @@ class InlinePool:
         return map(job, blocks)
 
 
-class DaskPool:
+class DaskPool(Pool):
     """Connects at the first task, so a run that finds everything done starts no cluster."""
 
-    def __init__(self, connect: Callable[[], AbstractContextManager["Client"]]) -> None:
+    def __init__(self, connect: Connect) -> None:
+        self.n_threads = 0
         self._connect = connect
         self._client: Client | None = None
         self._resources = ExitStack()
         self._connecting = threading.Lock()
-        self._running: set[Future] = set()
-        self._closed = False
+        self._checks: list[Check] = []
+        self._running: dict[object, set[Future]] = {}  # by map
+        self._failure: SegvoxError | None = None
 
     @property
     def client(self) -> "Client":
         with self._connecting:
-            if self._closed:
-                raise StoppedError
-            if self._client is None:
-                self._client = self._resources.enter_context(self._connect())
-            return self._client
+            if self._client is None and not self._failure:
+                try:
+                    self._client = self._resources.enter_context(self._connect())
+                    self._begin(self._client)
+                except SegvoxError as error:
+                    self._failure = error
+        if self._failure or self._client is None:
+            raise self._failure or StoppedError
+        return self._client
+
+    def _begin(self, client: "Client") -> None:
+        self.n_threads = sum(client.nthreads().values())  # pyright: ignore[reportAttributeAccessIssue]
 
     def map(
         self, label: str, job: Callable[[Block], Result], blocks: Iterable[Block]
     ) -> Iterator[Result]:
         from distributed import as_completed
 
-        parcel = pickle.dumps((plugins.loaded(), pickle.dumps(job)))
-        waiting = iter(blocks)
+        parcel = parcel_of(job, self._checks)
+        waiting = (errand(parcel, block) for block in blocks)
         under_way = as_completed(loop=self.client.loop)
-        while True:
-            under_way.update(self._submit(label, parcel, waiting, under_way.count()))
-            if under_way.is_empty():
-                return
-            finished = under_way.next_batch()
-            self._running.difference_update(finished)
-            yield from self.client.gather(finished)  # pyright: ignore[reportReturnType, reportGeneralTypeIssues]
+        running = self._running[under_way] = set()
+        try:
+            while True:
+                running.update(submitted := self._top_up(label, waiting, len(running)))
+                under_way.update(submitted)
+                if self._failure:
+                    raise self._failure
+                if not running:
+                    return
+                finished = under_way.next_batch()
+                returned = self._gather(label, finished)
+                running.difference_update(finished)
+                yield from map(outcome, returned)
+        finally:
+            self._cancel(self._running.pop(under_way))
 
-    def _submit(
-        self, label: str, parcel: bytes, waiting: Iterator[Any], n_under_way: int
-    ) -> list["Future"]:
-        """Tops up a window of tasks, which keeps the scheduler small however long the map is."""
-        window = SMALLEST_WINDOW
-        if n_under_way >= window // 2:
+    def _top_up(self, label: str, waiting: Iterator[bytes], n_running: int) -> list["Future"]:
+        """Keeps a window of tasks submitted, so the scheduler stays small however long the map."""
+        window = max(SMALLEST_WINDOW, TASKS_PER_THREAD * self.n_threads // len(self._running))
+        if n_running > window * 3 // 4 or not (errands := [*islice(waiting, window - n_running)]):
             return []
-        # Dask would search plain containers for futures, item by item.
-        blocks = [pickle.dumps(block) for block in islice(waiting, window - n_under_way)]
-        keys = [f"{label}-{secrets.token_hex(16)}" for _ in blocks]
-        futures = self.client.map(_run, blocks, key=keys, parcel=parcel) if blocks else []
-        self._running.update(futures)
-        return futures
+        keys = [f"{label}-{secrets.token_hex(16)}" for _ in errands]
+        try:
+            return self.client.map(pickle.loads, errands, key=keys)
+        except Exception as error:
+            raise self._explained(label, error) from None
+
+    def _gather(self, label: str, finished: list["Future"]) -> Any:
+        try:
+            return self.client.gather(finished)
+        except Exception as error:
+            if (explained := self._explained(label, error)) is error:
+                raise
+            raise explained from None
+
+    def _explained(self, label: str, error: Exception) -> Exception:
+        """A task's own error stays as it is."""
+        if isinstance(error, MemoryError):
+            return ClusterError(f"{label} ran out of memory. Give each thread more, or use fewer.")
+        return self._failure or error
+
+    def stop(self, failure: SegvoxError) -> None:
+        """Ends every map, now and later, with this error."""
+        self._failure = self._failure or failure
+        for running in [*self._running.values()]:
+            self._cancel(running)
+
+    def _cancel(self, futures: set["Future"]) -> None:
+        if self._client is not None and futures:
+            with suppress(Exception):  # the connection has gone, and the tasks with it
+                self._client.cancel([*futures])
 
     def close(self) -> None:
-        with self._connecting:
-            self._closed = True
-            if self._client is not None and self._running:
-                self._client.cancel(list(self._running))
-            self._resources.close()
-
-
-def _run(block: bytes, parcel: bytes) -> Any:
-    return _unpack(parcel)(pickle.loads(block))
-
-
-@lru_cache(maxsize=8)
-def _unpack(parcel: bytes) -> Callable[[Any], Any]:
-    """A worker keeps its latest jobs, and with them the models that they have loaded."""
-    _limit_blas()
-    sources, job = pickle.loads(parcel)
-    for filename, source in sources:
-        plugins.load(filename, source)
-    return pickle.loads(job)
-
-
-@cache
-def _limit_blas() -> None:
-    # Tasks fill the cores already, and a product's bits change with the number of threads.
-    threadpool_limits(1)
+        self.stop(StoppedError())
+        if self._connecting.acquire(timeout=1):  # Ctrl-C does not wait for a connection
+            self._connecting.release()
+        self._resources.close()

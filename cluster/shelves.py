@@ -10,11 +10,13 @@ from .store import Listing, Store
 class Shelves:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.listings: dict[str, Listing] = {}  # of every shelf that the run has looked at
+        self.listings: dict[str, Listing] = {}
+        self.used: set[str] = set()  # all that the run refers to, which `clean` spares
         self._locks: dict[str, threading.RLock] = {}
 
     def __getitem__(self, shelf: str) -> Listing:
         if shelf not in self.listings:
+            self.used.add(shelf)
             self.listings.setdefault(shelf, self.store.listing(shelf))
         return self.listings[shelf]
 
@@ -25,6 +27,7 @@ class Shelves:
     def discard(self, shelf: str) -> None:
         self.store.remove(shelf)
         self.listings.pop(shelf, None)
+        self.used.discard(shelf)
 
     @contextmanager
     def writing(self, shelves: Iterable[str]) -> Iterator[None]:

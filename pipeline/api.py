@@ -3,9 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from ..cluster.errors import InputError
 
 if TYPE_CHECKING:
     import xarray
@@ -32,6 +35,7 @@ def run(
     """
     from ..cluster.local import local_cluster
     from ..cluster.pool import DaskPool
+    from ..cluster.remote import RemotePool
     from .arrays import as_xarray
     from .evaluation import evaluate
     from .job import Job
@@ -42,7 +46,8 @@ def run(
     ]
     files, where = [*map(str, plugins)], str(store) if store else None
     job = Job(str(recipe), str(corpus), Path(out), assignments, files, where, skip_bad_files)
-    with closing(
-        DaskPool(lambda: nullcontext(client) if client else local_cluster(workers))
-    ) as pool:
+    if client and workers:
+        raise InputError("`workers` is for the local cluster. Give it or `client`, not both.")
+    given = client and RemotePool(partial(nullcontext, client))
+    with closing(given or DaskPool(partial(local_cluster, workers))) as pool:
         return as_xarray(evaluate(job, pool, quiet=quiet))

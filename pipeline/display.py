@@ -5,10 +5,13 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..cluster.urls import redact
 from ..stages.progress import Progress
+from .amounts import as_duration
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -93,12 +96,24 @@ def _counts(stage: Progress) -> str:
 def _outlook(stage: Progress) -> str:
     if (left := stage.seconds_left) is None:
         return "starting"
-    time_left = f"{left:.0f} s" if left < 100 else f"{left / 60:.0f} min"
-    return f"{stage.share_done:.0%}, about {time_left} left"
+    return f"{stage.share_done:.0%}, about {as_duration(left)} left"
 
 
 class ToStderr(logging.Handler):
     """Looks up the stream at each line, since the bars put their own in its place."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage().rstrip(), file=sys.stderr, flush=True)
+        with suppress(OSError):  # the terminal has gone
+            print(redact(record.getMessage().rstrip()), file=sys.stderr, flush=True)
+
+
+class ToFile(logging.Handler):
+    def __init__(self, file: Path) -> None:
+        super().__init__()
+        self._file = file
+        self.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A full disk is reported by whatever it really stops.
+        with suppress(OSError), self._file.open("a", encoding="utf-8") as lines:
+            print(redact(self.format(record)), file=lines)

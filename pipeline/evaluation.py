@@ -5,23 +5,27 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from ..cluster.errors import InputError
+from ..cluster.journal import Attempt, check_store
 from ..cluster.pool import InlinePool, Pool
 from ..cluster.shelves import Shelves
+from ..cluster.store import Store
 from ..stages.corpus import Corpus, check_audio, read_corpus
 from ..stages.dataset import Dataset, used_names
 from ..stages.progress import Progress
-from ..stages.survey import survey
+from ..stages.survey import Survey, survey
 from . import outputs, results
 from .assessment import Assessment
-from .display import Lines, ToStderr, bars, log, watching
+from .display import Lines, ToFile, ToStderr, bars, log, watching
 from .folder import LOG, RECIPE, RunFolder
 from .graph import Graph
 from .job import Job, absolute
+from .journalling import journalled, reason_for
 from .runner import Runner, timed
 
 SURVEY = "(audio)"  # no stage can have this name
@@ -35,30 +39,50 @@ class Evaluation:
 
 
 def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
+    graph, corpus = checked(job)
+    folder, shelves = RunFolder(job.out), Shelves(job.open_store())
+    with folder.held():
+        _open(job, graph, folder, shelves.store)
+        progress = progress_of(graph)
+        attempt = Attempt(job.name, f"{job.recipe} on {corpus.folder}")
+        pool.require(partial(check_store, shelves.store, attempt.name))
+        with (
+            _logging(job.out / LOG, quiet=quiet),
+            journalled(attempt, shelves, progress),
+            threadpool_limits(1),
+        ):
+            with _showing(progress, quiet=quiet):
+                runner = prepare(graph, corpus, shelves, pool, progress)
+                try:
+                    runner.run()
+                finally:
+                    if runner.bad_files():
+                        folder.claim([outputs.BAD_FILES])
+                        outputs.write_bad_files(runner, job.out)
+            return Evaluation(runner, corpus, _write(runner, corpus, folder))
+
+
+def checked(job: Job) -> tuple[Graph, Corpus]:
+    """Makes the checks that need no audio, and writes nothing."""
     graph = job.graph()
     corpus = read_corpus(job.corpus)
     results.check(graph, corpus)
-    folder, shelves = _open(job, graph)
-    progress = {name: Progress(name) for name in (SURVEY, *graph.nodes)}
-    with _logging(job.out / LOG, quiet=quiet), threadpool_limits(1):
-        with _showing(progress, quiet=quiet):
-            runner = prepare(graph, corpus, shelves, pool, progress)
-            try:
-                runner.run()
-            finally:
-                if runner.bad_files():
-                    folder.claim([outputs.BAD_FILES])
-                    outputs.write_bad_files(runner, job.out)
-        folder.remove_all_but([*_files(graph), *[outputs.BAD_FILES] * bool(runner.bad_files())])
-        outputs.write_scores(runner, corpus, job.out)
-        outputs.write_timings(runner, job.out)
-        if runner.bad_files():
-            _account_for_bad_files(runner, corpus, folder)
-        return Evaluation(runner, corpus, results.write(runner, corpus, folder))
+    job.open_store().check_format()
+    RunFolder(job.out).check(_files(graph))
+    return graph, corpus
+
+
+def progress_of(graph: Graph) -> dict[str, Progress]:
+    return {name: Progress(name) for name in (SURVEY, *graph.nodes)}
 
 
 def prepare(
-    graph: Graph, corpus: Corpus, shelves: Shelves, pool: Pool, progress: Mapping[str, Progress]
+    graph: Graph,
+    corpus: Corpus,
+    shelves: Shelves,
+    pool: Pool,
+    progress: Mapping[str, Progress],
+    survey: Survey = survey,
 ) -> Runner:
     """Looks at the audio's headers, and makes the checks that need them."""
     with timed(progress[SURVEY]):
@@ -85,25 +109,31 @@ def reopen(out: Path) -> tuple[Runner, Corpus]:
     job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], about["store"])
     graph, corpus, store = job.graph(), read_corpus(job.corpus), job.open_store()
     store.create()
-    progress = {name: Progress(name) for name in (SURVEY, *graph.nodes)}
     with threadpool_limits(1):
-        runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress)
+        runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress_of(graph))
         runner.run()
     return runner, corpus
 
 
-def _open(job: Job, graph: Graph) -> tuple[RunFolder, Shelves]:
-    folder, store = RunFolder(job.out), job.open_store()
-    store.check_format()
+def _open(job: Job, graph: Graph, folder: RunFolder, store: Store) -> None:
     folder.claim(
         _files(graph),
+        name=job.name,
         corpus=absolute(job.corpus),
         store=job.store and store.url,
         plugins=[*map(absolute, job.plugins)],
     )
     folder.write(RECIPE, outputs.recipe_text(graph))
     store.create()
-    return folder, Shelves(store)
+
+
+def _write(runner: Runner, corpus: Corpus, folder: RunFolder) -> Assessment:
+    folder.remove_all_but([*_files(runner.graph), *[outputs.BAD_FILES] * bool(runner.bad_files())])
+    outputs.write_scores(runner, corpus, folder.path)
+    outputs.write_timings(runner, folder.path)
+    if runner.bad_files():
+        _account_for_bad_files(runner, corpus, folder)
+    return results.write(runner, corpus, folder)
 
 
 def _files(graph: Graph) -> list[str]:
@@ -121,8 +151,7 @@ def _account_for_bad_files(runner: Runner, corpus: Corpus, folder: RunFolder) ->
 
 @contextmanager
 def _logging(file: Path, *, quiet: bool) -> Iterator[None]:
-    to_file = logging.FileHandler(file, encoding="utf-8")
-    to_file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    to_file = ToFile(file)
     handlers = [to_file, ToStderr(logging.WARNING if quiet else logging.INFO)]
     log.setLevel(logging.INFO)
     log.propagate = False
@@ -131,7 +160,7 @@ def _logging(file: Path, *, quiet: bool) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        to_file.handle(logging.makeLogRecord({"msg": f"Stopped: {str(error) or 'interrupted'}"}))
+        to_file.handle(logging.makeLogRecord({"msg": f"Stopped: {reason_for(error)}"}))
         raise
     finally:
         for handler in handlers:

@@ -2,15 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import locket
 
 from ..cluster.errors import InputError
 
 MANIFEST = "segvox-run.json"
 RECIPE = "recipe-as-run.yaml"
 LOG = "run.log"
+LOCK = ".segvox-lock"
 
 
 class RunFolder:
@@ -24,21 +29,39 @@ class RunFolder:
         except (FileNotFoundError, NotADirectoryError):
             raise InputError(f"{self.path} is no run's folder. Name the --out of a run.") from None
 
-    def claim(self, files: Iterable[str], **about: Any) -> None:
-        """Reserves names for this run's files, unless one holds something of the user's."""
-        files = {*files}
+    def check(self, files: Iterable[str]) -> dict[str, Any]:
+        """Refuses names that hold something of the user's. Returns the manifest so far."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"--out {self.path} is a file. Name a folder.")
+        existing = {name for name in files if (self.path / name).exists()}
         earlier = self.manifest() if (self.path / MANIFEST).exists() else {"files": []}
-        ours = {*earlier["files"]}
-        if taken := sorted(name for name in files - ours if (self.path / name).exists()):
+        if taken := sorted(existing.difference(earlier["files"])):
             raise InputError(
                 f"{self.path / taken[0]} was not written by segvox, and a run would replace it. "
                 "Move it, or name another --out."
             )
+        return earlier
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Makes runs into one folder take turns. A lock ends with its process, even if killed."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        file = str(self.path / LOCK)
+        with ExitStack() as held:
+            with suppress(OSError):  # some cluster file systems have no locks
+                try:
+                    held.enter_context(locket.lock_file(file, timeout=0))
+                except locket.LockError:
+                    print(f"Waiting for the other run in {self.path} to end.", file=sys.stderr)
+                    held.enter_context(locket.lock_file(file))
+            yield
+
+    def claim(self, files: Iterable[str], **about: Any) -> None:
+        """Reserves names for this run's files, unless one holds something of the user's."""
+        earlier = self.check(files := {*files})
         for folder in {(self.path / name).parent for name in files}:
             folder.mkdir(parents=True, exist_ok=True)
-        manifest = {**earlier, **about, "files": sorted(files | ours)}
+        manifest = {**earlier, **about, "files": sorted(files.union(earlier["files"]))}
         self.write(MANIFEST, json.dumps(manifest, indent=1))
 
     def remove_all_but(self, current: Iterable[str]) -> None:

@@ -6,11 +6,15 @@ from pathlib import Path
 
 from ..cluster import plugins
 from ..cluster.errors import InputError
+from ..cluster.journal import OWN_FOLDER
 from ..cluster.store import Store
+from ..cluster.urls import redact
 from ..stages.products import DIMENSIONS
 from ..stages.stage import Stage, stages_in
 from .graph import Graph, build_graph
 from .recipe import read_recipe
+
+STORE = "store.zarr"
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,14 @@ class Job:
     store: str | None = None
     skip_bad_files: bool = False
 
+    def __post_init__(self) -> None:
+        for url in (self.corpus, self.store or ""):
+            if redact(url) != url:
+                raise InputError(
+                    f"{url} holds credentials, which would be saved with the run. Give them in the "
+                    "environment (AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY) or fsspec's settings."
+                )
+
     def graph(self) -> Graph:
         assignments = [*self.assignments, *["bad_files=skip"] * self.skip_bad_files]
         recipe = read_recipe(self.recipe, assignments)
@@ -31,7 +43,13 @@ class Job:
         return build_graph(recipe, load_plugins(self.plugins))
 
     def open_store(self) -> Store:
-        return Store(absolute(self.store or str(self.out / "store.zarr")), DIMENSIONS)
+        return Store(absolute(self.store or str(self.out / STORE)), DIMENSIONS)
+
+    @property
+    def name(self) -> str:
+        """What the store's journal calls this run."""
+        holds_store = self.open_store().url == str(self.out.resolve() / STORE)
+        return OWN_FOLDER if holds_store else str(self.out.resolve())
 
 
 def absolute(location: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from ..cluster.urls import redact
 from ..stages.corpus import Corpus, write_table
 from .graph import Graph
 from .runner import Runner
@@ -53,7 +54,7 @@ def write_timings(runner: Runner, out: Path) -> None:
 
 
 def write_bad_files(runner: Runner, out: Path) -> None:
-    rows = [(each.name, each.path, reason) for each, reason in runner.bad_files()]
+    rows = [(each.name, redact(each.path), reason) for each, reason in runner.bad_files()]
     write_table(out / BAD_FILES, pd.DataFrame(rows, columns=["utterance", "path", "reason"]))
 
 

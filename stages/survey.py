@@ -2,29 +2,32 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..cluster.blocks import deal
 from ..cluster.errors import InputError, UnusableError
-from ..cluster.keys import key_of
+from ..cluster.keys import digest, key_of
 from ..cluster.packs import Entry
 from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
 from ..cluster.store import Listing, Store
 from .audio import AudioInfo, probe
-from .formats.files import opened, version_of
+from .formats.files import is_url, opened, version_of
 from .formats.ready_made import file_behind, is_place, read_frames
 from .progress import Progress
 
 SHELF = "recordings"
 BLOCK_BYTES = 100e6
 BYTES_A_FILE = 50e3  # what opening a file costs, as bytes hashed
-BYTES_AN_ENTRY = 200e3  # a guess at one utterance in an archive
+BYTES_AN_ENTRY = 200_000  # a guess at one utterance in an archive
+REQUESTS_AT_ONCE = 32
+FOLDERS_TRIED = 16
+EVERY_WORKER = "Every worker must be able to read the audio: at the same path, or from a URL."
 
 
 class Recording(NamedTuple):
@@ -32,18 +35,20 @@ class Recording(NamedTuple):
     info: AudioInfo | None  # None if unreadable, which the stage that wants its samples reports
 
 
-@dataclass(frozen=True)
-class _File:
+Survey = Callable[[Sequence[str], Shelves, Pool, Progress], dict[str, Recording]]
+
+
+class File(NamedTuple):
     path: str
-    size: int
+    size: float
     stamp: str
 
 
 def survey(
     paths: Sequence[str], shelves: Shelves, pool: Pool, progress: Progress
 ) -> dict[str, Recording]:
-    versions = cache(version_of)  # many paths may point into one archive
-    files = [_stat(path, versions) for path in paths]
+    pool.require(partial(_check_readable, _one_from_each_folder(paths)))
+    files = stamped(paths)
     missing = [file for file in files if file.stamp not in shelves[SHELF]]
     blocks = deal(missing, [file.size + BYTES_A_FILE for file in missing], BLOCK_BYTES)
     for listing in (
@@ -53,7 +58,16 @@ def survey(
         progress.tasks += 1
         progress.rounds_done += 1 / len(blocks)
     progress.computed, progress.reused = len(missing), len(files) - len(missing)
-    return {file.path: _recording(*shelves[SHELF][file.stamp].note) for file in files}
+    return {file.path: recording_from(*shelves[SHELF][file.stamp].note) for file in files}
+
+
+def stamped(paths: Sequence[str]) -> list[File]:
+    behind = [*map(file_behind, paths)]  # many paths may point into one archive
+    local = {file: version_of(file) for file in {*behind} if not is_url(file)}
+    remote = sorted({*behind}.difference(local))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        versions = local | dict(zip(remote, threads.map(version_of, remote), strict=True))
+    return [_file(path, file, *versions[file]) for path, file in zip(paths, behind, strict=True)]
 
 
 def describe(path: str) -> Recording:
@@ -82,23 +96,38 @@ def _info_of_frames(frames: np.ndarray, step: float) -> AudioInfo:
     return AudioInfo(1000, 1, round(1000 * step * len(frames)))
 
 
-def _stat(path: str, versions: Callable[[str], tuple[int, str]]) -> _File:
-    size, version = versions(file := file_behind(path))
-    return _File(path, size if file == path else BYTES_AN_ENTRY, key_of(path, size, version))
+def _file(path: str, behind: str, size: int, version: str) -> File:
+    stamp = digest(f"{size} {version} {path}".encode(errors="surrogateescape"))
+    return File(path, size if behind == path else BYTES_AN_ENTRY, stamp)
 
 
-def _survey(store: Store, files: Sequence[_File]) -> Listing:
+def _one_from_each_folder(paths: Sequence[str]) -> list[str]:
+    """Of some folders, spread over the corpus."""
+    examples = [*{path.rpartition("/")[0]: path for path in paths}.values()]
+    return [*map(file_behind, examples[:: len(examples) // FOLDERS_TRIED + 1])]
+
+
+def _check_readable(files: Sequence[str]) -> None:
+    try:
+        for path in files:
+            with opened(path) as file:
+                file.read(1)
+    except InputError as error:
+        raise InputError(f"{error}. {EVERY_WORKER}") from None
+
+
+def _survey(store: Store, files: Sequence[File]) -> Listing:
     entries = {}
     for file in files:
         try:
-            digest, info = describe(file.path)
+            content, info = describe(file.path)
         except InputError as error:
             if isinstance(error.__cause__, OSError):
-                raise InputError(f"{error}. Every worker must be able to read the audio.") from None
+                raise InputError(f"{error}. {EVERY_WORKER}") from None
             raise
-        entries[file.stamp] = Entry({}, [digest, info and vars(info)])
+        entries[file.stamp] = Entry({}, [content, info and vars(info)])
     return store.write(SHELF, entries)
 
 
-def _recording(digest: str, info: dict[str, Any] | None) -> Recording:
-    return Recording(digest, AudioInfo(**info) if info else None)
+def recording_from(content: str, info: dict[str, Any] | None) -> Recording:
+    return Recording(content, AudioInfo(**info) if info else None)

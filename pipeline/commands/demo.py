@@ -22,6 +22,7 @@ def demo(
     """Synthesise a small corpus of voices, and run a recipe on it. Nothing is downloaded."""
     from ...stages.synthetic import write_corpus
     from ..job import Job
+    from ..place import Place
 
     corpus = out / "synthetic-corpus"
     job = Job(recipe, str(corpus), out, settings or ())
@@ -33,4 +34,4 @@ def demo(
     )
     if not (corpus / "trials.tsv").exists():
         write_corpus(corpus)
-    run_and_show(job, workers)
+    run_and_show(job, Place(workers))

@@ -1,16 +1,14 @@
 """`segvox run`."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 if TYPE_CHECKING:
-    from contextlib import AbstractContextManager
-
-    from distributed import Client
-
     from ..job import Job
+    from ..place import Place
 
 app = typer.Typer()
 
@@ -21,6 +19,10 @@ Settings = Annotated[
 Workers = Annotated[
     int | None, typer.Option(min=1, help="Threads on this machine. By default, one for each core.")
 ]
+
+
+def _pem(what: str) -> Any:
+    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=f"For tls://: {what}")
 
 
 @app.command()
@@ -35,6 +37,9 @@ def run(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Runs on an existing Dask cluster.")
     ] = None,
+    cluster: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Starts the cluster that this describes.")
+    ] = None,
     store: Annotated[
         str | None, typer.Option(metavar="URL", help="Where work is kept, if not in --out.")
     ] = None,
@@ -44,29 +49,52 @@ def run(
     skip_bad_files: Annotated[
         bool, typer.Option("--skip-bad-files", help="Goes on without unusable recordings.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Lists the work that is left, and does none of it.")
+    ] = False,
+    dashboard: Annotated[
+        bool, typer.Option("--dashboard", help="Serves Dask's dashboard for a local run too.")
+    ] = False,
+    wait: Annotated[
+        float | None,
+        typer.Option(min=0, metavar="SECONDS", help="Gives up after so long without workers."),
+    ] = None,
+    tls_ca_file: Annotated[Path | None, _pem("the authority's certificate.")] = None,
+    tls_cert: Annotated[Path | None, _pem("this client's certificate.")] = None,
+    tls_key: Annotated[Path | None, _pem("this client's private key.")] = None,
 ) -> None:
     """Run a recipe on a corpus, from audio to error rates. Running again resumes."""
+    from ...cluster.remote import Keys
     from ..job import Job
+    from ..place import Place
 
     job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files)
-    run_and_show(job, workers, scheduler)
+    place = Place(
+        workers, scheduler, cluster, Keys(tls_ca_file, tls_cert, tls_key), wait, dashboard
+    )
+    if dry_run:
+        from ..dry_run import plan, plan_as_text
+
+        place.pool(out)  # checks the cluster file
+        print(plan_as_text(plan(job)))
+    else:
+        run_and_show(job, place)
 
 
-def run_and_show(job: "Job", workers: int | None, scheduler: str | None = None) -> None:
-    from contextlib import closing
+def run_and_show(job: "Job", place: "Place") -> None:
+    from ..stopping import stopping_at_signals
 
-    from ...cluster.local import local_cluster
-    from ...cluster.pool import DaskPool
-    from ..evaluation import evaluate
-    from ..results import closing_table
+    with stopping_at_signals():
+        from ..evaluation import evaluate
+        from ..results import closing_table
 
-    def connect() -> "AbstractContextManager[Client]":
-        from distributed import Client
-
-        return Client(scheduler) if scheduler else local_cluster(workers)
-
-    with closing(DaskPool(connect)) as pool:
-        evaluation = evaluate(job, pool)
+        pool = place.pool(job.out)
+        try:
+            evaluation = evaluate(job, pool)
+        finally:
+            # Closing the local cluster would wait for its tasks, which end with the process.
+            if not (place.is_local and isinstance(sys.exception(), KeyboardInterrupt)):
+                pool.close()
     print(f"\n{closing_table(evaluation.runner, evaluation.assessment)}\n")
     print(f"Scores of {evaluation.runner.graph.result}: {job.out / 'scores.tsv'}")
     print(f"Error rates: {job.out / 'results.tsv'}")

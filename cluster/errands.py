@@ -1,0 +1,90 @@
+"""A task as it travels: bytes that `pickle.loads` runs.
+
+So the scheduler needs no segvox, and a worker without it fails the task instead of closing down.
+"""
+
+import copy
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from . import plugins
+from .errors import ClusterError, SegvoxError
+
+Check = Callable[[], None]  # raises SegvoxError on a worker that cannot take part
+
+
+@dataclass(frozen=True)
+class _Call:
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
+
+
+def parcel_of(job: Callable[[Any], Any], checks: Sequence[Check]) -> bytes:
+    """What the tasks of one map share. Each part is unpickled once those before it are in order."""
+    return pickle.dumps((tuple(map(pickle.dumps, checks)), plugins.loaded(), pickle.dumps(job)))
+
+
+def errand(parcel: bytes, block: Any) -> bytes:
+    return pickle.dumps(_Call(_run, (parcel, pickle.dumps(block))))
+
+
+def outcome(returned: Any) -> Any:
+    """What an errand returned, unless that is one of our errors."""
+    if isinstance(returned, SegvoxError):
+        raise returned
+    return returned
+
+
+def _run(parcel: bytes, block: bytes) -> Any:
+    try:
+        return _unpack(parcel)(pickle.loads(block))
+    except SegvoxError as error:
+        # Not raised, or the worker would log the task's arguments. The copy leaves the error's
+        # causes behind, which may not pickle.
+        return copy.copy(error)
+
+
+@lru_cache(maxsize=8)
+def _unpack(parcel: bytes) -> Callable[[Any], Any]:
+    """A worker keeps its latest jobs, and with them the models that they have loaded."""
+    checks, sources, job = pickle.loads(parcel)
+    for check in checks:
+        _pass(check)
+    for filename, source in sources:
+        plugins.load(filename, source)
+    _limit_blas()
+    return pickle.loads(job)
+
+
+@lru_cache(maxsize=64)
+def _pass(check: bytes) -> None:
+    """Once on each worker, so also on those that join a run under way."""
+    try:
+        pickle.loads(check)()
+    except SegvoxError as error:
+        raise ClusterError(f"worker {_own_name()}: {error}") from None
+
+
+def _own_name() -> str:
+    from distributed import get_worker
+
+    worker = get_worker()
+    return worker_name(worker.address, worker.name)
+
+
+def worker_name(address: str, name: Any) -> str:
+    return address if name == address else f"{name} ({address})"
+
+
+@cache
+def _limit_blas() -> None:
+    # Tasks fill the cores already, and a product's bits change with the number of threads.
+    threadpool_limits(1)
