@@ -30,7 +30,7 @@ class Embeddings(Vectors):
         return f"embeddings-{key_of(self.version, self.content)}"
 
     def compute(self, item: Item) -> Arrays:
-        return {"vector": np.mean([*item.each(self._of_utterance)], axis=0, dtype=np.float32)}
+        return {"vector": np.stack([*item.each(self._of_utterance)]).mean(axis=0)}
 
     def _of_utterance(self, item: Item) -> np.ndarray:
         utterance = item.utterance

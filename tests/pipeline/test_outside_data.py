@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from segvox.cluster.errors import InputError
 from segvox.pipeline.cli import app
+from segvox.pipeline.exporting import nist_results
+from segvox.stages.corpus import read_corpus
 from segvox.stages.formats.htk import HtkFeatures, read_htk, write_htk
 from segvox.stages.formats.kaldi import read_ark, read_scp, write_ark
 from segvox.stages.formats.ready_made import read_vectors
@@ -153,6 +155,17 @@ def test_scores_as_kaldi_and_nist_lines(finished, tmp_path):
             assert line == layout.format(**row, **capitals, sex=sex, decision=decision)
 
 
+def test_a_side_moves_from_the_id_to_its_own_field(tmp_path):
+    rows = ["utterance path speaker role sex channel", "ubm a 1 background m A"]
+    rows += ["own b 2245 enrol f A", "xcea_B c 2245 test f B", "take-b d 7 test m A"]
+    (tmp_path / "utterances.tsv").write_text("\n".join(rows).replace(" ", "\t"))
+    (tmp_path / "trials.tsv").write_text("model\ttest\n2245\txcea_B\n2245\ttake-b\n")
+    for name in "abcd":
+        (tmp_path / name).touch()
+    results = nist_results(read_corpus(tmp_path), np.array([2.5, -1]), with_side=True)
+    assert [*results] == [("2245", "xcea", 2.5, "f", "b"), ("2245", "take-b", -1, "f", "a")]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -194,3 +207,48 @@ def test_wrong_vectors_say_why(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(InputError, match=message):
         read_vectors(str(tmp_path / "a.npz"))
+
+
+VECTORS = """
+stages:
+  given:  {do: read_vectors}
+  cosine: {do: cosine, vectors: given}
+  snorm:  {do: normalise, scores: cosine, method: s}
+  plda:   {do: plda, vectors: given}
+"""
+
+
+@pytest.fixture
+def embeddings(small_corpus):
+    """For each utterance, its speaker's point and some noise."""
+    rng, rows = np.random.default_rng(0), read_rows(small_corpus / "utterances.tsv")
+    points = {row["speaker"]: rng.normal(size=12) for row in rows}
+    return {row["utterance"]: points[row["speaker"]] + 0.1 * rng.normal(size=12) for row in rows}
+
+
+def test_vectors_by_id_or_by_place_go_through_the_back_ends(embeddings, small_corpus, tmp_path):
+    write_ark(tmp_path / "x.ark", scp := tmp_path / "x.scp", embeddings.items())
+    by_id = run_inline(VECTORS, small_corpus, tmp_path / "a", f"given.file={scp}")
+    corpus = with_paths(small_corpus, tmp_path, read_scp(str(scp)))
+    by_place = run_inline(VECTORS, corpus, tmp_path / "b")
+    is_target = by_id.corpus.trials["target"].to_numpy()
+    for system in ("cosine", "snorm", "plda"):
+        scores = by_id.runner.scores[system]
+        assert scores[is_target].min() > scores[~is_target].max()
+        assert by_place.runner.scores[system] == pytest.approx(scores, rel=1e-4, abs=1e-5)
+
+
+def test_missing_and_changed_vectors_are_noticed(embeddings, small_corpus, tmp_path):
+    def run(vectors):
+        np.savez(tmp_path / "x.npz", **vectors)
+        return run_inline(VECTORS, small_corpus, tmp_path / "run", f"given.file={tmp_path}/x.npz")
+
+    before = run(embeddings)
+    tests = before.corpus.trials["test"].to_numpy()
+    after = run(embeddings | {tests[0]: -embeddings[tests[0]]})
+    changed = before.runner.scores["cosine"] != after.runner.scores["cosine"]
+    assert np.array_equal(changed, tests == tests[0])
+    with pytest.raises(InputError, match=f"{tests[0]}: .*has no vector"):
+        run({name: vector for name, vector in embeddings.items() if name != tests[0]})
+    with pytest.raises(InputError, match="none of the utterances"):
+        run({f"{name}.wav": vector for name, vector in embeddings.items()})
