@@ -18,15 +18,16 @@ def _spellings(**words: str) -> dict[str, str]:
     }
 
 
+NOT_GIVEN = ("", "-", "na", "n/a", "nan")  # as people, R and pandas write it
 ROLES = _spellings(
     background="bg ubm world",
     enrol="enroll enrolment enrollment",
     test="tests verify verification probe",
 )
 SEXES = _spellings(m="male man", f="female woman") | dict.fromkeys(
-    ("", "-", "?", "u", "unknown", "na", "n/a", "x", "other", "nonbinary"), ""
+    (*NOT_GIVEN, "?", "u", "unknown", "x", "other", "nonbinary"), ""
 )
-ANSWERS = _spellings(yes="y true 1 1.0", no="n false 0 0.0") | {"": "no"}
+ANSWERS = _spellings(yes="y true 1 1.0", no="n false 0 0.0") | dict.fromkeys(NOT_GIVEN, "no")
 LABELS = _spellings(
     target="tgt tar 1 1.0 true t yes y same genuine client",
     nontarget="non imp impostor imposter 0 0.0 -1 false f no n different",

@@ -1,5 +1,6 @@
 """Which utterances make up each model and each test of the trials."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
@@ -94,7 +95,7 @@ def _resolve(
 
 def _loosely(name: str) -> str:
     """What is left of an id that a spreadsheet took for a number, or a person retyped."""
-    return name.casefold().lstrip("0").removesuffix(".0")
+    return unicodedata.normalize("NFKC", name).casefold().lstrip("0").removesuffix(".0")
 
 
 def _by_loose_spelling(names: Iterable[str]) -> dict[str, str]:

@@ -26,7 +26,7 @@ def read_trials(source: str | Path) -> Table:
 
 def checked_trials(source: str | Path, problems: Problems) -> Table:
     table = read_table(source, ["model", "test"], aliases=ALIASES, headerless=_list_columns)
-    rows = table.rows
+    rows = table.rows[["model", "test", *table.rows.columns.drop(["model", "test"])]]
     if rows.empty:
         problems.note(f"{source} has no trials. Add a row for each model and test to compare.")
     empty = (rows["model"] == "") | (rows["test"] == "")
@@ -35,7 +35,10 @@ def checked_trials(source: str | Path, problems: Problems) -> Table:
     if "target" in rows:
         problems.note(f"{source} has both a 'label' and a 'target' column. Rename or remove one.")
     if "label" not in rows:
-        return table
+        for name in rows.columns[2:]:
+            if {text.lower() for text in rows[name].cat.categories} == {"target", "nontarget"}:
+                problems.note(f"{source}: the column {name!r} holds labels. Name it label.")
+        return Table(table.source, rows)
     labels, rows = rows["label"], rows.drop(columns="label")
     if (labels != "").any():
         words = meanings(labels, LABELS)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .cells import ANSWERS, ROLES, SEXES, meanings, parse_numbers
+from .cells import ANSWERS, NOT_GIVEN, ROLES, SEXES, meanings, parse_numbers
 from .locations import missing_files, require_table, resolve
 from .problems import Problems
 from .tables import Table, read_table
@@ -14,12 +14,12 @@ ALIASES = {
     **dict.fromkeys(("utt", "uttid", "utteranceid"), "utterance"),
     **dict.fromkeys(("file", "filepath"), "path"),
     **dict.fromkeys(("spk", "spkid", "speakerid"), "speaker"),
-    **dict.fromkeys(("begin", "starttime", "starts", "startseconds"), "start"),
-    **dict.fromkeys(("stop", "endtime", "ends", "endseconds"), "end"),
+    **dict.fromkeys(("begin", "starttime", "starts", "startsec", "startseconds"), "start"),
+    **dict.fromkeys(("stop", "endtime", "ends", "endsec", "endseconds"), "end"),
     "gender": "sex",
     "sessionid": "session",
 }
-CHANNELS = {"": -1, "a": 0, "b": 1} | {
+CHANNELS = {**dict.fromkeys(NOT_GIVEN, -1), "a": 0, "b": 1} | {
     spelling: number - 1 for number in range(1, 100) for spelling in (f"{number}", f"{number}.0")
 }
 
@@ -120,7 +120,9 @@ def _spans(table: Table, problems: Problems) -> dict[str, np.ndarray]:
     first, last = np.split(parse_numbers(texts), [len(start.cat.categories)])
     times = {"start": first[start.cat.codes], "end": last[end.cat.codes]}
     for name, seconds in times.items():
-        bad = (table.rows[name] != "").to_numpy() & ~(np.isfinite(seconds) & (seconds >= 0))
+        column = table.rows[name].cat
+        given = ~column.categories.str.lower().isin(NOT_GIVEN)[column.codes]
+        bad = given & ~(np.isfinite(seconds) & (seconds >= 0))
         cure = "Write seconds like 1234.5, or leave it empty for the whole recording."
         problems.add(table, bad, f"an unreadable or negative {name}", ["utterance", name], cure)
         seconds[bad] = np.nan

@@ -91,7 +91,7 @@ def _check(requests: Sequence[Request], options: Options) -> None:
         raise InputError(
             "there is nothing to evaluate. Give a SOURCE folder, or --enrol and --test."
         )
-    if options.channel.lower() not in CHANNELS:
+    if options.channel and CHANNELS.get(options.channel.lower(), -1) < 0:
         raise InputError(f"--channel {options.channel} is not A, B or a number from 1.")
     if not 0 < options.sample_tests < math.inf:
         raise InputError("--sample-tests takes a share such as 0.5, or a number of tests.")

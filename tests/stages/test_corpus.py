@@ -57,6 +57,7 @@ def test_other_spellings_give_the_same_corpus(folder):
     utterances = UTTERANCES.replace(",", ";").replace("1.5", "1,5").replace("audio/", ".\\audio\\")
     for old, new in {";m;": ";Male;", ";f;": ";F;", "enrol": "Enroll", ";B;": ";2;"}.items():
         utterances = utterances.replace(old, new)
+    utterances = utterances.replace(";;;;01", ";NA;NA;NaN;01")
     trials = TRIALS.replace("nontarget", "IMP").replace("target", "1")
     other = read_corpus(folder(utterances.replace("sex", "Gender"), trials))
     pd.testing.assert_frame_equal(other.utterances, clean.utterances)
@@ -103,6 +104,10 @@ def test_all_faults_are_listed_at_once(folder):
     assert all(fault in message for _, _, fault, _ in FAULTS)
     assert "2 rows with a missing file" in message
     assert "is '007' meant?" in message
+
+
+def test_labels_under_another_name_are_not_taken_for_a_blind_run(folder):
+    assert "Name it label" in refusal(read_corpus, folder(trials=TRIALS.replace("label", "lable")))
 
 
 def test_an_id_with_two_meanings_is_refused(folder):
