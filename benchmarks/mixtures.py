@@ -1,0 +1,83 @@
+"""What the benchmarks of mixtures share: frames of speech, states trained on them, and a timer."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from segvox.kernels.estimation import Parameter, estimate, with_max_duration
+from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.gaussians import floors_for
+from segvox.kernels.mixture import Mixture
+from segvox.kernels.states import Search, States
+from segvox.stages.audio import read_chunks
+from segvox.stages.corpus import read_corpus
+from segvox.stages.synthetic import write_corpus
+
+Key = TypeVar("Key")
+Cepstra = list[tuple[np.ndarray, np.ndarray]]
+
+ANALYSIS = Analysis(cepstra=23)
+SHAPINGS = {
+    13: Shaping(cepstra=12, deltas=False),
+    19: Shaping(cepstra=18, deltas=False),
+    40: Shaping(cepstra=19),
+    72: Shaping(accelerations=True),
+}
+N_ANALYSED = 100_000  # frames, before speech detection
+N_PASSES = 8
+
+
+def read_arguments(description: str | None) -> tuple[Cepstra, bool]:
+    """The cepstra of the corpus on the command line, and whether other shapes are wanted."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("corpus", nargs="?", help="a corpus folder; by default, synthetic voices")
+    parser.add_argument("--shapes", action="store_true", help="also time unusual sizes")
+    arguments = parser.parse_args()
+    threadpool_limits(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        table = read_corpus(arguments.corpus or write_corpus(scratch)).utterances
+        cepstra: Cepstra = []
+        for path in np.random.default_rng(0).permutation(table["path"].to_numpy()):
+            cepstra.append(analyse(read_chunks(str(path), rate=ANALYSIS.rate), ANALYSIS))
+            if sum(len(energy) for _, energy in cepstra) >= N_ANALYSED:
+                break
+    return cepstra, arguments.shapes
+
+
+def speech(cepstra: Cepstra, n_features: int) -> tuple[np.ndarray, np.ndarray]:
+    """All the utterances' frames in a row, and the breaks between their stretches."""
+    frames, breaks = zip(*(shape(*each, SHAPINGS[n_features]) for each in cepstra), strict=True)
+    starts = np.cumsum([0, *map(len, frames[:-1])])
+    return np.concatenate(frames), np.concatenate([*map(np.add, breaks, starts)])
+
+
+def trained(frames: np.ndarray, breaks: np.ndarray, n_states: int, max_duration: int) -> States:
+    """A GMM by soft EM, or segmental states by Viterbi passes, seeded from random frames."""
+    means = np.random.default_rng(0).choice(frames, n_states).astype(np.float64)
+    variances = np.tile(frames.var(axis=0, dtype=np.float64), (n_states, 1))
+    gaussians = States.gaussians(means, variances, np.full(n_states, 1 / n_states))
+    states, floors = with_max_duration(gaussians, max_duration), floors_for(frames, 0.01)
+    search = Search("viterbi" if max_duration > 1 else "forward-backward")
+    update: list[Parameter] = ["midpoints", "variances", "weights"]
+    for number in range(1, N_PASSES + 1):
+        update += ["slopes"] if number == N_PASSES // 2 else []
+        update += ["durations"] if number == N_PASSES else []
+        statistics = Mixture(states, search).statistics(frames, breaks)
+        states = estimate(states, statistics, update, floors)
+    return states
+
+
+def best_times(jobs: Mapping[Key, Callable[[], object]], n_rounds: int) -> dict[Key, float]:
+    """Each job's least processor time. They take turns, so that a busy spell slows them all."""
+    best = dict.fromkeys(jobs, np.inf)
+    for _ in range(n_rounds):
+        for key, job in jobs.items():
+            start = time.process_time()
+            job()
+            best[key] = min(best[key], time.process_time() - start)
+    return best
