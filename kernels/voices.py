@@ -116,7 +116,8 @@ def say(words: Sequence[str], voice: Voice, rng: Generator) -> tuple[np.ndarray,
     samples = rng.random(len(controls) * STEP, np.float32) - 0.5
     _synthesise(controls, np.append(voice.bandwidths, 900.0), voice.softness, voice.breath, samples)
     samples *= 0.5 / max(abs(samples).max(), 1e-9)
-    return samples, np.column_stack([ends[pauses[:-1]], ends[pauses[1:] - 1]])
+    before = pauses[:-1] + (rows[pauses[:-1] + 1] == _ROWS["closure"])  # which is silent too
+    return samples, np.column_stack([ends[before], ends[pauses[1:] - 1]])
 
 
 def _glide(controls: np.ndarray, span: int) -> np.ndarray:
