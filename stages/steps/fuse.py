@@ -140,7 +140,7 @@ class FuseStage(Stage):
             other = work_on(development, work)
             scores = _scores(systems, other, other.data.trials)
             fusion = _fit(scores, development.trials["target"].to_numpy(), self.prior)
-            work.remark(f"fitted on {len(scores):,} development trials: {_described(fusion)}")
+            other.remark(f"fitted on {len(scores):,} development trials: {_described(fusion)}")
             return Fused(systems, fusion, fitted=True)
         if any(map(_cross_validates, systems)):
             raise InputError(
