@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from . import plugins
@@ -60,7 +61,7 @@ def _unpack(parcel: bytes) -> Callable[[Any], Any]:
         _pass(check)
     for filename, source in sources:
         plugins.load(filename, source)
-    _limit_blas()
+    _tune_the_process()
     return pickle.loads(job)
 
 
@@ -85,6 +86,8 @@ def worker_name(address: str, name: Any) -> str:
 
 
 @cache
-def _limit_blas() -> None:
+def _tune_the_process() -> None:
     # Tasks fill the cores already, and a product's bits change with the number of threads.
     threadpool_limits(1)
+    # Once glibc has freed a block this large, it keeps smaller ones rather than map them afresh.
+    np.empty(16 << 20, np.uint8)

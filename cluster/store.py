@@ -191,6 +191,14 @@ class Reader:
                 arrays[name] = self._read(pack, column, position)
         return arrays
 
+    def read_many(
+        self, addresses: Sequence[Address], name: str
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """One array of each entry, with its index among the addresses, pack by pack."""
+        for index in sorted(range(len(addresses)), key=lambda index: addresses[index][:2]):
+            pack, position, _ = addresses[index]
+            yield index, self._read(pack, _columns(self._store, pack)[name], position)
+
     def _read(self, pack: str, column: Column, position: int) -> np.ndarray:
         try:
             values = column.read(self._file(f"{pack}/{column.chunk}"), position)

@@ -58,6 +58,15 @@ class Runner:
             list(self.pool.map("repair", store.retract_if_damaged, store.packs(shelf)))
         self.shelves.listings.clear()
 
+    def run_stage(self, node: Node) -> None:
+        """One whose inputs are made."""
+        with timed(self.progress[node.name]):
+            work = self.work(node.name)
+            inputs = {stage: self.products[source] for stage, source in node.inputs.items()}
+            made = self.products[node.name] = node.stage.given(inputs).run(work)
+            if isinstance(made, Scorer) and len(self.data.trials):
+                self.scores[node.name] = made.score(work, self.data.trials)
+
     def work(self, node: str) -> Work:
         return self.make_work(self.data, self.shelves, self.pool, self.progress[node])
 
@@ -95,12 +104,7 @@ class Runner:
 
     def _run_stage(self, node: Node, ended: queue.Queue[tuple[str, BaseException | None]]) -> None:
         try:
-            with timed(self.progress[node.name]):
-                work = self.work(node.name)
-                inputs = {stage: self.products[source] for stage, source in node.inputs.items()}
-                made = self.products[node.name] = node.stage.given(inputs).run(work)
-                if isinstance(made, Scorer) and len(self.data.trials):
-                    self.scores[node.name] = made.score(work, self.data.trials)
+            self.run_stage(node)
         except BaseException as error:
             ended.put((node.name, error))
         else:

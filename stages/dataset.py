@@ -130,7 +130,7 @@ def locate(
     """An utterance from a row of the table, where -1 and NaN stand for what is not given."""
     channel = max(channel, 0)
     first, last = (None if math.isnan(time) else float(time) for time in (start, end))
-    whole = recording.info.seconds if recording.info else 0.0
+    whole = recording.seconds
     seconds = max(min(last or whole, whole) - (first or 0.0), 0.0)
     fingerprint = digest(f"{recording.digest} {channel} {first} {last}".encode())
     return Utterance(name, fingerprint, path, channel, first, last, seconds, text)

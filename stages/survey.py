@@ -33,6 +33,11 @@ EVERY_WORKER = "Every worker must be able to read the audio: at the same path, o
 class Recording(NamedTuple):
     digest: str
     info: AudioInfo | None  # None if unreadable, which the stage that wants its samples reports
+    guessed_seconds: float = 0.0  # in a dry run, for a file that was not opened
+
+    @property
+    def seconds(self) -> float:
+        return self.info.seconds if self.info else self.guessed_seconds
 
 
 Survey = Callable[[Sequence[str], Shelves, Pool, Progress], dict[str, Recording]]
@@ -50,7 +55,7 @@ def survey(
     pool.require(partial(_check_readable, _one_from_each_folder(paths)))
     files = stamped(paths)
     missing = [file for file in files if file.stamp not in shelves[SHELF]]
-    blocks = deal(missing, [file.size + BYTES_A_FILE for file in missing], BLOCK_BYTES)
+    blocks = blocks_of(missing)
     for listing in (
         pool.map(progress.name, partial(_survey, shelves.store), blocks) if blocks else ()
     ):
@@ -59,6 +64,10 @@ def survey(
         progress.rounds_done += 1 / len(blocks)
     progress.computed, progress.reused = len(missing), len(files) - len(missing)
     return {file.path: recording_from(*shelves[SHELF][file.stamp].note) for file in files}
+
+
+def blocks_of(files: Sequence[File]) -> list[Sequence[File]]:
+    return deal(files, [file.size + BYTES_A_FILE for file in files], BLOCK_BYTES)
 
 
 def stamped(paths: Sequence[str]) -> list[File]:
@@ -120,7 +129,7 @@ def _survey(store: Store, files: Sequence[File]) -> Listing:
     entries = {}
     for file in files:
         try:
-            content, info = describe(file.path)
+            content, info, _ = describe(file.path)
         except InputError as error:
             if isinstance(error.__cause__, OSError):
                 raise InputError(f"{error}. {EVERY_WORKER}") from None

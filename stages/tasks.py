@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,14 +91,14 @@ class Tile(NamedTuple):
     keys: Sequence[str]
     tests: Sequence[Group]
     models: Sequence[Group]
-    rows: Sequence[np.ndarray]  # for each test, indices into `models`
+    rows: np.ndarray  # indices into `models`, test after test
+    counts: np.ndarray  # of each test's rows
 
 
 def score_tile(comparison: Comparison, desk: Desk, tile: Tile) -> None:
     """A pair with an unusable side scores NaN."""
     tests, test_problems = _load(desk, comparison.tests, tile.tests)
-    lengths = [len(rows) for rows in tile.rows]
-    rows, columns = np.concatenate(tile.rows), np.repeat(np.arange(len(lengths)), lengths)
+    rows, columns = tile.rows, np.repeat(np.arange(len(tile.tests)), tile.counts)
     scores = np.full(len(rows), np.nan)
     model_problems = {}
     for first in range(0, len(tile.models), MODELS_PER_TILE):
@@ -109,11 +110,11 @@ def score_tile(comparison: Comparison, desk: Desk, tile: Tile) -> None:
         if (wanted := (row_of >= 0) & (column_of >= 0)).any():
             sides = [*models.values()], [*tests.values()]
             scores[wanted] = comparison.compare(*sides, row_of[wanted], column_of[wanted])
-    for column, own in enumerate(np.split(scores, np.cumsum(lengths)[:-1])):
+    for column, (start, end) in enumerate(pairwise([0, *np.cumsum(tile.counts).tolist()])):
         problems = [*test_problems.get(column, ())]
         if model_problems:
-            problems += [p for row in tile.rows[column] for p in model_problems.get(row, ())]
-        desk.file(comparison.key, tile.keys[column], {"scores": own}, problems)
+            problems += [p for row in rows[start:end] for p in model_problems.get(row, ())]
+        desk.file(comparison.key, tile.keys[column], {"scores": scores[start:end]}, problems)
 
 
 def _load(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
@@ -56,6 +57,8 @@ def singly(utterances: Sequence[Utterance]) -> list[Group]:
 class Pairs:
     """What is to be scored: `models[rows[i]]` on `tests[columns[i]]`."""
 
+    is_complete = False  # whether each test meets all the models, in their order
+
     def __init__(
         self, models: Sequence[Group], tests: Sequence[Group], rows: np.ndarray, columns: np.ndarray
     ) -> None:
@@ -66,13 +69,29 @@ class Pairs:
         """All pairs, so that their scores reshape to (tests, models)."""
         rows = np.tile(np.arange(len(models), dtype=np.int32), len(tests))
         columns = np.repeat(np.arange(len(tests), dtype=np.int32), len(models))
-        return cls(models, tests, rows, columns)
+        pairs = cls(models, tests, rows, columns)
+        pairs.is_complete = True
+        return pairs
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @cached_property
+    def counts(self) -> np.ndarray:
+        """How many pairs each test is in."""
+        if self.is_complete:
+            return np.full(len(self.tests), len(self.models))
+        return np.bincount(self.columns, minlength=len(self.tests))
+
+    @cached_property
     def by_test(self) -> list[np.ndarray]:
         """The indices of each test's pairs."""
         order = np.argsort(self.columns, kind="stable")
-        return np.split(order, np.cumsum(np.bincount(self.columns, minlength=len(self.tests)))[:-1])
+        return [order[start:end] for start, end in pairwise([0, *np.cumsum(self.counts).tolist()])]
+
+    def rows_of(self, columns: Sequence[int]) -> np.ndarray:
+        """The models that any of these tests meet."""
+        needed = np.full(len(self.models), self.is_complete and len(columns) > 0)
+        for column in () if self.is_complete else columns:
+            needed[self.rows[self.by_test[column]]] = True
+        return np.flatnonzero(needed)

@@ -7,7 +7,8 @@ again is resuming.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, compress
+from itertools import chain
+from operator import mul
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -28,18 +29,19 @@ if TYPE_CHECKING:
 
 Thing = TypeVar("Thing")
 
-LONGEST_BLOCK = 2400.0  # seconds of audio
-SHORTEST_BLOCK = 120.0
+# In seconds of audio. Blocks grow past the usual size only in a corpus that has enough of them for
+# hundreds of workers, whose scheduler would not keep up with short tasks.
+SHORTEST_BLOCK, USUAL_BLOCK, LONGEST_BLOCK = 120.0, 2400.0, 19_200.0
+ENOUGH_BLOCKS = 1024
 ITEM_SECONDS = 8.0  # what an item weighs beyond its audio, which bounds the results in a block
+MODELS_A_WEIGHT = 32  # a test that is compared with more models than this weighs more
 FAN_IN = 16
 
 
 class Work:
     def __init__(self, data: "Dataset", shelves: Shelves, pool: Pool, progress: Progress) -> None:
         self.data, self.shelves, self.pool, self.progress = data, shelves, pool, progress
-        self._keeping: list[
-            tuple[str, list[str]]
-        ] = []  # keys under way, with their scratch shelves
+        self._keeping: list[tuple[str, list[str]]] = []  # under way, with their scratch shelves
 
     def remark(self, text: str) -> None:
         """Tells the user something that the stage decided."""
@@ -61,18 +63,24 @@ class Work:
             return
         wanted = {collection.key_for(group): group for group in groups}
         with self._writing(collection, self._missing(collection.key, wanted).values()):
-            missing = sorted(self._missing(collection.key, wanted).values(), key=_reading_order)
-            blocks = _deal(missing, map(_seconds, missing))
-            orders = ((block, self._addresses(collection, block)) for block in blocks)
-            self._send(partial(tasks.fill, collection), orders, len(blocks))
+            missing = self._missing(collection.key, wanted)
+            self._make(collection, missing)
         self._count(collection.key, wanted, len(missing))
+
+    def _make(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
+        groups = sorted(missing.values(), key=_reading_order)
+        blocks = in_blocks(groups, map(seconds_of, groups))
+        orders = ((block, self._addresses(collection, block)) for block in blocks)
+        self._send(partial(tasks.fill, collection), orders, len(blocks))
 
     def values(self, collection: Collection[Thing], groups: Sequence[Group]) -> list[Thing | None]:
         """Each group's result, or None if it has none, brought to the client: keep them small."""
         self.fill(collection, groups)
         with self.shelves.store.reader() as reader:
             desk = Desk(reader, {key: self.shelves[key] for key in collection.reach})
-            values = [Item(desk, group).get(collection) for group in groups]
+            values: list[Thing | None] = [None] * len(groups)
+            for at in _in_reading_order(groups):
+                values[at] = Item(desk, groups[at]).get(collection)
         self.progress.problems += desk.problems
         return values
 
@@ -80,25 +88,28 @@ class Work:
         """The training's result, which may depend on its fields and the background speech alone."""
         kind = training.key.partition("-")[0]
         key = f"{kind}-{key_of(training, self.data.background_key(training.depends_on_text))}"
+        self.shelves.used.update(training.reach)
         with self.shelves.writing([key]):
             if missing := key not in self.shelves[key]:
-                n_earlier = len(self.progress.problems)
-                with self._scratch(key):
-                    arrays = training.train(self)
-                    entry = Entry(arrays, as_note(self.progress.problems[n_earlier:]))
-                    self.shelves.add({key: self.shelves.store.write(key, {key: entry})})
+                self._train(training, key)
             else:
                 self.progress.rounds_done += 1
         self._count(key, [key], int(missing))
-        return Stored(key, self.shelves.store, self.shelves[key][key])
+        address = self.shelves[key][key]
+        return Stored(key, self.shelves.store, address if address.pack else None)
+
+    def _train(self, training: Training, key: str) -> None:
+        n_earlier = len(self.progress.problems)
+        with self._scratch(key):
+            arrays = training.train(self)
+            entry = Entry(arrays, as_note(self.progress.problems[n_earlier:]))
+            self.shelves.add({key: self.shelves.store.write(key, {key: entry})})
 
     def total(self, summand: Sum, groups: Sequence[Group], *, one_block: bool = False) -> Arrays:
         """For a `Training`: adds up blocks of the groups, in a tree fixed by their order."""
-        owner, scratch = self._keeping[-1]
-        scratch.append(shelf := f"sums-{key_of(owner, summand)}")
-        blocks = [groups] if one_block else _deal(groups, map(summand.weight, groups))
-        keyed = {_block_key(block, summand): block for block in blocks}
+        shelf, blocks = self._blocks_to_sum(summand, groups, one_block)
         keys = [_block_key(block, summand) for block in blocks]
+        keyed = dict(zip(keys, blocks, strict=True))
         with self._writing(summand, groups):
             missing = self._missing(shelf, keyed)
             orders = ((each, self._addresses(summand, each[1])) for each in missing.items())
@@ -113,32 +124,59 @@ class Work:
         with self.shelves.store.reader() as reader:
             return tasks.add_up(map(reader.read, self._located(shelf, keys)))
 
+    def _blocks_to_sum(
+        self, summand: Sum, groups: Sequence[Group], one_block: bool
+    ) -> tuple[str, list[Sequence[Group]]]:
+        """And the shelf for their sums."""
+        owner, scratch = self._keeping[-1]
+        scratch.append(shelf := f"sums-{key_of(owner, summand)}")
+        return shelf, [groups] if one_block else in_blocks(groups, map(summand.weight, groups))
+
     def scores(self, comparison: tasks.Comparison, pairs: Pairs) -> np.ndarray:
         """A score for each pair. They are filed by test, so a new test costs only its own."""
         keys = _score_keys(comparison, pairs)
+        self.shelves.used.update(comparison.reach)
         with self.shelves.writing([comparison.key]):
             missing = self._missing(comparison.key, {key: at for at, key in enumerate(keys)})
             columns = sorted(missing.values(), key=lambda at: _reading_order(pairs.tests[at]))
             tests = [pairs.tests[column] for column in columns]
-            self.fill(comparison.models, _rows_of(pairs, columns)[0])
+            self.fill(comparison.models, [pairs.models[row] for row in pairs.rows_of(columns)])
             self.fill(comparison.tests, tests)
-            blocks = _deal(columns, map(comparison.weight, tests))
-            orders = (self._tile(comparison, pairs, keys, block) for block in blocks)
-            self._send(partial(tasks.score_tile, comparison), orders, len(blocks))
+            shares = np.maximum(pairs.counts[columns] / MODELS_A_WEIGHT, 1).tolist()
+            blocks = in_blocks(columns, map(mul, map(comparison.weight, tests), shares))
+            self._compare(comparison, pairs, keys, blocks)
         self._count(comparison.key, set(keys), len(missing))
+        return self._read_scores(self._located(comparison.key, keys), pairs)
+
+    def _compare(
+        self,
+        comparison: tasks.Comparison,
+        pairs: Pairs,
+        keys: Sequence[str],
+        blocks: Sequence[Sequence[int]],
+    ) -> None:
+        ranks = np.argsort(_in_reading_order(pairs.models))
+
+        def order(columns: Sequence[int]) -> tuple[tasks.Tile, Mapping[str, Listing]]:
+            needed = pairs.rows_of(columns)
+            needed = needed[np.argsort(ranks[needed])]
+            places = np.empty(len(pairs.models), np.int32)
+            places[needed] = np.arange(len(needed))
+            models, tests = [pairs.models[r] for r in needed], [pairs.tests[c] for c in columns]
+            rows = places[pairs.rows[np.concatenate([pairs.by_test[c] for c in columns])]]
+            tile = tasks.Tile(
+                [keys[c] for c in columns], tests, models, rows, pairs.counts[columns]
+            )
+            return tile, self._addresses(comparison, [*models, *tests])
+
+        self._send(partial(tasks.score_tile, comparison), map(order, blocks), len(blocks))
+
+    def _read_scores(self, addresses: Sequence[Address], pairs: Pairs) -> np.ndarray:
         scores = np.empty(len(pairs))
         with self.shelves.store.reader() as reader:
-            for address, at in zip(self._located(comparison.key, keys), pairs.by_test, strict=True):
-                scores[at] = reader.read(address)["scores"]
+            for column, own in reader.read_many(addresses, "scores"):
+                scores[pairs.by_test[column]] = own
         return scores
-
-    def _tile(
-        self, comparison: tasks.Comparison, pairs: Pairs, keys: list[str], columns: Sequence[int]
-    ) -> tuple[tasks.Tile, Mapping[str, Listing]]:
-        tests = [pairs.tests[column] for column in columns]
-        models, rows = _rows_of(pairs, columns)
-        tile = tasks.Tile([keys[column] for column in columns], tests, models, rows)
-        return tile, self._addresses(comparison, [*models, *tests])
 
     def _send(
         self, job: Callable[[Desk, Any], None], orders: Iterable[Any], n_tasks: int, rounds: int = 1
@@ -157,7 +195,7 @@ class Work:
         return {key: thing for key, thing in wanted.items() if key not in listing}
 
     def _located(self, shelf: str, keys: Iterable[str]) -> list[Address]:
-        return [self.shelves[shelf][key] for key in keys]
+        return [*map(self.shelves[shelf].__getitem__, keys)]
 
     def _addresses(self, reader: Computation, groups: Sequence[Group]) -> dict[str, Listing]:
         """Where a task finds what exists already of all that it may read."""
@@ -170,14 +208,14 @@ class Work:
 
     def _writing(self, reader: Computation, groups: Iterable[Group]) -> Any:
         """Locks the shelves to which tasks on these groups may add."""
+        self.shelves.used.update(reader.reach)
         groups = [*groups]
-        utterances = singly([*chain.from_iterable(groups)])
         return self.shelves.writing(
             shelf
             for shelf, collection in reader.reach.items()
             if any(
                 collection.key_for(unit) not in self.shelves[shelf]
-                for unit in (utterances if collection.per_utterance else groups)
+                for unit in (zip(chain(*groups)) if collection.per_utterance else groups)
             )
         )
 
@@ -200,13 +238,21 @@ class Work:
             self.progress.problems += address.note or ()
 
 
-def _seconds(group: Group) -> float:
-    return sum(utterance.seconds for utterance in group)
+def seconds_of(group: Group) -> float:
+    return sum([utterance.seconds for utterance in group])
 
 
-def _deal(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequence[Thing]]:
-    weights = [each + ITEM_SECONDS for each in seconds]
-    return deal(things, weights, min(max(sum(weights) / 3, SHORTEST_BLOCK), LONGEST_BLOCK))
+def in_blocks(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequence[Thing]]:
+    """By a rule that knows nothing of the workers, so that sums are the same on any cluster."""
+    weights = np.fromiter(seconds, float) + ITEM_SECONDS
+    total = weights.sum()
+    limit = np.clip(total / 3, SHORTEST_BLOCK, USUAL_BLOCK)
+    return deal(things, weights, np.clip(total / ENOUGH_BLOCKS, limit, LONGEST_BLOCK))
+
+
+def _in_reading_order(groups: Sequence[Group]) -> list[int]:
+    """Results are packed in this order, so following it opens each pack once."""
+    return sorted(range(len(groups)), key=lambda at: _reading_order(groups[at]))
 
 
 def _reading_order(group: Group) -> tuple[str, float]:
@@ -220,17 +266,11 @@ def _block_key(block: Sequence[Group], summand: Sum) -> str:
 def _score_keys(comparison: tasks.Comparison, pairs: Pairs) -> list[str]:
     with_text = comparison.depends_on_text
     models = np.array([group_key(model, with_text=with_text) for model in pairs.models], "S")
+    if pairs.is_complete:
+        lists = [digest(models.tobytes())] * len(pairs.tests)
+    else:
+        lists = (digest(models[pairs.rows[at]].tobytes()) for at in pairs.by_test)
     return [
-        digest(group_key(test, with_text=with_text).encode() + models[pairs.rows[at]].tobytes())
-        for test, at in zip(pairs.tests, pairs.by_test, strict=True)
+        digest(f"{group_key(test, with_text=with_text)} {own_models}".encode())
+        for test, own_models in zip(pairs.tests, lists, strict=True)
     ]
-
-
-def _rows_of(pairs: Pairs, columns: Sequence[int]) -> tuple[list[Group], list[np.ndarray]]:
-    """The models that some tests need, and each test's rows among those."""
-    rows = [pairs.rows[pairs.by_test[column]] for column in columns]
-    needed = np.zeros(len(pairs.models), dtype=bool)
-    for each in rows:
-        needed[each] = True
-    places = np.cumsum(needed, dtype=np.int32) - 1
-    return [*compress(pairs.models, needed)], [places[each] for each in rows]
