@@ -7,7 +7,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -53,13 +53,17 @@ def codebook_jobs(folder: str, features: str) -> list[tuple[np.ndarray, int]]:
     return [(frames, min(size, len(frames))) for frames, size in jobs if len(frames)]
 
 
+def their_distortion(frames: np.ndarray, n_centres: int, **options: Any) -> float:
+    fitted: Any = KMeans(n_centres, **options).fit(frames)
+    return fitted.inertia_ / frames.size
+
+
 def compare_passes(frames: np.ndarray) -> None:
     """The time of one pass is that of many less that of one, which leaves out the setting up."""
     centres = frames[np.random.default_rng(0).choice(len(frames), 300, replace=False)]
 
     def theirs(passes: int) -> float:
-        fitted = KMeans(len(centres), init=centres, max_iter=passes, tol=0).fit(frames)
-        return fitted.inertia_ / frames.size
+        return their_distortion(frames, len(centres), init=centres, max_iter=passes, tol=0)
 
     def ours(passes: int) -> float:
         return lloyd(frames, centres, passes=passes).distortion
@@ -76,14 +80,14 @@ def compare_passes(frames: np.ndarray) -> None:
 
 def compare_codebooks(jobs: list[tuple[np.ndarray, int]]) -> None:
     def theirs() -> list[float]:
-        return [KMeans(size, random_state=0).fit(x).inertia_ / x.size for x, size in jobs]
+        return [their_distortion(x, size, random_state=0) for x, size in jobs]
 
     def ours() -> list[float]:
         return [kmeans(x, size, rng=np.random.default_rng(0)).distortion for x, size in jobs]
 
     print(f"{len(jobs):,} codebooks from {sum(len(frames) for frames, _ in jobs):,} frames")
-    seconds, distortions = zip(timed(ours), timed(theirs), strict=True)
-    means = np.mean(distortions, axis=1)
+    runs = timed(ours), timed(theirs)
+    seconds, means = [taken for taken, _ in runs], [np.mean(each) for _, each in runs]
     for name, taken, mean in zip(("segvox", "scikit-learn"), seconds, means, strict=True):
         print(f"  {name:<13}{taken:>8.2f} s, mean distortion {mean:.4f}")
     print(
