@@ -1,13 +1,15 @@
 """A corpus folder, read and checked as a whole before any work starts."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
+from ...cluster.errors import InputError
+from ..audio import AudioInfo, probe
 from .leaks import check_leaks
 from .locations import absolute, require_table
 from .members import Members, checked_groups, resolve_members
@@ -17,6 +19,7 @@ from .trials import checked_trials
 from .utterances import checked_utterances
 
 OVERSHOOT_SECONDS = 0.5  # an end this far past the file's is clipped, as Kaldi does
+MOST_HEADERS_ON_FAILURE = 5000  # so that a refusal stays quick
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +47,6 @@ class Corpus:
         return self.listing.where(self.listing.rows.index[self.utterances.index.get_loc(utterance)])
 
 
-class Header(Protocol):
-    @property
-    def channels(self) -> int: ...
-    @property
-    def seconds(self) -> float: ...
-
-
 def read_corpus(folder: str | Path) -> Corpus:
     """Reads a folder or URL. Raises one InputError that lists every problem of its tables."""
     folder, problems = absolute(folder), Problems()
@@ -66,7 +62,10 @@ def read_corpus(folder: str | Path) -> Corpus:
     models, tests = resolve_members(trials, utterances, groups, problems)
     _check_background(utterances, problems)
     check_leaks(utterances, trials, models, tests, problems)
-    problems.raise_any()
+    if problems:
+        # A run reads the headers only of a sound corpus. Their problems belong in this list too.
+        _check_headers(utterances, _first_headers(utterances), problems)
+        raise problems.error()
     by_id = utterances.rows.set_index("utterance")
     return Corpus(folder, by_id, trials.rows.reset_index(drop=True), models, tests, utterances)
 
@@ -90,9 +89,22 @@ def read_utterances(folder: str | Path) -> Corpus:
     return Corpus(folder, utterances.rows.set_index("utterance"), trials, {}, {}, utterances)
 
 
-def check_audio(corpus: Corpus, infos: Mapping[str, Header]) -> None:
+def check_audio(corpus: Corpus, infos: Mapping[str, AudioInfo]) -> None:
     """Checks the rows against their files' headers, given by path. Other rows are passed over."""
-    table, problems = corpus.listing, Problems()
+    problems = Problems()
+    _check_headers(corpus.listing, infos, problems)
+    problems.raise_any()
+
+
+def _first_headers(utterances: Table) -> dict[str, AudioInfo]:
+    headers = {}
+    for path in utterances.rows["path"].unique()[:MOST_HEADERS_ON_FAILURE]:
+        with suppress(InputError):
+            headers[path] = probe(path)
+    return headers
+
+
+def _check_headers(table: Table, infos: Mapping[str, AudioInfo], problems: Problems) -> None:
     rows, show = table.rows, ["utterance", "path"]
     headers = [infos.get(path) for path in rows["path"].tolist()]
     channels = np.array([header.channels if header else np.nan for header in headers])
@@ -114,4 +126,3 @@ def check_audio(corpus: Corpus, infos: Mapping[str, Header]) -> None:
     bad = (rows["start"] >= seconds) | (rows["end"] > seconds + OVERSHOOT_SECONDS)
     cure = "Give start and end in seconds, and check that the file is whole."
     problems.add(table, bad, "a span past the end of the file", show, cure, has_seconds)
-    problems.raise_any()

@@ -173,7 +173,7 @@ def _read_columns(
     floats = {place: [np.empty(0)] for place, kind in kinds.items() if not kind}
     for chunk in _chunks(source, file, shape, kinds):
         for place, column in texts.items():
-            cells = np.ascontiguousarray(chunk[place].to_numpy())
+            cells = np.ascontiguousarray(chunk[str(place)].to_numpy())
             if (
                 cells.dtype.kind == "S"
                 and cells.view(np.uint8)[cells.itemsize - 1 :: cells.itemsize].any()
@@ -182,7 +182,7 @@ def _read_columns(
                 return None
             column.extend(cells)
         for place, parts in floats.items():
-            parts.append(_floats(source, chunk[place].rename(shape.names[place]), shape))
+            parts.append(_floats(source, chunk[str(place)].rename(shape.names[place]), shape))
     return [texts.pop(p).finish() if p in texts else np.concatenate(floats.pop(p)) for p in kinds]
 
 
@@ -196,10 +196,10 @@ def _chunks(
         with pd.read_csv(
             file,
             sep=shape.separator,
-            names=list(kinds),
-            dtype={place: kind for place, kind in kinds.items() if kind},
+            names=list(map(str, kinds)),
+            dtype={str(place): kind for place, kind in kinds.items() if kind},
             keep_default_na=False,
-            na_values={place: [""] for place, kind in kinds.items() if not kind},
+            na_values={str(place): [""] for place, kind in kinds.items() if not kind},
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,

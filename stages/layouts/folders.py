@@ -32,9 +32,10 @@ def read(folder: Path, role: str, options: Options) -> Source:
     else:
         files, stereo, left_out = _usable(files, options.channel)
     by_speaker = defaultdict(list)
+    anonymous = role == "test" and all(file.parent == folder for file in files)
     for file in files:
         speaker, *below = file.relative_to(folder).parts
-        if below or role == "test":
+        if below or anonymous:
             by_speaker[speaker if below else ""].append(file)
         else:
             left_out.append((str(file), "not in a speaker's folder"))
@@ -47,7 +48,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
             channel=options.channel * (file in stereo),
         )
         for speaker, own in by_speaker.items()
-        for file, session in zip(own, _sessions(own, folder / speaker), strict=True)
+        for file, session in zip(own, _sessions(own, folder / speaker, role), strict=True)
     ]
     if not rows:
         why = f" ({left_out[0][0]}: {left_out[0][1]})" if left_out else ""
@@ -64,12 +65,18 @@ def _name(file: Path, folder: Path) -> str:
     return (file.with_suffix("") if known else file).relative_to(folder).as_posix()
 
 
-def _sessions(files: list[Path], home: Path) -> list[str]:
+def _sessions(files: list[Path], home: Path, role: str) -> list[str]:
     """The first level of folders at which a speaker's files part, or the one with them all."""
     shared = Path(os.path.commonpath([file.parent for file in files]))
     if shared != home and all(file.parent == shared for file in files):
-        return [_name(shared, home)] * len(files)
-    return [_name(shared / file.relative_to(shared).parts[0], home) for file in files]
+        return [shared.relative_to(home).as_posix()] * len(files)
+    # A file on its own shares nothing with its namesake in the source of another role.
+    return [
+        _name(file, home) + f" ({role})" * bool(role)
+        if file.parent == shared
+        else (shared / file.relative_to(shared).parts[0]).relative_to(home).as_posix()
+        for file in files
+    ]
 
 
 def _usable(files: list[Path], channel: str) -> tuple[list[Path], set[Path], list[tuple[str, str]]]:

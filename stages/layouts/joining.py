@@ -61,7 +61,7 @@ def _renamed(source: Source, taken: set[str], prefix: str) -> Source:
         return new.get(name, name)
 
     if (trials := source.trials) is not None:
-        models = trials["model"].map(lambda name: name if name in speakers else rename(name))
+        models = [name if name in speakers else rename(name) for name in trials["model"]]
         trials = trials.assign(model=models, test=trials["test"].map(rename))
     note = (
         f"{counted(len(new), 'utterance id')} that another source has too now start with {prefix}/."
@@ -71,8 +71,7 @@ def _renamed(source: Source, taken: set[str], prefix: str) -> Source:
         rows=[row._replace(utterance=rename(row.utterance)) for row in source.rows],
         trials=trials,
         groups={name: list(map(rename, members)) for name, members in source.groups.items()},
-        notes=[*source.notes, note],
-    )
+    ).noting(note)
 
 
 def without_evaluated_background(source: Source) -> Source:

@@ -12,7 +12,7 @@ import pandas as pd
 from ...cluster.errors import InputError
 from . import nist_lists as lists
 from .files import Faults, is_audio, listed, one_of_each, sex_of, walk
-from .nist_keys import labelled
+from .nist_keys import Key, labelled, looks_like_key, read_keys
 from .nist_lists import Entry, Segment
 from .source import Options, Row, Source
 
@@ -77,7 +77,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
     guess = partial(lists.trial_columns, models=enrolments or _numbered(release))
     trials = _read_all(indexes, options.trial_columns, guess, faults, "--trial-columns")
     faults.raise_any()
-    key = labelled(trials, release.folder, release.files, enrolments, release.audio, options)
+    key = _key(release, trials, enrolments, options)
     models = {} if role == "test" else _models(release, enrolments, key.trials, faults)
     rows = _enrol_rows(release, models, key.speaker_of_model, faults)
     for trial in {trial.segment: trial for trial in reversed(key.trials)}.values():
@@ -93,12 +93,24 @@ def read(folder: Path, role: str, options: Options) -> Source:
     )
 
 
+def _key(release: Release, trials: list[Entry], enrolments: Models, options: Options) -> Key:
+    """Without an index, the trials are the key's own."""
+    found = (file for file in release.files if looks_like_key(file.relative_to(release.folder)))
+    paths = list(options.keys or found)
+    models = {trial.model for trial in trials} or enrolments or _numbered(release)
+    segments = {trial.segment.name for trial in trials if trial.segment} or release.audio
+    keys = read_keys(paths, partial(lists.key_columns, models=models, segments=segments), options)
+    if not (trials := trials or [key for key in keys if key.is_answer]):
+        raise InputError(f"{release.folder} has no index (.ndx). Give one with --trials FILE.")
+    return labelled(trials, keys, paths)
+
+
 def _read_all(
     paths: Iterable[Path], named: str, guess: lists.Guess, faults: Faults, option: str
 ) -> list[Entry]:
     entries = []
     for path in paths:
-        found = lists.read_entries(path.absolute(), named, guess, faults, option) or []
+        found = lists.read_entries(path.absolute(), named, guess, faults, option, whole=True)
         if not all(entry.model and entry.segment for entry in found):
             raise InputError(f"{path} must give a model and a segment. Name both with {option}.")
         entries += found
@@ -140,7 +152,7 @@ def _models(release: Release, enrolments: Models, trials: list[Entry], faults: F
             cure = (
                 "Give its training list with --training. If this is no model, use --trial-columns."
             )
-            faults.add(trial.path, trial.line, trial.model, "an unknown model", cure)
+            trial.refuse(faults, "an unknown model", cure)
             continue
         entries = entries or [_own_file(trial.model, trial.path, trial.line)]
         by_list = defaultdict(set)
@@ -148,13 +160,7 @@ def _models(release: Release, enrolments: Models, trials: list[Entry], faults: F
             by_list[entry.path].add(entry.segment)
         if len(set(map(frozenset, by_list.values()))) > 1:
             cure = "Choose the training condition with --training FILE."
-            faults.add(
-                entries[-1].path,
-                entries[-1].line,
-                trial.model,
-                "a model that another list defines otherwise",
-                cure,
-            )
+            entries[-1].refuse(faults, "a model that another list defines otherwise", cure)
         models[trial.model] = [entry._replace(sex=entry.sex or trial.sex) for entry in entries]
     return models
 

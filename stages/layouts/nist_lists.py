@@ -19,6 +19,7 @@ HEADINGS = {name: name for name in COLUMNS} | {
     "gender": "sex",
 }
 PLAIN_LABELS = ("target", "nontarget", "non-target", "tgt", "imp", "impostor")
+LINES_TO_GUESS_FROM = 100_000  # a key may start with other conditions
 SIDES = {"a": "A", "b": "B", "1": "A", "2": "B", "": "", "x": ""}
 
 
@@ -42,6 +43,14 @@ class Entry(NamedTuple):
     label: str
     speaker: str
     session: str
+
+    @property
+    def is_answer(self) -> bool:
+        return bool(self.model and self.segment and self.label)
+
+    def refuse(self, faults: Faults, fault: str, cure: str) -> None:
+        found = f"{self.model} {self.segment.utterance if self.segment else ''}".strip()
+        faults.add(self.path, self.line, found, fault, cure)
 
 
 Guess = Callable[[list[str]], list[str] | None]  # a line's fields: their columns, if they show
@@ -71,33 +80,34 @@ def segment_of(text: str, side: str = "") -> Segment:
 
 
 def read_entries(
-    path: Path, named: str, guess: Guess, faults: Faults, option: str
-) -> list[Entry] | None:
-    """By the columns that the user `named`, the header or a `guess`; None if none tells."""
+    path: Path, named: str, guess: Guess, faults: Faults, option: str, *, whole: bool = False
+) -> list[Entry]:
+    """By the columns that the user `named`, the header or a `guess`; none if none of these tells.
+
+    If `whole`, a field past the last column is a fault, since it may be a trial.
+    """
     lines = [(number, _fields(line)) for number, line in numbered_lines(path)]
-    headings = (
-        [HEADINGS.get(re.sub(r"[\W_]", "", word.lower()), "-") for word in lines[0][1]]
-        if lines
-        else []
-    )
-    if headed := len(set(headings) - {"-"}) > 1:
+    if header := _header(lines[0][1] if lines else []):
         del lines[0]
-    guesses = (guess(fields) for _, fields in lines[:1000])
-    columns = (
-        parse_columns(named) if named else headings if headed else next(filter(None, guesses), None)
-    )
-    if not columns:
-        return None
+    guesses = filter(None, (guess(fields) for _, fields in lines[:LINES_TO_GUESS_FROM]))
+    columns = parse_columns(named) if named else header or next(guesses, [])
+    closed = whole and not {"models", "segments"} & set(columns)
+    fault = f"other fields than {','.join(columns)}"
+    cure = f"If the columns are others, name them all with {option}; - skips one."
     entries = []
-    for number, fields in lines:
+    for number, fields in lines if columns else ():
         try:
             entries += _entries(path, number, columns, fields)
+            if closed and len(fields) > len(columns):
+                raise IndexError
         except (KeyError, IndexError):
-            cure = f"If the columns are others, name them with {option}."
-            faults.add(
-                path, number, " ".join(fields), f"other fields than {','.join(columns)}", cure
-            )
+            faults.add(path, number, " ".join(fields), fault, cure)
     return entries
+
+
+def _header(fields: list[str]) -> list[str]:
+    names = [HEADINGS.get(re.sub(r"[\W_]", "", field.lower()), "-") for field in fields]
+    return names if len(set(names) - {"-"}) > 1 else []
 
 
 def _fields(line: str) -> list[str]:
@@ -132,13 +142,12 @@ def training_columns(fields: list[str]) -> list[str]:
 
 def trial_columns(fields: list[str], models: Container[str]) -> list[str]:
     """An index, or a key that is used as one. Up to 2003 a line is a segment and its models."""
-    model_first = fields[0] in models
-    if _has_sex(fields) and (model_first or len(fields) == 3 or _is_side(fields[3])):
-        columns = ["model", "sex", "segment"]
-    elif model_first:
-        columns = ["model", "segment"]
-    else:
-        return ["segment", "sex", "models"] if _has_sex(fields) else ["segment", "models"]
+    sex = ["sex"] if _has_sex(fields) else []
+    rest = fields[1 + len(sex) :]
+    model_first = fields[0] in models or (sex and (len(rest) == 1 or _is_side(rest[1])))
+    if not model_first or all(field in models for field in rest):
+        return ["segment", *sex, "models"]
+    columns = ["model", *sex, "segment"]
     return _with_side_and_label(columns + ["-"] * (len(fields) - len(columns)), fields)
 
 

@@ -132,18 +132,16 @@ def _describe(request: Request, source: Source) -> list[str]:
 def _complete(source: Source, requests: Sequence[Request], options: Options) -> Source:
     """Gives the joined sources roles, trials and a background, and drops what has no part."""
     trials = source.trials if source.trials is not None else read_trial_lists(options.trials)
+    may_spare = not any(each.role for each in requests)
+    may_spare &= not any(row.role == "background" for row in source.rows)
+    if options.background_speakers is not None and not (may_spare and trials is None):
+        raise InputError("the sources already say who is background. Drop --background-speakers.")
     if trials is None:
-        note = f"There was no list of trials, so one was made with seed {options.seed}."
-        source = replace(source, notes=[*source.notes, note])
-        source = protocol.choose_roles(
-            source, options, may_spare=not any(each.role for each in requests)
-        )
+        source = source.noting(f"There were no trials, so they were made with seed {options.seed}.")
+        source = protocol.choose_roles(source, options, may_spare=may_spare)
         source = protocol.make_trials(source, options)
-    elif options.background_speakers is not None or options.enrol_sessions:
-        raise InputError(
-            "--background-speakers and --enrol-sessions shape a protocol that segvox makes, but "
-            "these sources come with trials. Leave them out."
-        )
+    elif options.enrol_sessions:
+        raise InputError("the trials already say what is enrolled. Drop --enrol-sessions.")
     else:
         source = protocol.roles_from_trials(source, trials)
     assert source.trials is not None
@@ -153,11 +151,11 @@ def _complete(source: Source, requests: Sequence[Request], options: Options) -> 
     if any(row.role == "background" for row in source.rows):
         return source
     note = (
-        "No speakers were set aside for a background, so the enrolment audio will train it too "
+        "No speakers were set aside for a background, so the enrolment audio will train it too\n"
         "(column as_background), with no cohort for T-norm. Add other voices with --background."
     )
     rows = [row._replace(as_background="yes" * (row.role == "enrol")) for row in source.rows]
-    return replace(source, rows=rows, notes=[*source.notes, note])
+    return replace(source, rows=rows).noting(note)
 
 
 def _only_used(source: Source) -> Source:

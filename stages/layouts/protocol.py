@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -45,35 +46,34 @@ def choose_roles(source: Source, options: Options, *, may_spare: bool) -> Source
     """Sets speakers aside for the background, if `may_spare`, and splits the others by session."""
     open_rows = (row for row in source.rows if row.role != "background" and row.speaker)
     speakers = _by(open_rows, lambda row: row.speaker)
-    evaluated, notes = _fit_for_trials(speakers), []
-    background = set()
-    if may_spare and not any(row.role == "background" for row in source.rows):
-        background = set(speakers) - set(evaluated)
-        sexes = {name: speakers[name][0].sex for name in evaluated}
-        wanted = _background_size(len(speakers), source, options) - len(background)
-        background |= draw(
-            sexes, min(max(wanted, 0), max(len(evaluated) - 2, 0)), options.seed, "background"
-        )
-        background = set() if options.background_speakers == 0 else background
-    if unfit := len(speakers) - len(evaluated):
-        notes.append(
-            f"Too few recordings or sessions to be evaluated: {counted(unfit, 'speaker')}."
-        )
-    enrolment = set()
-    for name in evaluated:
-        enrolment |= _enrolment(
-            speakers[name], options.enrol_sessions or source.enrol_sessions, options.seed
-        )
-    chosen, rows = set(evaluated), []
-    for row in source.rows:
-        if row.speaker in background and row.role != "test":
-            row = row._replace(role="background")
-        elif row.speaker in background:
-            row = row._replace(role="")
-        elif row.speaker in chosen and not row.role:
-            row = row._replace(role="enrol" if row.utterance in enrolment else "test")
-        rows.append(row)
-    return replace(source, rows=rows, notes=source.notes + notes)
+    fit = _fit_for_trials(speakers)
+    background = _background(speakers, fit, source, options) if may_spare else set()
+    count = options.enrol_sessions or source.enrol_sessions
+    enrolments = {name: _enrolment(speakers[name], count, options.seed) for name in fit}
+
+    def role(row: Row) -> str:
+        if row.speaker in background:
+            return "" if row.role == "test" else "background"
+        if row.role or row.speaker not in enrolments:
+            return row.role
+        return "enrol" if row.utterance in enrolments[row.speaker] else "test"
+
+    source = replace(source, rows=[row._replace(role=role(row)) for row in source.rows])
+    if unfit := len(speakers) - len(fit):
+        return source.noting(f"Too few sessions to be evaluated: {counted(unfit, 'speaker')}.")
+    return source
+
+
+def _background(
+    speakers: dict[str, list[Row]], fit: list[str], source: Source, options: Options
+) -> set[str]:
+    """Those unfit for trials, and as many more as make up the share."""
+    if options.background_speakers == 0:
+        return set()
+    unfit = set(speakers) - set(fit)
+    more = min(_background_size(len(speakers), source, options) - len(unfit), len(fit) - 2)
+    sexes = {name: speakers[name][0].sex for name in fit}
+    return unfit | draw(sexes, max(more, 0), options.seed, "background")
 
 
 def _background_size(n_speakers: int, source: Source, options: Options) -> int:
@@ -114,48 +114,46 @@ def _enrolment(rows: list[Row], count: int | None, seed: int) -> set[str]:
 
 
 def make_trials(source: Source, options: Options) -> Source:
-    """Each test meets its own speaker and others of its sex. A test is a group or an utterance."""
+    """A test is a group, if its utterances are in one."""
     models = {row.speaker: row.sex for row in source.rows if row.role == "enrol"}
     group_of = {name: group for group, names in source.groups.items() for name in names}
-    tests = {
-        group_of.get(row.utterance, row.utterance): row for row in source.rows if row.role == "test"
-    }
-    blind = not all(row.speaker for row in tests.values())
-    if not tests or len(models) < (1 if blind else 2):
+    tested = (row for row in source.rows if row.role == "test")
+    tests = {group_of.get(row.utterance, row.utterance): row for row in tested}
+    if models and not all(row.speaker for row in tests.values()):
+        trials = pd.DataFrame(product(tests, models), columns=["test", "model"])
+        note = "Some tests have no speaker, so each meets every model and no trial has a label."
+        return replace(source, trials=trials[["model", "test"]]).noting(note)
+    if not tests or len(models) < 2:
         raise InputError(
             f"found {counted(len(models), 'speaker')} to enrol and {counted(len(tests), 'test')}. "
             "Trials need two speakers or more, with two recordings or more of each; with --enrol, "
             "give --test too."
         )
-    names, sexes = np.array(list(models), object), np.array(list(models.values()))
-    by_sex = len(set(sexes)) < len(sexes) and any(sexes) and not blind
-    rivals = {
-        sex: names[(sexes == sex) | (sexes == "")] if by_sex and sex else names
-        for sex in ("m", "f", "")
-    }
-    met, capped = [], False
+    sexes = list(models.values())
+    by_sex = all(sexes) and len(set(sexes)) < len(sexes)
+    trials = pd.DataFrame(_meetings(models, tests, by_sex, options))
+    trials.columns = ["model", "test", "target"]
+    most = max(trials.loc[~trials["target"], "test"].value_counts(), default=0)
+    whom = counted(most, "other") + (" of its sex" if by_sex else "")
+    note = f"Each test meets its own speaker and up to {whom}."
+    return replace(source, trials=trials).noting(note)
+
+
+def _meetings(
+    models: dict[str, str], tests: dict[str, Row], by_sex: bool, options: Options
+) -> Iterator[tuple[str, str, bool]]:
+    everyone = list(models)
+    of_sex = {sex: [name for name in models if models[name] == sex] for sex in "mf" if by_sex}
     for test, row in tests.items():
-        others = rivals[row.sex][rivals[row.sex] != row.speaker]
-        others = others if len(others) or row.speaker in models else names
-        if len(others) > options.impostors and not blind:
+        if row.speaker in models:
+            yield row.speaker, test, True
+        rivals = of_sex.get(row.sex) or everyone
+        if len(rivals) > options.impostors:
             generator = np.random.default_rng(_lot(options.seed, "impostors", test))
-            others, capped = (
-                others[np.sort(generator.choice(len(others), options.impostors, replace=False))],
-                True,
-            )
-        met.append([row.speaker] * (row.speaker in models) + others.tolist())
-    sizes = list(map(len, met))
-    model = np.concatenate([np.array(each, object) for each in met])
-    trials = pd.DataFrame({"model": model, "test": np.repeat(np.array(list(tests), object), sizes)})
-    whom = f"{options.impostors} others" if capped else "all others"
-    note = f"Each test meets its own speaker and {whom}{' of its sex' if by_sex else ''}."
-    if blind:
-        note = "Some tests have no speaker, so each meets every model and no trial has a label."
-    else:
-        trials["target"] = model == np.repeat(
-            np.array([row.speaker for row in tests.values()], object), sizes
-        )
-    return replace(source, trials=trials, notes=[*source.notes, note])
+            drawn = generator.choice(len(rivals), options.impostors + 1, replace=False)
+            rivals = [rivals[place] for place in drawn]
+        others = [name for name in rivals if name != row.speaker][: options.impostors]
+        yield from ((name, test, False) for name in sorted(others))
 
 
 def roles_from_trials(source: Source, trials: pd.DataFrame) -> Source:
@@ -194,4 +192,4 @@ def sample_tests(source: Source, trials: pd.DataFrame, options: Options) -> Sour
         return source
     kept = trials.loc[trials["test"].isin(draw(tests, count, options.seed, "tests"))]
     note = f"A sample of {count:,} of the {len(tests):,} tests was taken, with seed {options.seed}."
-    return replace(source, trials=kept, notes=[*source.notes, note])
+    return replace(source, trials=kept).noting(note)

@@ -1,8 +1,8 @@
 """What a layout's reader is told, and what it finds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -58,3 +58,6 @@ class Source:
     # The corpus's customs, for a protocol that we have to make.
     background_share: float = 1 / 3
     enrol_sessions: int | None = None
+
+    def noting(self, note: str) -> Self:
+        return replace(self, notes=[*self.notes, note])

@@ -12,7 +12,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
     files = {str(file).lower(): file for file in walk(folder)}
     rows = []
     for key, file in files.items():
-        if not (found := re.search(r"/([mf][a-z]{3}\d/s[aix]\d+)\.(wav|sph|flac)$", key)):
+        if not (found := re.search(r"/([mf]\w+/s[aix]\d+)\.(wav|sph|flac)$", key)):
             continue
         stem, speaker = key[: found.end(1)], file.parent.name.lower()
         training = file.parent.parent.parent.name.lower() == "train"

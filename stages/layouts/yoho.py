@@ -8,7 +8,7 @@ from ...cluster.errors import InputError
 from .files import is_audio, one_of_each, walk
 from .source import Options, Row, Source
 
-ROLES = {"enroll": "enrol", "enrol": "enrol", "verify": "test"}
+ROLES = {"enroll": "enrol", "enrol": "enrol", "train": "enrol", "verify": "test", "test": "test"}
 LIUS_BACKGROUND_SHARE = 20 / 138
 
 
@@ -17,15 +17,16 @@ def read(folder: Path, role: str, options: Options) -> Source:
     rows, tests = [], defaultdict(list)
     for file in files:
         part, speaker, session = ("", "", *file.parent.parts)[-3:]
-        part = part.lower()
-        if part not in ROLES or not re.fullmatch(r"\d\d_\d\d_\d\d", file.stem):
-            left_out.append((str(file), "not named like enroll/101/1/26_81_57.wav"))
+        if not re.fullmatch(r"\d\d_\d\d_\d\d", file.stem):
+            left_out.append((str(file), "not named by a prompt, like 26_81_57.wav"))
             continue
-        sitting = f"{speaker}/{part}/{session}"
-        name, text = f"{sitting}/{file.stem}", file.stem
-        rows.append(Row(name, str(file), speaker, f"{part}/{session}", ROLES[part], text=text))
-        if ROLES[part] == "test":
-            tests[sitting].append(name)
+        # A copy that has lost the two folders gets a protocol like any other source.
+        own_role = ROLES.get(part.lower(), "")
+        session = f"{part.lower()}/{session}" if own_role else session
+        name = f"{speaker}/{session}/{file.stem}"
+        rows.append(Row(name, str(file), speaker, session, own_role, text=file.stem))
+        if own_role != "enrol":
+            tests[f"{speaker}/{session}"].append(name)
     if not rows:
         raise InputError(
             f"{folder} has no files such as enroll/101/1/26_81_57.wav or "

@@ -214,4 +214,4 @@ def test_four_real_voices_go_to_an_error_rate_in_two_commands(tmp_path):
     assert "No speakers were set aside" in prepared.stdout
     ran = command("run", "sgmm", "--corpus", "corpus", "--out", "run", cwd=tmp_path)
     assert ran.returncode == 0, ran.stderr
-    assert all(float(row["eer"]) < 10 for row in read_rows(tmp_path / "run/results.tsv"))
+    assert all(float(row["eer_percent"]) < 10 for row in read_rows(tmp_path / "run/results.tsv"))

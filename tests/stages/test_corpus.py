@@ -4,6 +4,7 @@ import fsspec
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
 from segvox.cluster.errors import InputError
 from segvox.stages.audio import AudioInfo
@@ -104,6 +105,13 @@ def test_all_faults_are_listed_at_once(folder):
     assert all(fault in message for _, _, fault, _ in FAULTS)
     assert "2 rows with a missing file" in message
     assert "is '007' meant?" in message
+
+
+def test_faults_of_the_headers_are_in_the_same_list(folder, tmp_path):
+    corpus = folder(trials=TRIALS + "007,t9,target")
+    soundfile.write(tmp_path / "audio/t.wav", np.zeros((8000, 2)), 8000)
+    message = refusal(read_corpus, corpus)
+    assert all(fault in message for fault in ("unknown test", "no side given", "past the end"))
 
 
 def test_labels_under_another_name_are_not_taken_for_a_blind_run(folder):

@@ -173,6 +173,13 @@ def test_no_trial_of_nists_is_dropped_or_guessed(tree, change, message):
         nist.read(tree(NIST_YEARS[2010] | change, NIST_AUDIO), "", Options())
 
 
+def test_models_past_the_named_columns_are_not_dropped(tree):
+    folder = tree({"a.ndx": "11 1 2\n"}, "test/11.sph train/1.sph train/2.sph")
+    assert len(nist.read(folder, "", Options()).trials) == 2
+    with pytest.raises(InputError, match="other fields than segment,model"):
+        nist.read(folder, "", Options(trial_columns="segment,model"))
+
+
 def test_timit_in_lower_case_with_its_words_and_labels(tree):
     stem = "test/dr1/faks0/sa1"
     folder = tree({f"{stem}.txt": "0 9 Don't ask, please.", f"{stem}.phn": ""}, f"{stem}.wav")
