@@ -27,9 +27,11 @@ def parse(text: bytes | str, source: str) -> Document:
         root = yaml.compose(text, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        cure = (
-            "Use spaces, not tabs" if "'\\t'" in str(error) else "Mend its indentation or brackets"
-        )
+        cure = "Mend its indentation or brackets"
+        if "'\\t'" in str(error):
+            cure = "Use spaces, not tabs"
+        elif "\xa0".encode() in (text.encode() if isinstance(text, str) else text):
+            cure = "It has no-break spaces, as text copied from a page does: type plain ones"
         raise InputError(
             f"{source}, line {mark.line + 1 if mark else 1}: {error.problem}. {cure}."
         ) from None
