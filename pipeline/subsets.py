@@ -40,8 +40,8 @@ def subsets(
 
 def check_columns(trials: pd.DataFrame, corpus: Corpus | None, by: Sequence[str]) -> None:
     """Raises InputError for a column that cannot be split by."""
-    of_trials = [name for name in trials if name != "target"]
-    of_corpus = [] if corpus is None else list(corpus.utterances)
+    of_trials = [name for name in trials.columns if name != "target"]
+    of_corpus = [] if corpus is None else list(corpus.utterances.columns)
     known = {*of_trials, *of_corpus, *(f"{side}.{name}" for side in SIDES for name in of_corpus)}
     for column in by:
         if column.casefold() not in known:
@@ -53,9 +53,12 @@ def check_columns(trials: pd.DataFrame, corpus: Corpus | None, by: Sequence[str]
 
 
 def _own_columns(trials: pd.DataFrame, corpus: Corpus | None) -> list[str]:
-    columns = [name for name in trials if name not in ("model", "test", "target")]
+    columns = [name for name in trials.columns if name not in ("model", "test", "target")]
     if corpus is not None:
-        columns += ["sex", *(name for name in corpus.utterances if name not in REQUIRED + OPTIONAL)]
+        columns += [
+            "sex",
+            *(name for name in corpus.utterances.columns if name not in REQUIRED + OPTIONAL),
+        ]
     return list(dict.fromkeys(columns))
 
 
