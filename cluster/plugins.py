@@ -23,3 +23,8 @@ def load(filename: str, source: bytes) -> ModuleType:
 
 def loaded() -> list[tuple[str, bytes]]:
     return list(_sources.values())
+
+
+def source_of(module: str) -> tuple[str, bytes]:
+    """A loaded plugin's file name and content."""
+    return _sources[module]

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from ..cluster.errors import InputError
 from ..cluster.journal import Attempt, check_store
-from ..cluster.pool import InlinePool, Pool
+from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
 from ..cluster.store import Store
 from ..stages.corpus import Corpus, check_audio, read_corpus
@@ -101,18 +101,6 @@ def prepare(
             graph.recipe.fail(("stages", node.stage_name), f"{node.stage_name}: {error}")
     skip_bad_files = graph.recipe.options["bad_files"] == "skip"
     return Runner(graph, data, shelves, pool, progress, skip_bad_files)
-
-
-def reopen(out: Path) -> tuple[Runner, Corpus]:
-    """A finished run's stages with what they made, found again in its store."""
-    about = RunFolder(out).manifest()
-    job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], about["store"])
-    graph, corpus, store = job.graph(), read_corpus(job.corpus), job.open_store()
-    store.create()
-    with threadpool_limits(1):
-        runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress_of(graph))
-        runner.run()
-    return runner, corpus
 
 
 def _open(job: Job, graph: Graph, folder: RunFolder, store: Store) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path, PurePath
 from ..cluster.errors import InputError
 from ..stages.corpus import read_corpus, read_trials
 from ..stages.score_lists import read_scores
-from .assessment import Assessment, assess, parse_costs, write_assessment
+from .assessment import Assessment, assess, write_assessment
+from .costs import parse_costs
 from .folder import MANIFEST
 from .report.page import write_report
 from .report.score_sections import score_sections, worst_section

@@ -3,7 +3,8 @@
 from ..cluster.errors import DamagedError
 from ..stages.corpus import Corpus
 from ..stages.products import Scorer
-from .assessment import Assessment, assess, parse_costs, write_assessment
+from .assessment import Assessment, assess, write_assessment
+from .costs import parse_costs
 from .folder import RunFolder
 from .graph import Graph
 from .report.figure import DESCRIPTIONS

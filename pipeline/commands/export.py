@@ -1,15 +1,35 @@
-"""`segvox export`: what a run made, for other tools."""
+"""`segvox export`: a trained system, and what a run made for other tools."""
 
 import math
+import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperGroup
+
+HELP = """Write a run's trained system as one folder, or its results in other tools' formats.
+
+To enrol and verify speakers, start with: segvox export system RUN --out DIR
+"""
+
+
+class Kinds(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in self.commands:
+            ctx.fail(
+                f"say what to export, before the run: {', '.join(self.commands)}.\n"
+                "For a system to enrol and verify with: segvox export system RUN --out DIR"
+            )
+        return super().resolve_command(ctx, args)
+
 
 app = typer.Typer()
-export = typer.Typer(no_args_is_help=True)
-app.add_typer(export, name="export", help="Write what a run made in other tools' formats.")
+export = typer.Typer(
+    cls=Kinds, no_args_is_help=True, context_settings={"ignore_unknown_options": True}
+)
+app.add_typer(export, name="export", help=HELP)
 
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="The --out folder of a finished run.")]
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
@@ -17,6 +37,33 @@ StageName = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="By default, the one nearest to the recipe's result."),
 ]
+
+
+@export.command()
+def system(
+    run: Run,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    system: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default, the recipe's result.")
+    ] = None,
+) -> None:
+    """The trained system as one portable folder, for enrol, verify and identify."""
+    from ..amounts import as_bytes
+    from ..system import System
+    from ..system.answers import limits_in_words, origin_in_words
+    from ..system.exporting import export
+
+    exported = export(run, out, system)
+    size = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    typer.echo(f"Wrote {exported.name} to {out}: {as_bytes(size)}.")
+    if calibration := System(out).calibration:
+        typer.echo(f"{origin_in_words(calibration)}\n{limits_in_words(calibration)}")
+    else:
+        typer.echo(f"It gives no ratios until you run `segvox calibrate`: {exported.uncalibrated}")
+    folder = shlex.join([str(out), *(f"--plugin={file}" for file in exported.plugins)])
+    typer.echo(
+        f"Next: segvox enrol {folder} NAME AUDIO...\n      segvox verify {folder} NAME AUDIO"
+    )
 
 
 @export.command()
@@ -76,7 +123,7 @@ def features(
     """Every utterance's frames as the models saw them: speech only, with deltas, normalised."""
     from ...stages.products import Features
     from .. import exporting
-    from ..evaluation import reopen
+    from ..reopening import reopen
 
     runner, _ = reopen(run)
     stage, product = exporting.find_product(runner, Features, stage)
@@ -95,8 +142,8 @@ def gmm(run: Run, out: OutFile, stage: StageName = None) -> None:
     """A background GMM in Kaldi's text format."""
     from ...stages.formats.kaldi_gmm import write_gmm
     from ...stages.mixtures import MixtureBackground
-    from ..evaluation import reopen
     from ..exporting import find_product
+    from ..reopening import reopen
 
     stage, background = find_product(reopen(run)[0], MixtureBackground, stage)
     write_gmm(out, states := background.states)
@@ -113,7 +160,7 @@ def alignments(
     """Where a chain found each word, phone and state: a Praat TextGrid for each utterance."""
     from ...stages.chains import ChainBackground
     from .. import exporting
-    from ..evaluation import reopen
+    from ..reopening import reopen
 
     runner, _ = reopen(run)
     stage, background = exporting.find_product(runner, ChainBackground, stage)
@@ -129,8 +176,8 @@ def models(run: Run, out: OutFile, stage: StageName = None) -> None:
     """A chain's background models, for a `chain` stage to start from on another corpus."""
     from ...stages.chains import ChainBackground
     from ...stages.text.model_files import write_models
-    from ..evaluation import reopen
     from ..exporting import find_product
+    from ..reopening import reopen
 
     stage, background = find_product(reopen(run)[0], ChainBackground, stage)
     write_models(out, background.model, background.features.key)

@@ -14,7 +14,7 @@ from ..formats.files import FormatError, opened, version_of
 from ..formats.htk import holds_features
 from ..formats.ready_made import is_place
 from . import sphere
-from .recording import AudioInfo, Recording, piece_sizes
+from .recording import PIECE_VALUES, AudioInfo, Recording, piece_sizes
 
 DECODED_CHANNELS_KEPT = 8
 DECODED_BYTES_IN_MEMORY = 1 << 24  # 17 minutes of a call; the rest goes to a temporary file
@@ -88,8 +88,22 @@ def read_chunks(
             if isinstance(decoded := _decoded(path, version_of(path), channel), str):
                 raise UnusableError(decoded)
             pieces = decoded.read(first, last)
-        chunks = map(_as_float, pieces)
-        yield from filter(len, chunks if rate == info.rate else _resample(chunks, info.rate, rate))
+        yield from _at_rate(pieces, info.rate, rate)
+
+
+def array_chunks(
+    samples: np.ndarray, own_rate: int, *, rate: int, start: float | None, end: float | None
+) -> Iterator[np.ndarray]:
+    """`read_chunks` for one channel that is in memory. Raises FormatError for an empty span."""
+    first, last = _span(AudioInfo(own_rate, 1, len(samples)), start, end)
+    span = samples[first:last]
+    pieces = (span[at : at + PIECE_VALUES] for at in range(0, len(span), PIECE_VALUES))
+    return _at_rate(pieces, own_rate, rate)
+
+
+def _at_rate(pieces: Iterator[np.ndarray], own_rate: int, rate: int) -> Iterator[np.ndarray]:
+    chunks = map(_as_float, pieces)
+    return filter(len, chunks if rate == own_rate else _resample(chunks, own_rate, rate))
 
 
 def check_channel(info: AudioInfo, channel: int) -> None:

@@ -11,7 +11,11 @@ MAX_CHANNELS = 64
 MIN_RATE, MAX_RATE = 1000, 768_000
 MAX_HOURS = 48
 MAX_FLOAT_SAMPLE = 2.0**31  # some programs write floats on the scale of integers
+OVERSHOOT_SECONDS = 0.5  # an end this far past the file's is clipped, as Kaldi does
 PIECE_VALUES = 1 << 18
+CHANNEL_NAMES = {"a": 0, "b": 1} | {
+    spelling: number - 1 for number in range(1, 100) for spelling in (f"{number}", f"{number}.0")
+}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...cluster.errors import InputError
 from ..audio import AudioInfo, probe
+from ..audio.recording import OVERSHOOT_SECONDS
 from .leaks import check_leaks
 from .locations import absolute, require_table
 from .members import Members, checked_groups, resolve_members
@@ -18,7 +19,6 @@ from .tables import Table
 from .trials import checked_trials
 from .utterances import checked_utterances
 
-OVERSHOOT_SECONDS = 0.5  # an end this far past the file's is clipped, as Kaldi does
 MOST_HEADERS_ON_FAILURE = 5000  # so that a refusal stays quick
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ..audio.recording import CHANNEL_NAMES
 from .cells import ANSWERS, NOT_GIVEN, ROLES, SEXES, meanings, parse_numbers
 from .locations import missing_files, require_table, resolve
 from .problems import Problems
@@ -19,9 +20,7 @@ ALIASES = {
     "gender": "sex",
     "sessionid": "session",
 }
-CHANNELS = {**dict.fromkeys(NOT_GIVEN, -1), "a": 0, "b": 1} | {
-    spelling: number - 1 for number in range(1, 100) for spelling in (f"{number}", f"{number}.0")
-}
+CHANNELS = dict.fromkeys(NOT_GIVEN, -1) | CHANNEL_NAMES
 
 
 def checked_utterances(folder: str, problems: Problems) -> Table:

@@ -1,22 +1,23 @@
 """Fusion and calibration: a weighted sum of systems' scores."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from ...cluster.errors import InputError
 from ...kernels.evaluation.fusion import Fusion, fit_fusion, speaker_folds
-from ..corpus import Corpus
 from ..dataset import Dataset
-from ..development import read_development, speakers_in, work_on
 from ..items import Computation, computations_in
 from ..products import Scorer
-from ..speakers import find_speakers
 from ..stage import File, Input, Stage
 from ..utterances import Pairs
 from ..work import Work
+
+# Tables are imported where they are used, so that a trained system starts without pandas.
+if TYPE_CHECKING:
+    from ..corpus import Corpus
 
 
 class Fused(Scorer):
@@ -44,6 +45,8 @@ class CrossValidated(Scorer):
         return True
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
+        from ..speakers import find_speakers
+
         if pairs is not work.data.trials:
             raise InputError(
                 "a fusion by cross-validation scores only the trials, and no cohort or new "
@@ -80,7 +83,7 @@ def _described(fusion: Fusion) -> str:
     return f"weights [{weights}], offset {fusion.offset:.4g}"
 
 
-def _labelled(data: Dataset) -> Corpus:
+def _labelled(data: Dataset) -> "Corpus":
     if data.corpus_with_answers is None or "target" not in data.corpus_with_answers.trials:
         raise InputError(
             "cross-validation needs labelled trials. Give `weights`, or `development` trials."
@@ -122,6 +125,8 @@ class FuseStage(Stage):
 
     def check(self, data: Dataset) -> None:
         if self.development and data.corpus_with_answers:
+            from ..development import read_development
+
             read_development(self.development, data.corpus_with_answers)
         elif self.weights is None:
             _labelled(data)
@@ -131,6 +136,8 @@ class FuseStage(Stage):
         if self.weights is not None:
             return Fused(systems, Fusion(np.array(self.weights), self.offset), fitted=False)
         if self.development and corpus:
+            from ..development import read_development, speakers_in, work_on
+
             development = read_development(self.development, corpus)
             if shared := speakers_in(development) & speakers_in(corpus):
                 work.remark(

@@ -6,8 +6,9 @@ from typer.testing import CliRunner
 
 from segvox.cluster.errors import InputError
 from segvox.kernels.evaluation.metrics import ErrorCurve
-from segvox.pipeline.assessment import assess, parse_costs
+from segvox.pipeline.assessment import assess
 from segvox.pipeline.cli import app
+from segvox.pipeline.costs import parse_costs
 from segvox.pipeline.outside import evaluate, system_names
 from segvox.pipeline.summary import summary
 from segvox.stages.corpus import read_corpus, read_trials, write_table

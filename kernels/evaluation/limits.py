@@ -1,0 +1,38 @@
+"""How far a list of trials can vouch for likelihood ratios and false-alarm rates."""
+
+import numpy as np
+
+FEWEST_FALSE_ALARMS = 3  # N trials without an error only show, at 95%, a rate under 3 / N
+THRESHOLDS = 400
+RATIO_STEP = 0.01
+
+
+def ratio_bounds(targets: np.ndarray, nontargets: np.ndarray) -> tuple[float, float]:
+    """The least and greatest log-likelihood ratios that these trials support.
+
+    Each class is given one more trial, as misleading as can be. Beyond the bounds, acting on the
+    ratios would then cost more than ignoring them. So N non-targets support no ratio over N + 1.
+    """
+    return -_upper_bound(-nontargets, -targets), _upper_bound(targets, nontargets)
+
+
+def _upper_bound(targets: np.ndarray, nontargets: np.ndarray) -> float:
+    thresholds = np.arange(0, np.log(len(nontargets) + 1) + 2 * RATIO_STEP, RATIO_STEP)
+    misses = np.searchsorted(np.sort(targets), thresholds) + 1
+    false_alarms = len(nontargets) - np.searchsorted(np.sort(nontargets), thresholds) + 1
+    # Rejecting everything costs 1.
+    costs = misses / (len(targets) + 1) + np.exp(thresholds) * false_alarms / (len(nontargets) + 1)
+    return float(thresholds[max(np.argmax(costs > 1) - 1, 0)])
+
+
+def operating_points(targets: np.ndarray, nontargets: np.ndarray) -> np.ndarray:
+    """(points, 3): rising false-alarm rates, the scores to exceed for them, and the miss rates.
+
+    A new non-target exceeds the kth highest of N with a probability of k / (N + 1).
+    """
+    if (count := len(nontargets)) < FEWEST_FALSE_ALARMS:
+        return np.zeros((0, 3))
+    ranks = np.unique(np.geomspace(FEWEST_FALSE_ALARMS, count, THRESHOLDS).round().astype(int))
+    thresholds = np.sort(nontargets)[-ranks]
+    misses = np.searchsorted(np.sort(targets), thresholds, side="right") / len(targets)
+    return np.column_stack([ranks / (count + 1), thresholds, misses])

@@ -1,0 +1,172 @@
+"""The speech that a caller gives, as paths or arrays, with its channels, spans and texts."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import combinations
+from os import PathLike, fspath
+from typing import Any, TypedDict
+
+import numpy as np
+
+from ...cluster.errors import InputError
+from ...stages.audio import AudioInfo, probe
+from ...stages.audio.reading import array_chunks
+from ...stages.audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS, check_layout, checked_floats
+from ...stages.dataset import locate
+from ...stages.formats.files import FormatError
+from ...stages.survey import Recording, describe
+from ...stages.utterances import Utterance
+
+Source = str | PathLike[str] | np.ndarray
+Audio = Source | Sequence[Source]
+Span = tuple[float | None, float | None]
+
+
+class Reading(TypedDict, total=False):
+    """Audio, channels, spans and texts are each one for all the utterances, or one for each."""
+
+    rate: int | None  # Hz, of arrays: (samples,) or (samples, channels), floats within ±1 or int16
+    channel: int | str | Sequence[int | str] | None  # "A", "B" or a number from 1
+    spans: Sequence[Span] | None  # (start, end) in seconds
+    text: str | Sequence[str] | None  # what is said
+
+
+@dataclass(frozen=True)
+class Heard:
+    """One utterance, as an answer records it."""
+
+    source: str
+    sha256: str  # of the file, or of an array's rate, type, shape and bytes
+    channel: int  # from 1
+    start: float | None
+    end: float | None
+    text: str
+    speech_seconds: float
+
+    def overlaps(self, other: "Heard") -> bool:
+        starts, ends = (self.start or 0, other.start or 0), (self.end, other.end)
+        is_same = (self.sha256, self.channel) == (other.sha256, other.channel)
+        return is_same and max(starts) < min(end or math.inf for end in ends)
+
+
+class InMemory(Utterance):
+    """Its `effect` gives the samples."""
+
+    def chunks(self, rate: int) -> Iterator[np.ndarray]:
+        assert self.effect
+        return self.effect(iter(()), rate)
+
+
+def located(audio: Audio, reading: Reading, prefix: str) -> list[tuple[Utterance, str]]:
+    """Each utterance, named by the prefix and its number, with the hash of its recording."""
+    if unknown := reading.keys() - Reading.__annotations__.keys():
+        raise TypeError(f"unexpected keyword arguments: {', '.join(sorted(unknown))}")
+    if not (sources := _listed(audio)):
+        raise InputError("no audio was given.")
+    spans = reading.get("spans") or [(None, None)]
+    given = [sources, _listed(reading.get("channel")), spans, _listed(reading.get("text"))]
+    count = max(map(len, given))
+    for what, values in zip(("recordings", "channels", "spans", "texts"), given, strict=True):
+        if len(values) not in (1, count):
+            raise InputError(
+                f"there are {len(values)} {what} for {count} utterances. Give one for all of "
+                "them, or one for each."
+            )
+    recordings = [_recording(source, reading.get("rate")) for source in sources]
+    rows = zip(
+        *(each * (count // len(each)) for each in map(list, (recordings, *given))), strict=True
+    )
+    return [
+        (_utterance(f"{prefix}{at}", recording, *rest), recording.digest)
+        for at, (recording, *rest) in enumerate(rows)
+    ]
+
+
+def refuse_repeats(heard: Sequence[Heard]) -> None:
+    for one, other in combinations(heard, 2):
+        if one.overlaps(other):
+            raise InputError(
+                f"{one.source} and {other.source} give some of the same speech, which would count "
+                "twice. Give each part once."
+            )
+
+
+def _listed(given: Any) -> list[Any]:
+    return [*given] if isinstance(given, list | tuple) else [given]
+
+
+def _recording(source: Source, rate: int | None) -> Recording:
+    if isinstance(source, str | PathLike):
+        recording = describe(fspath(source))
+        return recording if recording.info else recording._replace(info=probe(fspath(source)))
+    if not isinstance(source, np.ndarray):
+        raise InputError(f"audio is a path or a NumPy array, not {type(source).__name__}.")
+    if rate is None:
+        raise InputError("an array of samples needs its `rate`, in Hz.")
+    if source.ndim not in (1, 2) or not (source.dtype.kind == "f" or source.dtype == np.int16):
+        raise InputError(
+            f"the array is {source.dtype} of shape {source.shape}. Give (samples,) or (samples, "
+            "channels), as floats within ±1 or as int16."
+        )
+    with _explained():
+        check_layout(rate, n_channels := math.prod(source.shape[1:]))
+        if source.dtype.kind == "f":
+            checked_floats(source)
+    digest = hashlib.sha256(f"{rate} {source.dtype.str} {source.shape} ".encode())
+    digest.update(np.ascontiguousarray(source))
+    return Recording(digest.hexdigest(), AudioInfo(rate, n_channels, len(source)))
+
+
+def _utterance(
+    name: str, recording: Recording, source: Source, channel: Any, span: Span, text: str | None
+) -> Utterance:
+    info = recording.info
+    assert info
+    path = "the array" if isinstance(source, np.ndarray) else fspath(source)
+    times = (math.nan if time is None else time for time in _checked_span(span, info, path))
+    utterance = locate(name, path, recording, _from_zero(channel, info, path), *times)
+    utterance = utterance._replace(text=(text or "").strip())
+    if not isinstance(source, np.ndarray):
+        return utterance
+    samples = source.reshape(len(source), info.channels)[:, utterance.channel]
+
+    def read(chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        with _explained():
+            return array_chunks(samples, info.rate, rate=rate, start=span[0], end=span[1])
+
+    return InMemory(*utterance._replace(effect=read))
+
+
+def _from_zero(channel: int | str | None, info: AudioInfo, path: str) -> int:
+    if channel is None and info.channels == 1:
+        return 0
+    if (number := CHANNEL_NAMES.get(str(channel).lower(), info.channels)) >= info.channels:
+        found = "which holds the speaker is not given" if channel is None else f"{channel} is none"
+        raise InputError(
+            f"{path} has {info.channels} channel{'s' * (info.channels > 1)}, and {found}. "
+            "Give --channel as A, B or a number from 1."
+        )
+    return number
+
+
+def _checked_span(span: Any, info: AudioInfo, path: str) -> Span:
+    if not isinstance(span, list | tuple) or len(span) != 2:
+        raise InputError(f"`spans` is a list of (start, end), and {span!r} is no such pair.")
+    start, end = span[0] or 0.0, info.seconds if span[1] is None else span[1]
+    if not 0 <= start < min(end, info.seconds) or end > info.seconds + OVERSHOOT_SECONDS:
+        raise InputError(
+            f"{path} lasts {info.seconds:g} s, and has no span from {start:g} to {end:g} s. Give "
+            "both times in seconds from its beginning."
+        )
+    return span[0], span[1]
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except FormatError as error:
+        raise InputError(f"the array: {error}") from None

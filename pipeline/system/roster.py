@@ -1,0 +1,110 @@
+"""The enrolled speakers: a file each, named by a hash, and replaced whole or not at all."""
+
+import json
+import unicodedata
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...cluster.errors import InputError
+from ..recipe import suggestion
+from .files import Tables, as_npz, changing, from_npz, replace_file, unless_damaged
+from .manifest import sha256
+from .recordings import Heard
+
+FOLDER = "speakers"
+NAMES_SUGGESTED = 10
+OWN_FIELDS = ("system", "names", "kept")
+
+
+@dataclass(frozen=True)
+class Speaker:
+    name: str
+    enrolled: str  # when, in UTC
+    audio: tuple[Heard, ...]
+    labels: dict[str, str]
+
+    @property
+    def speech_seconds(self) -> float:
+        return sum(each.speech_seconds for each in self.audio)
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    speaker: Speaker
+    system: str  # the hash of the system that made it
+    names: list[str]  # of its utterances, which no other enrolment shares
+    kept: list[list[list[str]]]  # see `scoring.saved_form`
+    tables: Tables
+
+
+class Roster:
+    def __init__(self, system_folder: Path) -> None:
+        self.folder = system_folder / FOLDER
+
+    def file_of(self, name: str) -> Path:
+        return self.folder / f"{sha256(checked_name(name).encode(errors='surrogatepass'))[:32]}.npz"
+
+    def files(self) -> list[Path]:
+        return sorted(self.folder.glob("[0-9a-f]" * 32 + ".npz"))
+
+    def add(self, enrolment: Enrolment, *, replace: bool) -> None:
+        about = asdict(enrolment.speaker) | {name: getattr(enrolment, name) for name in OWN_FIELDS}
+        text = np.frombuffer(json.dumps(about).encode(), np.uint8)
+        content = as_npz({"about": [{"json": text}], **enrolment.tables})
+        with changing(self.folder):
+            if not replace:
+                self.require_free(enrolment.speaker.name)
+            replace_file(self.file_of(enrolment.speaker.name), content)
+
+    def remove(self, name: str) -> None:
+        with changing(self.folder):
+            if not self.file_of(name).exists():
+                raise self.unknown(name)
+            self.file_of(name).unlink()
+
+    def require_free(self, name: str) -> None:
+        if self.file_of(name).exists():
+            raise InputError(
+                f"{shown(name)} is enrolled already. Choose another name, or give all of their "
+                "recordings with --replace."
+            )
+
+    def read(self, file: Path) -> Enrolment | None:
+        """None if there is no such speaker, or no longer."""
+        try:
+            content = file.read_bytes()
+        except FileNotFoundError:
+            return None
+        with unless_damaged(
+            file, "Restore it from a copy, or delete it and enrol that speaker again."
+        ):
+            tables = from_npz(content)
+            about = json.loads(tables.pop("about")[0]["json"].tobytes())
+            own, audio = {name: about.pop(name) for name in OWN_FIELDS}, about.pop("audio")
+            speaker = Speaker(audio=tuple(Heard(**each) for each in audio), **about)
+        return Enrolment(speaker, tables=tables, **own)
+
+    def speakers(self) -> list[Speaker]:
+        found = (each.speaker for each in map(self.read, self.files()) if each)
+        return sorted(found, key=lambda speaker: speaker.name)
+
+    def unknown(self, name: str) -> InputError:
+        names = [shown(speaker.name) for speaker in self.speakers()]
+        hint = suggestion(name, names) if names else "Nobody is: `segvox enrol` adds a speaker."
+        if len(names) > NAMES_SUGGESTED and hint.startswith("Choose"):
+            hint = "`segvox enrol SYSTEM --list` shows who is."
+        return InputError(f"{shown(name)} is not enrolled. {hint}")
+
+
+def checked_name(name: str) -> str:
+    """Composed, so that an accent is the same however a keyboard writes it."""
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"a speaker's name is text that is not blank, unlike {name!r}.")
+    return unicodedata.normalize("NFC", name)
+
+
+def shown(text: str) -> str:
+    """With escapes for whatever a terminal would obey instead of printing."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
