@@ -29,7 +29,7 @@ def prepare(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables.")],
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SOURCE]...", help="Folders that bring a protocol, or get one."),
+        typer.Argument(metavar="SOURCE", help="Folders that bring a protocol, or get one."),
     ] = None,
     background: Annotated[list[str] | None, _folders("for the background only")] = None,
     enrol: Annotated[list[str] | None, _folders("for enrolment only")] = None,

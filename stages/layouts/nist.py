@@ -18,6 +18,7 @@ from .source import Options, Row, Source
 
 TRAINING = r".*(\.trn|enrollment\.tsv)"
 INDEX = r".*(\.ndx|trials\.tsv)"
+SEGMENTS = "each segment, since the lists name no calls"
 SEX_IN_NAME = re.compile(r"(?<![a-z])(fe)?males?(?![a-z])|(?<![a-z])[mf](?![a-z])")
 
 Models = dict[str, list[Entry]]
@@ -87,7 +88,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
     faults.raise_any()
     notes = [f"The trials are those of {listed(indexes)}."] if indexes else []
     ordered = sorted(rows.values(), key=lambda row: (row.role, row.utterance))
-    sessions = "as the lists say" if any(trial.session for trial in key.trials) else "each segment"
+    sessions = "as the lists say" if any(trial.session for trial in key.trials) else SEGMENTS
     return Source(
         ordered, sessions, _table(key.trials), _groups(models, rows), notes=notes + key.notes
     )
@@ -214,9 +215,7 @@ def _training_alone(release: Release, enrolments: Models, role: str, faults: Fau
     prefix = f"{release.folder.name}-" if role == "background" else ""
     rows = _enrol_rows(release, enrolments, lambda model: prefix + model, faults)
     faults.raise_any()
-    return Source(
-        list(rows.values()), "each segment", groups={} if prefix else _groups(enrolments, rows)
-    )
+    return Source(list(rows.values()), SEGMENTS, groups={} if prefix else _groups(enrolments, rows))
 
 
 def _table(trials: Sequence[Entry]) -> pd.DataFrame:

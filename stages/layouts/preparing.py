@@ -120,12 +120,12 @@ def _read(request: Request, options: Options) -> Source:
 def _describe(request: Request, source: Source) -> list[str]:
     speakers = {row.speaker for row in source.rows} - {""}
     role = f", as {request.role}" if request.role else ""
-    sessions = {(row.speaker, row.session) for row in source.rows}
+    sessions = {(row.speaker, row.session) for row in source.rows if row.speaker}
     return [
         f"Found in {request.folder} ({request.layout}{role}): "
-        f"{counted(len(source.rows), 'utterance')}, {counted(len(speakers), 'speaker')}, "
-        f"{counted(len(sessions), 'session')}.",
-        f"  Taken for a session: {source.session_is}.",
+        f"{counted(len(source.rows), 'utterance')}, {counted(len(speakers), 'speaker')}.",
+        f"  Taken for a session: {source.session_is} "
+        f"({len(sessions) / max(len(speakers), 1):.1f} a speaker).",
     ]
 
 
