@@ -11,9 +11,9 @@ from .emissions import ROWS, store_tile
 from .simd import LANES, PANEL, fma, load, load_first, repeat, store
 from .simd_jit import vector_helper, vector_kernel
 
-RUN = 1024  # dimensions
+RUN = 512  # dimensions
 STACKED = PANEL // LANES  # vectors that share a panel
-BLOCK = 16 * ROWS  # vectors whose runs stay in the second cache
+BLOCK = 32 * ROWS  # vectors whose runs stay in the second cache
 PITCH = RUN + LANES  # rows a power of two apart would share cache sets
 
 

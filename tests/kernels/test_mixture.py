@@ -131,8 +131,8 @@ def test_the_last_frame_can_decide_the_first_segment():
     """If all segments but one must last two frames, the way back never forgets its start."""
     rng = np.random.default_rng(0)
     states = replace(random_states(rng, 2, 1, 2), durations=np.array([[1e-200, 1.0]] * 2))
-    frames = sample_frames(rng, states, 1201)
-    assert_literal_sum(states, Search(scale=0.01), frames, breaks=[901])
+    frames = sample_frames(rng, states, 2601)
+    assert_literal_sum(states, Search(scale=0.01), frames, breaks=[2001])
 
 
 def test_a_beam_drops_durations_from_the_sum_and_never_the_best_path():

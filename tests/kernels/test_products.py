@@ -3,7 +3,7 @@ import pytest
 
 from segvox.kernels.products import inner_products, paired_inner_products
 
-SHAPES = [(1, 1, 1), (3, 7, 15), (5, 100, 1024), (9, 13, 2077), (0, 4, 8), (4, 0, 8), (2, 2, 0)]
+SHAPES = [(1, 1, 1), (3, 7, 15), (5, 200, 1024), (9, 13, 2077), (0, 4, 8), (4, 0, 8), (2, 2, 0)]
 
 
 def vectors(n_rows, n_columns, width):
