@@ -13,5 +13,5 @@ stages:
   ratio:    {do: score, models: speakers, method: shared}
   cosine:   {do: score, models: speakers, method: cosine}
   ratio-t:  {do: normalise, scores: ratio, method: t}
-  cosine-t: {do: normalise, scores: cosine, method: t}
+  cosine-t: {do: normalise, scores: cosine, method: t, otherwise: ratio}
 result: cosine-t

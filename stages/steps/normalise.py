@@ -115,6 +115,8 @@ class NormaliseStage(Stage):
     """The most speakers in a cohort."""
     min_cohort: int = Field(20, ge=2)
     """With fewer background speakers the scores stay as they are: so small a cohort does harm."""
+    otherwise: Input[Scorer] | None = None
+    """A system to take their place then, if they are poor without normalising, as cosines are."""
     top: int = Field(100, ge=2)
     """How many of the highest cohort scores adaptive S-norm uses."""
     by: str | None = None
@@ -130,15 +132,10 @@ class NormaliseStage(Stage):
             )
 
     def run(self, work: Work) -> Scorer:
-        if work.data.borrowed:
-            work.remark("left out, since the only background speakers are the enrolled ones")
-            return self.scores
-        if (n_speakers := len(work.data.speakers)) < min(self.min_cohort, self.cohort):
-            work.remark(
-                f"left out, since a cohort of {n_speakers} speakers does more harm than good "
-                f"(min_cohort is {self.min_cohort})"
-            )
-            return self.scores
+        if reason := self._why_not(work.data):
+            instead = "" if self.otherwise is None else ", and `otherwise` gives the scores"
+            work.remark(f"left out, since {reason}{instead}")
+            return self.otherwise or self.scores
         work.expect(2 if self.method in ("t", "z") else 4)
         match self.method:
             case "t":
@@ -151,6 +148,16 @@ class NormaliseStage(Stage):
                 return Mean(
                     (self._against("models", self.scores), self._against("tests", self.scores))
                 )
+
+    def _why_not(self, data: Dataset) -> str | None:
+        if data.borrowed:
+            return "the only background speakers are the enrolled ones"
+        if (n_speakers := len(data.speakers)) < min(self.min_cohort, self.cohort):
+            return (
+                f"a cohort of {n_speakers} speakers does more harm than good "
+                f"(min_cohort is {self.min_cohort})"
+            )
+        return None
 
     def _against(self, replaced: Side, raw: Scorer) -> Normalised:
         top = self.top if self.method == "as" else None

@@ -90,3 +90,9 @@ def test_more_states_than_the_speech_can_feed_stay_finite(small_corpus, tmp_path
 def test_top_scoring_refuses_a_segmental_model(small_corpus, tmp_path):
     with pytest.raises(InputError, match="plain GMMs"):
         run_inline("sgmm", small_corpus, tmp_path, *SMALL, "ratio.method=top")
+
+
+def test_without_a_cohort_the_result_is_the_ratio_and_not_the_bare_cosine(small_corpus, tmp_path):
+    runner = run_inline("sgmm", small_corpus, tmp_path, *SMALL, "cosine-t.min_cohort=21").runner
+    np.testing.assert_array_equal(runner.scores["cosine-t"], runner.scores["ratio"])
+    assert "left out" in runner.progress["cosine-t"].remarks[0]
