@@ -89,6 +89,22 @@ def supervector(
     return unit(_flat(parts))
 
 
+def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) -> np.ndarray:
+    """The directions in which the states moved, at unit length, so that no few states dominate.
+
+    A state's sums are scaled to length 1, or less if they are no longer than those of `relevance`
+    frames of the background's own.
+    """
+    parts = []
+    for totals in [
+        whitened.sums,
+        *[whitened.moments] * (slopes and whitened.segments.shape[1] > 1),
+    ]:
+        squared_lengths = np.square(totals).sum(axis=1, keepdims=True)
+        parts.append(totals / np.sqrt(squared_lengths + relevance * totals.shape[1]))
+    return unit(_flat(parts))
+
+
 def unit(vector: np.ndarray) -> np.ndarray:
     """The vector at length 1, or as it is if it has no length."""
     return vector / (np.sqrt(np.square(vector).sum()) or 1)

@@ -20,7 +20,17 @@ from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
 from ..cluster.store import Address, Listing
 from . import tasks
-from .items import Collection, Computation, Desk, Item, Stored, Sum, Training, as_note
+from .items import (
+    Collection,
+    Computation,
+    Desk,
+    Item,
+    Stored,
+    Sum,
+    Training,
+    as_note,
+    computations_in,
+)
 from .progress import Progress
 from .utterances import Group, Pairs, group_key, singly
 
@@ -57,7 +67,7 @@ class Work:
         if collection.per_utterance:
             groups = singly([*chain.from_iterable(groups)])
         if not collection.kept:
-            for source in collection.parts.values():
+            for source in computations_in(collection.parts):
                 if isinstance(source, Collection):
                     self.fill(source, groups)
             return

@@ -1,21 +1,35 @@
 """A vector for each model and test, straight from its statistics."""
 
+from typing import Literal
+
 from pydantic import PositiveFloat
 
+from ...cluster.packs import Arrays
+from ...kernels.scoring import even_supervector
 from ..adaptation import Evidence
-from ..products import Background, Vectors
+from ..items import Item
+from ..products import Background, Vectors, statistics_from
 from ..searching import Searching
 from ..stage import Input, Stage
 from ..vectors import Supervectors
 from ..work import Work
 
 
+class EvenSupervectors(Supervectors):
+    def compute(self, item: Item) -> Arrays:
+        whitened = statistics_from(item[self.evidence])
+        return {"vector": even_supervector(whitened, relevance=self.relevance, slopes=self.slopes)}
+
+
 class SupervectorsStage(Searching, Stage):
-    """Lays the MAP offsets of all states end to end, as one vector of unit length."""
+    """Lays all the states' offsets from the background end to end, as a vector of length 1."""
 
     background: Input[Background]
     """A trained mixture or chain."""
-    relevance: PositiveFloat = 8
+    weighting: Literal["even", "map"] = "even"
+    """Gives every state with enough frames the same length, or takes MAP's offsets, weighted by
+    the root of the state's share of the background."""
+    relevance: PositiveFloat = 4
     """How many frames the background counts for in each state."""
     slopes: bool = True
     """Whether a segmental model's slopes stand beside its midpoints."""
@@ -23,4 +37,5 @@ class SupervectorsStage(Searching, Stage):
     def run(self, work: Work) -> Vectors:
         evidence = Evidence(self.background, self.search(self.background.search))
         work.fill(evidence, [*work.data.trials.models, *work.data.trials.tests])
-        return Supervectors(evidence, self.relevance, self.slopes)
+        kind = EvenSupervectors if self.weighting == "even" else Supervectors
+        return kind(evidence, self.relevance, self.slopes)
