@@ -45,7 +45,7 @@ def paired_inner_products(
 def _checked(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if a.ndim != 2 or a.shape[1:] != b.shape[1:]:
         raise ValueError(f"vectors of shapes {a.shape} and {b.shape} have no inner products")
-    return np.require(a, np.float32, "CW"), np.require(b, np.float32, "CW")
+    return np.require(a, np.float32, ["C", "W"]), np.require(b, np.float32, ["C", "W"])
 
 
 @vector_helper

@@ -85,7 +85,7 @@ def _define_operator(symbols: list[Any], emit: Callable[..., Any], element: Any 
         return lanewise(emit, *signature.args)[1](context, builder, signature, values)
 
     for symbol in symbols:
-        infer_global(symbol)(Template)
+        infer_global(symbol)(Template)  # pyright: ignore[reportOptionalCall]
         for pair in [(VectorType,) * 2, (VectorType, types.Number), (types.Number, VectorType)]:
             lower_builtin(symbol, *pair)(lower)
 

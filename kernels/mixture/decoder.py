@@ -57,7 +57,7 @@ class Mixture:
     def align(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> Alignment:
         """The best path, whatever `search.paths` is."""
         durations, states, log_likelihood = self._best_path(*self._prepare(frames, breaks))
-        durations, states = durations.astype(np.intp), self._order[states]
+        durations, states = durations.copy(), self._order[states]
         return Alignment(durations.cumsum() - durations, durations, states, log_likelihood)
 
     def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> float:
@@ -111,7 +111,7 @@ class Mixture:
     def _best_path(
         self, frames: np.ndarray, longest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
-        best, path = np.empty(len(frames) + 1), np.empty((2, len(frames)), np.int32)
+        best, path = np.empty(len(frames) + 1), np.empty((2, len(frames)), np.int64)
         space = self._workspace(viterbi.workspace)
         first = viterbi.decode(frames, longest, self._tables, space, best, path)
         return path[0, first:], path[1, first:], checked_nats(best[-1], frames)
@@ -119,10 +119,10 @@ class Mixture:
     def _workspace(self, kind: Callable[[int, int, int], Space]) -> Space:
         """This thread's last workspace of that kind, if it fits: new memory is slow to touch."""
         shape = len(self._tables.offsets), self.states.n_features, self._max_duration
-        held = vars(_workspaces)
-        if kind not in held or held[kind][0] != shape:
-            held[kind] = shape, kind(*shape)
-        return held[kind][1]
+        held, name = vars(_workspaces), kind.__module__
+        if name not in held or held[name][0] != shape:
+            held[name] = shape, kind(*shape)
+        return held[name][1]
 
 
 def _longest_segments(n_frames: int, breaks: np.ndarray | None, max_duration: int) -> np.ndarray:

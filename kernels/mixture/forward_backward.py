@@ -99,7 +99,7 @@ def _select_terms(
 
 
 @vector_helper
-def _sum_terms(row: int, longest: int, offsets: np.ndarray, space: Workspace) -> float:
+def _sum_terms(row: int, longest: int, offsets: np.ndarray, space: Workspace) -> np.float32:
     """Returns the sum of a frame's shifted terms, and sets its shares and gain."""
     masses, shares, total = space.masses, space.shares, np.float32(0)
     for back in range(longest):
@@ -255,7 +255,7 @@ def sum_paths(
     span = space.window.fits.shape[1] - history
     # Frames before `done` are counted. Windows that did not settle are passed over, and made
     # again on the way back from the next one that does, which settled at `settled`.
-    start = done = settled = np.int64(0)
+    start = done = settled = 0 * n_frames  # Numba would compile each helper for a literal 0 too
     while done < n_frames:
         origin, stop = max(start - history, 0), min(start + span, n_frames)
         fill_window(frames, origin, stop, tables, space.window)

@@ -32,7 +32,9 @@ class TopScorer:
             if model.max_duration > 1 or model.midpoints.shape != shape:
                 found = f"{model.midpoints.shape} with τ = {model.max_duration}"
                 raise ValueError(f"top-C scoring needs GMMs of shape {shape}, not {found}")
-        self.background, self.count = background, min(count, np.count_nonzero(background.weights))
+        self.background = background
+        self.count = min(count, int((background.weights > 0).sum()))
+        self._arguments = background, speakers, count, search
         self._tables = Tables.of(background, search)
         n_terms = 2 * background.n_features
         self._weights = simd.aligned((len(models), shape[0], simd.padded(n_terms)))
@@ -42,6 +44,9 @@ class TopScorer:
             levels *= search.scale * BITS_PER_NAT
             weights[:, :n_terms] = levels[:, 1:]
             constants[:] = levels[:, 0] + segment_offsets(model, search)[:, 0]
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        return type(self), self._arguments  # the tables suit this processor only
 
     def log_ratios(self, frames: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
         """Each speaker's log-likelihood ratio, summed over the frames; or the `chosen` ones'."""

@@ -78,7 +78,7 @@ def decode(
             fill_tops(longest, first, end, origin, tables.offsets, window)
             _extend_paths(longest, first, end, window.tops, best, path)
             for last in range(first, end):
-                duration, panel = np.int64(path[0, last]), np.int64(path[1, last])
+                duration, panel = path[0, last], path[1, last]
                 path[1, last] = _best_state(panel, last - origin, duration, tables.offsets, window)
     column, last = n_frames, n_frames - 1
     while last >= 0:

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,8 @@ def test_ratios_are_sums_over_the_best_components(
     found = scorer.log_ratios(frames)
     np.testing.assert_allclose(found, totals - totals[1], atol=2e-5 * n_frames)
     assert found[1] == 0
-    np.testing.assert_array_equal(scorer.log_ratios(frames, np.array([2, 0])), found[[2, 0]])
+    copy = pickle.loads(pickle.dumps(scorer))
+    np.testing.assert_array_equal(copy.log_ratios(frames, np.array([2, 0])), found[[2, 0]])
 
 
 def test_what_cannot_be_scored_is_refused():
