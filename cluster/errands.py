@@ -14,9 +14,13 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from . import plugins
-from .errors import ClusterError, SegvoxError
+from .errors import SegvoxError
 
 Check = Callable[[], None]  # raises SegvoxError on a worker that cannot take part
+
+
+class UnfitError(SegvoxError):
+    """A worker failed a check. It is for the client to find out which one."""
 
 
 @dataclass(frozen=True)
@@ -71,18 +75,7 @@ def _pass(check: bytes) -> None:
     try:
         pickle.loads(check)()
     except SegvoxError as error:
-        raise ClusterError(f"worker {_own_name()}: {error}") from None
-
-
-def _own_name() -> str:
-    from distributed import get_worker
-
-    worker = get_worker()
-    return worker_name(worker.address, worker.name)
-
-
-def worker_name(address: str, name: Any) -> str:
-    return address if name == address else f"{name} ({address})"
+        raise UnfitError(str(error)) from None
 
 
 @cache

@@ -5,7 +5,6 @@ import math
 import time
 from typing import TYPE_CHECKING, Any
 
-from .errands import worker_name
 from .errors import ClusterError
 
 if TYPE_CHECKING:
@@ -22,6 +21,10 @@ ANSWER_SECONDS = 120.0
 
 def lost_scheduler() -> ClusterError:
     return ClusterError("lost the scheduler. The work so far is kept: run again to resume.")
+
+
+def worker_name(address: str, name: Any) -> str:
+    return address if name == address else f"{name} ({address})"
 
 
 def identity(client: "Client", n_workers: int = 0) -> dict[str, Any]:

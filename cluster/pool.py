@@ -95,7 +95,7 @@ class DaskPool(Pool):
                 finished = under_way.next_batch()
                 returned = self._gather(label, finished)
                 running.difference_update(finished)
-                yield from map(outcome, returned)
+                yield from returned
         finally:
             self._cancel(self._running.pop(under_way))
 
@@ -110,9 +110,10 @@ class DaskPool(Pool):
         except Exception as error:
             raise self._explained(label, error) from None
 
-    def _gather(self, label: str, finished: list["Future"]) -> Any:
+    def _gather(self, label: str, finished: list["Future"]) -> list[Any]:
         try:
-            return self.client.gather(finished)
+            returned: Any = self.client.gather(finished)
+            return [*map(outcome, returned)]
         except Exception as error:
             if (explained := self._explained(label, error)) is error:
                 raise

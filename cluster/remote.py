@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .errands import Check, errand, parcel_of, worker_name
+from .errands import Check, UnfitError, errand, parcel_of
 from .errors import ClusterError, InputError
 from .fitness import CURE, check_software, software
-from .lookout import Lookout, identity, lost_scheduler
+from .lookout import Lookout, identity, lost_scheduler, worker_name
 from .pool import Connect, DaskPool
 
 if TYPE_CHECKING:
@@ -65,10 +65,10 @@ class RemotePool(DaskPool):
             )
         faults = []
         for address, worker in identity(client, n_workers=-1)["workers"].items():
-            if isinstance(answer := answers.get(address), ClusterError):
-                faults.append(str(answer))
+            name, answer = worker_name(address, worker["name"]), answers.get(address)
+            if isinstance(answer, UnfitError):
+                faults.append(f"worker {name}: {answer}")
             elif isinstance(answer, Exception) and not isinstance(answer, OSError):
-                name = worker_name(address, worker["name"])
                 faults.append(f"worker {name}: it cannot load this run's code ({answer}). {CURE}")
         if len(faults) > WORKERS_LISTED:
             faults[WORKERS_LISTED:] = [f"and {len(faults) - WORKERS_LISTED} more workers"]
@@ -89,7 +89,7 @@ class RemotePool(DaskPool):
             )
         if isinstance(error, CancelledError | ClosedClientError) or client.status != "running":
             return lost_scheduler()
-        if isinstance(error, ImportError | AttributeError):  # perhaps from a worker that came late
+        if isinstance(error, UnfitError | ImportError | AttributeError):  # a worker that came late
             return self._unfit_workers(client) or error
         return super()._explained(label, error)
 

@@ -2,7 +2,8 @@
 
 import re
 
-_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^\s/@]+|[^\s/:@]+:(?!\d+/)\S*)@")  # keys may hold "/"
+# A secret key may hold "/", and a password "@".
+_USER_AND_PASSWORD = re.compile(r"(?<=://)(?:[^\s/]+|[^\s/:@]+:(?!\d+/)\S*)@")
 _QUERY = re.compile(r"(://[^\s?]+\?)[^\s'\"]*[^\s'\".,:;)]")
 
 
