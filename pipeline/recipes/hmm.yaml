@@ -1,7 +1,13 @@
 description: "Text-dependent: a chain of HMMs is scored against the words that were said."
 stages:
-  mfcc:       {do: features, keep_silence: true, normalise: variance}
-  seed:       {do: chain, features: mfcc, lexicon: words}
+  cepstra:
+    do: features
+    kind: lfcc
+    filters: 40
+    cepstra: 29
+    normalise: variance
+    keep_silence: true
+  seed:       {do: chain, features: cepstra, lexicon: words}
   mono:       {do: train_chain, start: seed, schedule: [{passes: 5}]}
   ubm:        {do: train_chain, start: mono, gaussians: 4, schedule: [{passes: 2}]}
   alignments: {do: align, background: ubm}

@@ -73,7 +73,7 @@ def listing(found: Mapping[str, list[str]]) -> list[str]:
     """A line for each word, the commonest first, with the utterances that hold it."""
     words = sorted(found, key=lambda word: -len(found[word]))
     lines = [f"  {word}: {some_of(found[word])}" for word in words[:WORDS_LISTED]]
-    return lines + [f"  and {some_of(words[WORDS_LISTED:], 500)}"] * (len(words) > WORDS_LISTED)
+    return lines + [f"  and {some_of(words[WORDS_LISTED:], 100)}"] * (len(words) > WORDS_LISTED)
 
 
 def refuse_gaps(coverage: Coverage) -> None:
@@ -93,20 +93,17 @@ def refuse_gaps(coverage: Coverage) -> None:
 
 def remarks(coverage: Coverage, background: set[str], knows: Callable[[str], bool]) -> list[str]:
     """What was done about the gaps. `background` names the rows that train."""
-    found, unsaid = [], coverage.unsaid()
-    if guessed := [word for word in coverage.missing() if coverage.lexicon.pronunciations(word)]:
-        found += [f"{len(guessed):,} words that the lexicon lacks were spelt: {some_of(guessed)}"]
-    why = "no text, or a word that the lexicon lacks"
-    if rows := sorted(unsaid & background):
-        found += [f"{len(rows):,} background rows were left out for {why}: {some_of(rows)}"]
-    if rows := sorted(unsaid - background):
-        found += [f"{len(rows):,} other rows were decoded without words for {why}: {some_of(rows)}"]
-    untrained = {
-        phone: rows
+    unsaid, why = coverage.unsaid(), "for lack of a text or a pronunciation"
+    untrained = [
+        f"{phone} in {some_of(rows, 1)}"
         for phone, names in coverage.untrained(knows).items()
         if (rows := [name for name in names if name not in unsaid])
+    ]
+    spelt = [*filter(coverage.lexicon.pronunciations, coverage.missing())]
+    gaps = {
+        "words spelt, since the lexicon lacks them": spelt,
+        f"background rows left out {why}": sorted(unsaid & background),
+        f"other rows decoded without their words {why}": sorted(unsaid - background),
+        "units never met in training, so left out of scores": untrained,
     }
-    if untrained:
-        places = [f"{phone} (in {some_of(rows)})" for phone, rows in untrained.items()]
-        found += [f"never met in training, so left out of scores: {some_of(places, WORDS_LISTED)}"]
-    return found
+    return [f"{what}: {len(each):,} ({some_of(each, 5)})" for what, each in gaps.items() if each]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -88,22 +88,20 @@ class Lexicon:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         return cls(arrays["lexicon"].tobytes().decode(), bool(arrays["spells"]))
 
-    def _starting(self, prefix: str) -> list[str]:
-        """The lines with a prefix, by binary search of the string itself."""
-        entries, positions = self.entries, range(len(self.entries))
-
-        def line_at(position: int) -> str:
-            start = entries.rfind("\n", 0, position) + 1
-            return entries[start : start + len(prefix)]
-
-        first = bisect_left(positions, prefix, key=line_at)
-        if not entries.startswith(prefix, first):
-            return []
-        return entries[first : bisect_right(positions, prefix, first, key=line_at)].splitlines()
-
     def _listed(self, word: str) -> tuple[Pronunciation, ...]:
-        lines = self._starting(word + "\t")
-        return tuple(tuple(way.split()) for line in lines for way in line.split("\t")[1:])
+        if word not in self._looked_up:
+            start = bisect_left(range(len(self.entries)), word + "\t", key=self._line_at)
+            found, *ways = self._line_at(start).split("\t")
+            self._looked_up[word] = tuple(tuple(way.split()) for way in ways if found == word)
+        return self._looked_up[word]
+
+    def _line_at(self, position: int) -> str:
+        start, end = self.entries.rfind("\n", 0, position) + 1, self.entries.find("\n", position)
+        return self.entries[start : end if end >= 0 else None]
+
+    @cached_property
+    def _looked_up(self) -> dict[str, tuple[Pronunciation, ...]]:
+        return {}
 
     def _read_out(self, word: str) -> list[str]:
         """Figures as English words, if it is those that are listed."""
@@ -124,10 +122,14 @@ class Lexicon:
 
     def _sound(self, letter: str) -> list[str]:
         """The phone that most often starts the words that start with a letter."""
-        lines = self._starting(letter)
-        sample = lines[:: 1 + len(lines) // 200]
-        counts = Counter(phone for line in sample for phone in line.split()[1:2])
-        return [phone for phone, _ in counts.most_common(1)]
+        if letter not in self._sounds:
+            counts = Counter(re.findall(rf"\n{re.escape(letter)}\S*\t(\S+)", "\n" + self.entries))
+            self._sounds[letter] = [phone for phone, _ in counts.most_common(1)]
+        return self._sounds[letter]
+
+    @cached_property
+    def _sounds(self) -> dict[str, list[str]]:
+        return {}
 
 
 def english_number(figures: str) -> list[str]:

@@ -138,10 +138,10 @@ class _Copy(NamedTuple):
 _START = -1
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def speller(lexicon: Lexicon, inventory: Inventory) -> Callable[[str], Spelling]:
     """`spell` with a memory, since every pass of training spells the same texts."""
-    return lru_cache(maxsize=1024)(lambda text: spell(text, lexicon, inventory))
+    return lru_cache(maxsize=2048)(lambda text: spell(text, lexicon, inventory))
 
 
 def spell(text: str, lexicon: Lexicon, inventory: Inventory) -> Spelling:
