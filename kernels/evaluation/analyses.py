@@ -31,6 +31,11 @@ def duration_shares(usage: np.ndarray) -> np.ndarray:
     return usage.sum(axis=0) / usage.sum()
 
 
+def mean_duration(usage: np.ndarray) -> float:
+    """In frames, over all segments."""
+    return float(duration_shares(usage) @ np.arange(1, usage.shape[1] + 1))
+
+
 def parameter_counts(states: States) -> dict[str, int]:
     """The numbers that each field stores. Slopes that are all zero, and sure things, are none."""
     return {

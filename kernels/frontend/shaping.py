@@ -36,8 +36,8 @@ class Shaping:
         check_choices(self)
         if not any(self.orders):
             raise ValueError("no features are left: turn on statics, deltas or accelerations")
-        if self.cepstra is not None and self.cepstra < 1:
-            raise ValueError(f"cepstra is {self.cepstra}: keep at least 1")
+        if self.cepstra is not None and self.cepstra < (self.level == "none"):
+            raise ValueError(f"cepstra is {self.cepstra}: keep at least 1, or 0 and a level")
         if self.span is not None and self.span < 2:
             raise ValueError(f"span is {self.span}: a sliding window needs at least 2 frames")
 
@@ -50,7 +50,7 @@ class Shaping:
         """The columns of one derivative, given those of c0..cN."""
         if self.cepstra is not None and self.cepstra >= n_stored:
             raise ValueError(f"{self.cepstra} cepstra are wanted, but {n_stored - 1} were computed")
-        return (self.cepstra or n_stored - 1) + (self.level != "none")
+        return (n_stored - 1 if self.cepstra is None else self.cepstra) + (self.level != "none")
 
     def n_features(self, n_stored: int) -> int:
         return self.n_statics(n_stored) * sum(self.orders)

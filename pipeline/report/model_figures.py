@@ -89,21 +89,21 @@ def slope_cumulative_figure(values: Mapping[str, np.ndarray]) -> Figure:
     return Figure("slopes-cumulative", "Sizes of slopes and delta means", caption, axis, y, marks)
 
 
-def duration_figure(usages: Mapping[str, np.ndarray]) -> Figure:
-    """The durations of the background's segments, for each model."""
+def duration_figure(usages: Mapping[str, np.ndarray], speech: str, caption: str) -> Figure:
+    """The durations of the segments in some speech, for each model or system."""
     marks = []
     for (name, usage), colour in zip(usages.items(), COLOURS, strict=False):
         shares, x = analyses.duration_shares(usage), np.arange(1, usage.shape[1] + 1)
-        label = f"{name} (mean {shares @ x:.1f})"
+        label = f"{name} (mean {analyses.mean_duration(usage):.1f})"
         if len(usages) == 1:
             marks.append(bars(np.append(x, x[-1] + 1) - 0.5, 100 * shares, colour, label))
         else:
             marks += [Mark("line", x, 100 * shares, colour, label)]
             marks += [Mark("dots", x, 100 * shares, colour)]
     return Figure(
-        "durations",
-        "Durations of segments",
-        "In the background speech, at the last pass of training.",
+        file_name("durations", speech),
+        f"Durations of segments in the {speech}",
+        caption,
         linear_axis("frames", *(mark.x for mark in marks), whole=True),
         linear_axis("share of segments (%)", [0], *(mark.y for mark in marks)),
         marks,

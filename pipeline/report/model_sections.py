@@ -10,16 +10,19 @@ from ...kernels.evaluation import analyses
 from ...stages.adaptation import Speakers
 from ...stages.products import Background
 from ...stages.steps.features import Frames
+from ...stages.vectors import EvidenceVectors, InnerProducts
 from ...stages.work import Work
 from ..assessment import Assessment
 from ..runner import Runner
 from . import model_figures as figures
 from .figure import COLOURS, Figure
 from .page import Block, Listing, Section
+from .score_figures import evenly
 from .state_scores import score_states
 
 MOST_DRAWN = len(COLOURS)  # models; the tables hold them all
 STATES_DRAWN = 24
+TESTS_TIMED = 100  # for the durations of their segments
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,11 @@ def model_sections(runner: Runner, assessment: Assessment, work: Work) -> list[S
         Section("Models", [*strips[:1], *_training(models), _parameters(models)], strips[1:]),
         Section(
             "Dynamics",
-            [*_slopes(models), *(by_speaker[0] if by_speaker else ())],
+            [
+                *_slopes(models),
+                *_test_durations(runner, work),
+                *(by_speaker[0] if by_speaker else ()),
+            ],
             [figure for found in by_speaker[1:] for figure in found],
         ),
     ]
@@ -89,9 +96,13 @@ def _models(runner: Runner, assessment: Assessment) -> list[Model]:
     return models
 
 
+def _in_order(models: list[Model]) -> list[Model]:
+    """As a sweep of numbers has them, whichever won."""
+    return sorted(models, key=lambda model: (len(model.name), model.name))
+
+
 def _drawn(models: list[Model]) -> list[Model]:
-    """The best few, in an order that does not depend on which of them won."""
-    return sorted(models[:MOST_DRAWN], key=lambda model: (len(model.name), model.name))
+    return _in_order(models[:MOST_DRAWN])
 
 
 def _spectrograms(model: Model) -> Iterator[Figure]:
@@ -116,19 +127,44 @@ def _training(models: list[Model]) -> Iterator[Figure]:
         yield figures.training_figure(curves)
     usages = {model.name: model.background.usage[model.used] for model in _drawn(models)}
     if usages := {name: usage for name, usage in usages.items() if usage.shape[1] > 1}:
-        yield figures.duration_figure(usages)
+        yield figures.duration_figure(usages, "background", "At the last pass of training.")
+
+
+def _test_durations(runner: Runner, work: Work) -> Iterator[Block]:
+    """Where systems search the tests in different ways, which training's durations do not show."""
+    heard = {
+        name: made.tests.evidence
+        for name in runner.graph.nodes
+        if isinstance(made := runner.products[name], InnerProducts)
+        and isinstance(made.tests, EvidenceVectors)
+        and made.tests.evidence.background.states.max_duration > 1
+    }
+    if len({evidence.search for evidence in heard.values()}) < 2:
+        return
+    tests = work.data.trials.tests
+    tests = [tests[index] for index in evenly(np.arange(len(tests)), TESTS_TIMED)]
+    usages = {
+        name: np.sum(found, axis=0)
+        for name, evidence in heard.items()
+        if (found := [each["segments"] for each in work.values(evidence, tests) if each])
+    }
+    if usages:
+        caption = f"In a sample of {len(tests)} tests."
+        yield figures.duration_figure(dict([*usages.items()][:MOST_DRAWN]), "tests", caption)
+        rows = [[name, f"{analyses.mean_duration(usage):.2f}"] for name, usage in usages.items()]
+        yield Listing(caption, [["system", "mean frames in a segment"], *rows])
 
 
 def _parameters(models: list[Model]) -> Listing:
     rows = [["model", "states", "in use", "features", "τ", "mean frames", "parameters", "adapted"]]
-    for model in models:
+    for model in _in_order(models):
         states, usage = model.background.states, model.background.usage
         counts = analyses.parameter_counts(states)
         adapted = {
             sum(getattr(states, name).size for name in speakers.adapted)
             for speakers in model.speakers.values()
         }
-        mean = analyses.duration_shares(usage[model.used]) @ np.arange(1, states.max_duration + 1)
+        mean = analyses.mean_duration(usage[model.used])
         sizes = (states.n_states, usage.any(axis=1).sum(), states.n_features, states.max_duration)
         per_speaker = " or ".join(f"{count:,}" for count in sorted(adapted))
         totals = f"{mean:.2f}", f"{sum(counts.values()):,}", per_speaker
@@ -150,17 +186,17 @@ def _slopes(models: list[Model]) -> Iterator[Block]:
     if drawn := [pair for model in _drawn(models) for pair in _changes(model).items()]:
         yield figures.slope_histogram_figure(dict(drawn[:MOST_DRAWN]))
         yield figures.slope_cumulative_figure(dict(drawn[:MOST_DRAWN]))
-    rows = [
-        [name, f"{values.size:,}", *(f"{share:.1%}" for share in analyses.slope_shares(values))]
-        for model in models
-        for name, values in _changes(model).items()
-    ]
+    rows = []
+    for name, values in (pair for model in _in_order(models) for pair in _changes(model).items()):
+        shares = *analyses.slope_shares(values), analyses.slope_shares(values[:, 0])[0]
+        rows.append([name, f"{values.size:,}", *(f"{share:.1%}" for share in shares)])
     caption = (
         "In the features' own units. Liu's bounds are for HTK's cepstra of the magnitude spectrum; "
         "those of the power spectrum are about twice as large."
     )
     if rows:
-        yield Listing(caption, [["values", "count", "inside ±0.05", "0.38 to 1.15"], *rows])
+        header = ["values", "count", "inside ±0.05", "0.38 to 1.15", "first feature inside ±0.05"]
+        yield Listing(caption, [header, *rows])
 
 
 def _by_speaker(models: list[Model], assessment: Assessment, work: Work) -> Iterator[list[Figure]]:

@@ -78,8 +78,8 @@ class FeaturesStage(Stage):
     """Hz: its upper edge. By default, 95% of half the rate."""
     spectrum: Literal["power", "magnitude"] = "power"
     """What the filters sum."""
-    cepstra: int = Field(19, ge=1, le=255)
-    """N, of c1..cN."""
+    cepstra: int = Field(19, ge=0, le=255)
+    """N, of c1..cN. 0 leaves the level alone."""
     order: int | None = None
     """Of linear prediction. By default, N."""
     remove_offset: bool = True
@@ -113,7 +113,7 @@ class FeaturesStage(Stage):
         return self
 
     def frames(self) -> Frames:
-        analysis = self.as_a(Analysis)
+        analysis = self.model_copy(update={"cepstra": self.cepstra or 1}).as_a(Analysis)
         if self.kind != "lpcc":
             stored = max(self.cepstra, min(CEPSTRA_STORED, self.filters - 1))
             analysis = replace(analysis, cepstra=stored)

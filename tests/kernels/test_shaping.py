@@ -148,7 +148,7 @@ def test_steady_hiss_is_no_speech():
     ("settings", "message"),
     [
         ({"statics": False, "deltas": False}, "no features"),
-        ({"cepstra": 0}, "at least 1"),
+        ({"cepstra": 0, "level": "none"}, "at least 1"),
         ({"cepstra": 7}, "but 6 were computed"),
         ({"speech": "energy"}, "choose from none, peak, both"),
         ({"span": 1}, "at least 2"),

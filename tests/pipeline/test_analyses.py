@@ -48,7 +48,8 @@ def test_slope_shares_and_curves():
 
 
 def test_durations_are_shares_of_segments():
-    (outline,) = figures.duration_figure({"a": np.array([[1, 0, 3], [1, 0, 5]])}).marks
+    usages = {"a": np.array([[1, 0, 3], [1, 0, 5]])}
+    (outline,) = figures.duration_figure(usages, "tests", "").marks
     assert np.interp([1, 2, 3], outline.x, outline.y).tolist() == [20, 0, 80]
     assert outline.label == "a (mean 2.6)"
 
