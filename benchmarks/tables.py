@@ -37,7 +37,7 @@ def make_trials(scale: float) -> pd.DataFrame:
     )
 
 
-def make_corpus(folder: Path, scale: float) -> None:
+def make_corpus(folder: Path, scale: float, record: Callable[[Path], None] = Path.touch) -> None:
     rows = [
         (f"{role}{n:07}", f"audio/{role}{n:07}.wav", f"{who}{n % round(10_000 * scale):05}", role)
         for role, who, count in (
@@ -50,7 +50,7 @@ def make_corpus(folder: Path, scale: float) -> None:
     utterances = pd.DataFrame(rows, columns=["utterance", "path", "speaker", "role"])
     (folder / "audio").mkdir()
     for path in utterances["path"]:
-        (folder / path).touch()
+        record(folder / path)
     write_table(folder / "utterances.tsv", utterances)
     write_table(folder / "trials.tsv", make_trials(scale))
 

@@ -116,6 +116,7 @@ class Keys(NamedTuple):
 @contextmanager
 def existing_cluster(address: str, keys: Keys) -> Iterator["Client"]:
     from distributed import Client
+    from distributed.utils import silence_logging_cmgr
 
     security = keys.security()
     if "://" not in address and security.require_encryption:
@@ -134,8 +135,9 @@ def existing_cluster(address: str, keys: Keys) -> Iterator["Client"]:
             f"cannot connect to the scheduler at {address}: {error.__cause__ or error}. Check that "
             "it runs and can be reached from here, and that both sides have the same TLS keys."
         ) from None
-    try:
-        yield client
-    finally:
-        with suppress(OSError):
-            client.close(timeout=1)  # it may still be looking for a scheduler that it has lost
+    with silence_logging_cmgr(logging.CRITICAL):  # Dask's tracebacks of what the pool explains
+        try:
+            yield client
+        finally:
+            with suppress(OSError):
+                client.close(timeout=1)  # it may still be looking for a scheduler that it has lost
