@@ -95,11 +95,8 @@ def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) ->
     A state's sums are scaled to length 1, or less if they are no longer than those of `relevance`
     frames of the background's own.
     """
-    parts = []
-    for totals in [
-        whitened.sums,
-        *[whitened.moments] * (slopes and whitened.segments.shape[1] > 1),
-    ]:
+    has_slopes, parts = slopes and whitened.segments.shape[1] > 1, []
+    for totals in [whitened.sums, *[whitened.moments] * has_slopes]:
         squared_lengths = np.square(totals).sum(axis=1, keepdims=True)
         parts.append(totals / np.sqrt(squared_lengths + relevance * totals.shape[1]))
     return unit(_flat(parts))

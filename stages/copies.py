@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from ..cluster.keys import key_of
+from ..cluster.packs import Arrays
 from ..kernels.channels import Augmentation, draw_channel
-from .items import Computation
+from .items import Collection, Computation, Item
+from .products import Features
 from .utterances import Group, Utterance
 
-PIECE_SECONDS = 30  # of audio in memory at once
+PIECE_SECONDS = 30  # of audio that pass through a channel at once
+LONGEST_HELD = 600  # seconds of a copy that stay in memory from one front end to the next
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,34 @@ class Rerecording:
         return (channel.record(piece, rng) for piece in _pieces(chunks, PIECE_SECONDS * rate))
 
 
+class AnalysedTogether(Collection[Arrays]):
+    """Asking for these stores several front ends' cepstra, and makes the audio only once."""
+
+    kept: ClassVar[bool] = True
+    per_utterance: ClassVar[bool] = True
+
+    front_ends: tuple[Features, ...]
+
+    def compute(self, item: Item) -> Arrays:
+        utterance = item.utterance
+        if utterance.seconds <= LONGEST_HELD:
+            held = cache(lambda rate: [*item.utterance.chunks(rate)])
+            utterance = utterance._replace(effect=lambda chunks, rate: iter(held(rate)))
+        found = [Item(item.desk, (utterance,)).get(features) for features in self.front_ends]
+        return {"frames": np.array([len(speech.frames) if speech else 0 for speech in found])}
+
+
 class Copies(Computation):
     augmentation: Augmentation
     count: int
     seconds: float | None
     seed: int
+    front_ends: tuple[Features, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        """The front ends change how soon results come, and not what they are."""
+        return f"copies-{key_of(self.version, {**self.parts, 'front_ends': ()})}"
 
     def of(self, group: Group) -> Group:
         """`count` copies of each utterance. A smaller count gives some of the same ones."""

@@ -10,7 +10,7 @@ import numpy as np
 from ..cluster.errors import InputError
 from ..cluster.packs import Arrays
 from ..kernels.compensation.plda import Scatter
-from .copies import Copies
+from .copies import AnalysedTogether, Copies
 from .items import Collection, Computation, Item, NotedError, Stored, Sum, Training
 from .products import Vectors
 from .training import require_speech
@@ -63,6 +63,9 @@ def relearnt(part: Part, work: Work) -> Part:
 def sessions(source: Collection[Any], copies: Copies | None, work: Work) -> list[Group]:
     """Each background speaker's utterances and copies, whose results are then in the store."""
     groups = [group + (copies.of(group) if copies else ()) for group in work.data.speakers.values()]
+    if copies and copies.front_ends:
+        made = [each for group in groups for each in group if each.effect]
+        work.fill(AnalysedTogether(copies.front_ends), singly(made))
     work.fill(source, singly([each for group in groups for each in group]))
     return groups
 

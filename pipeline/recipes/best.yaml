@@ -1,6 +1,6 @@
 description: "The fewest errors: three views of a voice, without their sessions, as calibrated ratios."
 stages:
-  copies: {do: augment, copies: 3}
+  copies: {do: augment, copies: 3, seconds: 8, features: [lpcc, low, mfcc]}
 
   # The vocal tract's resonances.
   lpcc:       {do: features, kind: lpcc, order: 20, cepstra: 23}

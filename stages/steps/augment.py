@@ -4,7 +4,8 @@ from pydantic import Field
 
 from ...kernels.channels import Augmentation
 from ..copies import Copies
-from ..stage import Stage
+from ..products import Features
+from ..stage import Input, Stage
 from ..work import Work
 
 
@@ -29,6 +30,9 @@ class AugmentStage(Stage):
     """Scales the tone's decibels, and the amplitudes of echo and noise."""
     seed: int = Field(0, ge=0)
     """Of the channels."""
+    features: list[Input[Features]] = Field([])
+    """Front ends that will read the copies. Naming several saves making each copy for each."""
 
     def run(self, work: Work) -> Copies:
-        return Copies(self.as_a(Augmentation), self.copies, self.seconds, self.seed)
+        augmentation, front_ends = self.as_a(Augmentation), tuple(self.features)
+        return Copies(augmentation, self.copies, self.seconds, self.seed, front_ends)
