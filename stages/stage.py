@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from types import ModuleType, UnionType
 from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin, get_type_hints
@@ -103,6 +104,7 @@ class Stage(Settings):
         return get_type_hints(cls.run).get("return", Computation)
 
     @classmethod
+    @cache
     def input_kinds(cls) -> dict[str, Any]:
         """For each setting that names stages, the kind of thing that they must make."""
         hints = get_type_hints(cls, include_extras=True)
@@ -141,6 +143,7 @@ def stages_in(module: ModuleType) -> dict[str, type[Stage]]:
     }
 
 
+@cache
 def built_in_names() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(steps.__path__)]
 

@@ -1,19 +1,29 @@
 """How far a list of trials can vouch for likelihood ratios and false-alarm rates."""
 
+import math
+
 import numpy as np
 
 FEWEST_FALSE_ALARMS = 3  # N trials without an error only show, at 95%, a rate under 3 / N
+TRIALS_A_PAIR = 10  # more of the same two speakers say little about other speakers
 THRESHOLDS = 400
 RATIO_STEP = 0.01
 
 
-def ratio_bounds(targets: np.ndarray, nontargets: np.ndarray) -> tuple[float, float]:
+def worth(speakers: np.ndarray) -> int:
+    """How many of these non-target trials count, from the numbers of their speakers (2, trials)."""
+    low, high = np.sort(speakers, axis=0).astype(np.int64)
+    return int(np.unique(low << 32 | high, return_counts=True)[1].clip(max=TRIALS_A_PAIR).sum())
+
+
+def ratio_bounds(targets: np.ndarray, nontargets: np.ndarray, worth: int) -> tuple[float, float]:
     """The least and greatest log-likelihood ratios that these trials support.
 
     Each class is given one more trial, as misleading as can be. Beyond the bounds, acting on the
-    ratios would then cost more than ignoring them. So N non-targets support no ratio over N + 1.
+    ratios would then cost more than ignoring them. No ratio is over the non-targets' `worth` + 1.
     """
-    return -_upper_bound(-nontargets, -targets), _upper_bound(targets, nontargets)
+    highest = min(_upper_bound(targets, nontargets), math.log(worth + 1))
+    return -_upper_bound(-nontargets, -targets), highest
 
 
 def _upper_bound(targets: np.ndarray, nontargets: np.ndarray) -> float:
@@ -25,14 +35,14 @@ def _upper_bound(targets: np.ndarray, nontargets: np.ndarray) -> float:
     return float(thresholds[max(np.argmax(costs > 1) - 1, 0)])
 
 
-def operating_points(targets: np.ndarray, nontargets: np.ndarray) -> np.ndarray:
+def operating_points(targets: np.ndarray, nontargets: np.ndarray, worth: int) -> np.ndarray:
     """(points, 3): rising false-alarm rates, the scores to exceed for them, and the miss rates.
 
     A new non-target exceeds the kth highest of N with a probability of k / (N + 1).
     """
-    if (count := len(nontargets)) < FEWEST_FALSE_ALARMS:
-        return np.zeros((0, 3))
-    ranks = np.unique(np.geomspace(FEWEST_FALSE_ALARMS, count, THRESHOLDS).round().astype(int))
+    count = len(nontargets)
+    first = min(math.ceil(FEWEST_FALSE_ALARMS * count / worth), count)
+    ranks = np.unique(np.geomspace(first, count, THRESHOLDS).round().astype(int))
     thresholds = np.sort(nontargets)[-ranks]
     misses = np.searchsorted(np.sort(targets), thresholds, side="right") / len(targets)
     return np.column_stack([ranks / (count + 1), thresholds, misses])

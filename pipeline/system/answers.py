@@ -156,6 +156,8 @@ def _rule_in_words(rule: Rule) -> str:
         aim = (
             f"costs of {miss:g} a miss and {false_alarm:g} a false alarm, and a prior of {prior:g}"
         )
+    elif rule.misses is None:
+        aim = f"a ratio over 1 and at most {percent(rule.false_alarms or 0)} false alarms"
     else:
         false_alarms, misses = percent(rule.false_alarms or 0), percent(rule.misses or 0)
         aim = f"{false_alarms} false alarms. That missed {misses} of the calibration's targets"

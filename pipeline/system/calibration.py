@@ -10,7 +10,7 @@ import numpy as np
 
 from ...cluster.errors import InputError
 from ...kernels.evaluation.fusion import Fusion, fit_fusion, speaker_folds
-from ...kernels.evaluation.limits import FEWEST_FALSE_ALARMS, operating_points, ratio_bounds
+from ...kernels.evaluation.limits import operating_points, ratio_bounds, worth
 from ...kernels.evaluation.metrics import Costs, ErrorCurve, cllr
 from .files import changing, replace_file, unless_damaged
 
@@ -18,7 +18,7 @@ CALIBRATION = "calibration.json"
 USUAL_RATE = 0.01
 FOLDS = 5
 FEWEST_SPEAKERS = 4  # with target trials: two are left out at a time, and two must be left
-MORE_DATA = "Calibrate on more recordings (`segvox calibrate`)"
+MORE_DATA = "Calibrate on more speakers (`segvox calibrate`)"
 
 Origin = Literal["held-out background speakers", "your own recordings"]
 
@@ -64,7 +64,8 @@ class Calibration:
         ratios, fusion = _validated(scores, speakers), fit_fusion(scores[:, None], is_target)
         if fusion.weights[0] <= 0:
             raise InputError("the system does not tell these speakers apart. Check their labels.")
-        bounds = ratio_bounds(ratios[is_target], ratios[~is_target])
+        n_counted = worth(speakers[:, ~is_target])
+        bounds = ratio_bounds(ratios[is_target], ratios[~is_target], n_counted)
         curve = ErrorCurve.of(scores[is_target], scores[~is_target])
         short, usual = np.percentile(seconds, [5, 50]).round(2).tolist()
         return cls(
@@ -80,7 +81,7 @@ class Calibration:
             cllr=cllr(ratios[is_target].clip(*bounds), ratios[~is_target].clip(*bounds)),
             min_cllr=curve.min_cllr(),
             eer=curve.eer(),
-            points=operating_points(scores[is_target], scores[~is_target]).tolist(),
+            points=operating_points(scores[is_target], scores[~is_target], n_counted).tolist(),
         )
 
     @classmethod
@@ -104,8 +105,9 @@ class Calibration:
 
     def at_rate(self, rate: float | None, n_speakers: int) -> Rule:
         """For that rate of accepting a stranger as any of so many. By default 1%, or else the
-        lowest rate that the trials show.
+        lowest rate that the trials show, and no acceptance of a ratio under 1.
         """
+        lowest = -self.offset / self.weight if rate is None else -math.inf
         least = min(self.points[0][0] * n_speakers, 1.0)
         if rate is None:
             rate = max(USUAL_RATE, least)
@@ -114,14 +116,13 @@ class Calibration:
         elif rate < least:
             among = f" among {n_speakers:,} speakers" * (n_speakers > 1)
             raise InputError(
-                f"the calibration's {self.nontargets:,} non-target trials cannot show a "
-                f"false-alarm rate of {percent(rate)}{among}, which takes "
-                f"{math.ceil(FEWEST_FALSE_ALARMS * n_speakers / rate):,}. {MORE_DATA}, or allow "
-                f"over {percent(least)}."
+                f"the calibration's {self.nontargets:,} non-target trials of {self.speakers:,} "
+                f"speakers cannot show a false-alarm rate of {percent(rate)}{among}, only rates "
+                f"over {percent(least)}. {MORE_DATA}."
             )
         shown = [point for point in self.points if point[0] * n_speakers <= rate]
         _, threshold, misses = shown[-1] if shown else self.points[0]
-        return Rule(threshold, rate, misses)
+        return Rule(threshold, rate, misses) if threshold >= lowest else Rule(lowest, rate)
 
     def at_costs(self, costs: Costs, n_speakers: int) -> Rule:
         """The prior is that of its being any of the speakers, who share it equally."""

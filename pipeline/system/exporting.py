@@ -54,7 +54,7 @@ class Exported:
 
 
 def export(run: Path, out: Path, system: str | None) -> Exported:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise InputError(
             f"--out {out} is not an empty folder. Name a new one: speakers who are enrolled in "
             "one system are of no use to another."
@@ -90,17 +90,21 @@ def _chosen(runner: Runner, name: str | None) -> tuple[str, Scorer]:
 
 @contextmanager
 def _building(out: Path) -> Iterator[Path]:
-    out = out.resolve()
-    folder = out.with_name(f".segvox-{secrets.token_hex(8)}.partial")
+    """The manifest, which makes `out` a system, arrives last."""
+    is_new, folder = not out.exists(), out / f".segvox-{secrets.token_hex(8)}.partial"
     folder.mkdir(parents=True)
     try:
         yield folder
-        for lock in folder.rglob(LOCK):
+        for lock in [*folder.rglob(LOCK)]:
             lock.unlink()
-        folder.replace(out)
-        sync_folder(out.parent)
+        for part in sorted(folder.iterdir(), key=lambda each: each.name == MANIFEST):
+            part.rename(out / part.name)
+        sync_folder(out)
+        sync_folder(out.absolute().parent)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+        if is_new and not any(out.iterdir()):
+            out.rmdir()
 
 
 def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:

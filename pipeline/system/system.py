@@ -25,8 +25,8 @@ from .scoring import Scoring, saved_form, unheard
 
 Location = str | PathLike[str]
 
-# Seconds. Between these, the least is half the speech in the calibration's short recordings.
-FEWEST_SECONDS, ENOUGH_SECONDS = 0.5, 1.0
+FEWEST_SECONDS, ENOUGH_SECONDS = 0.5, 1.0  # between these, the calibration says what is too little
+MUCH_LESS = 1 / 3  # of the speech in its recordings
 UNCALIBRATED = "the system has no calibration, so it gives scores but no ratios or decisions."
 CALIBRATE = "Run `segvox calibrate` on recordings of your own."
 
@@ -193,7 +193,7 @@ class System:
         )
         refuse_repeats(heard)
         short = self.calibration.speech_seconds[0] if self.calibration else 0.0
-        least = min(max(short / 2, FEWEST_SECONDS), ENOUGH_SECONDS)
+        least = min(max(MUCH_LESS * short, FEWEST_SECONDS), ENOUGH_SECONDS)
         if (seconds := sum(each.speech_seconds for each in heard)) < least:
             raise InputError(
                 f"{heard[0].source}: {seconds:.2f} s of speech is too little to judge a voice by. "
@@ -228,18 +228,16 @@ class System:
             _match(model.speaker.name, score, calibration, rule)
             for model, score in zip(models, scores.tolist(), strict=True)
         ]
-        warnings = self._warnings(heard, [each.speaker for each in models], calibration)
+        warnings = self._warnings(heard, labels, [each.speaker for each in models])
         return matches, (heard, self.sha256, calibration, rule, tuple(warnings))
 
     def _warnings(
-        self, heard: Sequence[Heard], speakers: Sequence[Speaker], calibration: Calibration | None
+        self, heard: Sequence[Heard], labels: Mapping[str, str], speakers: Sequence[Speaker]
     ) -> Iterator[str]:
-        if not calibration:
+        seconds = sum(each.speech_seconds for each in heard)
+        if not (calibration := self.calibration):
             yield f"{UNCALIBRATED} {CALIBRATE}"
-        elif (
-            sum(each.speech_seconds for each in heard)
-            < (usual := calibration.speech_seconds[1]) / 3
-        ):
+        elif seconds < MUCH_LESS * (usual := calibration.speech_seconds[1]):
             yield (
                 f"the calibration's recordings had about {usual:.0f} s of speech. With so much "
                 "less, errors are more common than stated."
@@ -249,6 +247,9 @@ class System:
                 yield f"{shown(speaker.name)} was enrolled from this very audio."
         if any(each.text for each in heard) and not self._scoring.scorer.depends_on_text:
             yield "this system makes no use of the text."
+        for column in self._manifest.columns:
+            if any(column not in each for each in (labels, *(s.labels for s in speakers))):
+                yield f"a cohort is matched by {column} only with --label, at enrolment and now."
 
     def _checked(self, labels: Mapping[str, str] | None) -> dict[str, str]:
         labels = {column.lower(): value for column, value in (labels or {}).items()}
