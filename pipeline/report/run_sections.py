@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
+from ...cluster.urls import redact
 from ...stages.progress import Progress
 from ..assessment import Assessment
 from ..outputs import recipe_text
@@ -82,6 +83,6 @@ def _stages(runner: Runner) -> Section:
 
 
 def _skipped(runner: Runner) -> Section:
-    rows = [[each.name, each.path, reason] for each, reason in runner.bad_files()]
+    rows = [[each.name, redact(each.path), reason] for each, reason in runner.bad_files()]
     listing = Listing("Also in bad-files.tsv.", [["utterance", "path", "reason"], *rows])
     return Section("Skipped files", [listing if rows else "None."])
