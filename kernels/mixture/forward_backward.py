@@ -50,7 +50,7 @@ class Workspace(NamedTuple):
 
 
 def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
-    window = Window.of(480 + 24 * max_duration, n_panels, n_features, max_duration)
+    window = Window.of(192 + 32 * max_duration, n_panels, n_features, max_duration)
     n_rows = window.fits.shape[1]
     return Workspace(
         window,
