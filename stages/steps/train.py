@@ -20,7 +20,7 @@ from ..work import Work
 class Phase(Settings):
     passes: int = Field(1, ge=0, le=1000)
     """At most."""
-    update: list[Parameter] = Field([*get_args(Parameter)])
+    update: list[Parameter] = Field(default=[*get_args(Parameter)])
     """What each pass re-estimates."""
 
 
