@@ -130,8 +130,11 @@ class ChainDecoder:
     def _lay_out(self, graph: Graph) -> Nodes:
         """Gathers the parameters of the graph's states alone, a node to each lane."""
         states = graph.links.states
-        tables = _in_lanes(self._coefficients, states), _in_lanes(self._constants, states)
-        return Nodes(*tables, *self._transitions.take(states, axis=1), *graph.links)
+        coefficients, constants = (
+            _in_lanes(t, states) for t in (self._coefficients, self._constants)
+        )
+        stay, leave = self._transitions.take(states, axis=1)
+        return Nodes(coefficients, constants, stay, leave, *graph.links)
 
     @cached_property
     def _transitions(self) -> np.ndarray:

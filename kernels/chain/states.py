@@ -60,7 +60,7 @@ class Chain:
 def add_evenly(statistics: ChainStatistics, frames: np.ndarray, states: np.ndarray) -> None:
     """Deals frames out evenly to a row of one-Gaussian HMM states, to start training from."""
     positions = np.arange(len(frames)) * len(states) // max(len(frames), 1)
-    np.add.at(statistics.segments, (states[positions], 0), 1.0)
+    np.add.at(statistics.segments, states[positions], 1.0)
     np.add.at(statistics.sums, states[positions], frames.astype(np.float64))
     np.add.at(statistics.squares, states[positions], np.square(frames, dtype=np.float64))
     np.add.at(statistics.entries, states[np.unique(positions)], 1.0)

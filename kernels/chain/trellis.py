@@ -104,7 +104,9 @@ def forward(
         used += high - low
         if used > len(trellis.emitted):
             return False
-        best = NEVER
+        # Paths too late to finish are dropped, so that the widest band always holds one that can.
+        # Under a beam they are kept: if they push out all others, the caller tries without it.
+        best, time_left = NEVER, n_frames - t if beam == math.inf or t == n_frames - 1 else math.inf
         for group in range(low, high):
             cell = trellis.bases[t] + group
             entries = _join(load(arriving, group * LANES), load(staying, group * LANES), summed)
@@ -113,8 +115,7 @@ def forward(
             _emit(frames, t, nodes.coefficients, group, trellis.emitted, cell)
             n_terms = _end_segments(t, group, nodes.constants, trellis)
             exits = _join_terms(trellis.terms, n_terms, summed)
-            # Paths too late to finish go first, so that the beam never favours a dead end.
-            exits = select(load(nodes.needs, group * LANES) < n_frames - t, exits, NEVER)
+            exits = select(load(nodes.needs, group * LANES) < time_left, exits, NEVER)
             store(trellis.exits, cell * LANES, exits)
             if reduce_max(exits) > best:
                 best, leader = reduce_max(exits), group
@@ -282,7 +283,7 @@ def backward(
                 node = group * LANES + lane
                 for term in range(n_terms):
                     shares[term] = trellis.terms[term * LANES + lane]
-                _divide(leaving[node], shares, n_terms, summed)
+                _divide(float(leaving[node]), shares, n_terms, summed)
                 leaving[node] = 0.0
                 _collect(frames, t, node, nodes, shares, n_terms, entering, sums, path)
         slot = t % max_duration
@@ -291,7 +292,7 @@ def backward(
             while lanes:
                 node = group * LANES + lowest_bit(lanes)
                 lanes &= lanes - 1
-                flow, entering[slot, node] = entering[slot, node], 0.0
+                flow, entering[slot, node] = float(entering[slot, node]), 0.0
                 stayed = _move_back(t, node, flow, nodes, trellis, leaving, shares, summed)
                 sums.entries[nodes.states[node]] += flow - stayed
 
@@ -369,17 +370,17 @@ def _move_back(
     first = nodes.first_predecessor[node]
     n_arcs = nodes.first_predecessor[node + 1] - first
     for arc in range(n_arcs):
-        source = nodes.predecessors[first + arc]
+        source = int(nodes.predecessors[first + arc])
         shares[arc] = _exit(trellis, t - 1, source) + nodes.leave[source]
     shares[n_arcs] = _exit(trellis, t - 1, node) + nodes.stay[node]
     _divide(flow, shares, n_arcs + 1, summed)
     for arc in range(n_arcs):
         leaving[nodes.predecessors[first + arc]] += shares[arc]
     leaving[node] += shares[n_arcs]
-    return shares[n_arcs]
+    return float(shares[n_arcs])
 
 
 @lean_helper
 def _exit(trellis: Trellis, t: int, node: int) -> float:
     inside = trellis.lows[t] * LANES <= node < trellis.highs[t] * LANES
-    return trellis.exits[trellis.bases[t] * LANES + node] if inside else NEVER
+    return float(trellis.exits[trellis.bases[t] * LANES + node]) if inside else NEVER

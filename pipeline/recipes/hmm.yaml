@@ -12,6 +12,8 @@ stages:
   ubm:        {do: train_chain, start: mono, gaussians: 4, schedule: [{passes: 2}]}
   alignments: {do: align, background: ubm}
   speakers:   {do: adapt, background: ubm, update: [midpoints], relevance: 2}
-  ratio:      {do: score, models: speakers}
-  tnorm:      {do: normalise, scores: ratio, method: t}
-result: tnorm
+  ratio:      {do: score, models: speakers, method: shared}
+  cosine:     {do: score, models: speakers, method: cosine}
+  ratio-t:    {do: normalise, scores: ratio, method: t}
+  cosine-t:   {do: normalise, scores: cosine, method: t}
+result: ratio-t

@@ -24,7 +24,7 @@ from ..training import require_speech
 from ..utterances import singly
 from ..work import Work
 
-SEARCH = Search("forward-backward", beam=500.0)  # 200 loses paths in read sentences
+SEARCH = Search("forward-backward", beam=500.0)  # 200 loses some best paths in read sentences
 WORD_STATES, PHONE_STATES = 8, 3
 
 

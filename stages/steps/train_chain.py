@@ -20,6 +20,8 @@ from ..utterances import singly
 from ..work import Work
 from .train import Phase
 
+LARGE_MODEL = 250_000  # midpoints' values
+
 
 class ChainPass(Pass):
     start: ChainBackground
@@ -83,7 +85,8 @@ class TrainChainStage(Searching, Flooring, Stage):
     start: Input[ChainBackground]
     """A `chain` stage, or a trained chain."""
     triphones: bool = False
-    """Gives phones models of their own in common contexts, across words too."""
+    """Gives phones models of their own in common contexts, across words too. That makes some
+    twenty times the states, so keep to one Gaussian in each unless speech is plentiful."""
     min_count: int = Field(30, ge=1)
     """How often a triphone must occur to get a model; else its biphone; else the phone serves."""
     max_duration: int | None = Field(None, ge=2, le=100)
@@ -121,6 +124,11 @@ class TrainChainStage(Searching, Flooring, Stage):
             for update in passes:
                 chain = after(ChainPass(chain, update, self.flooring), chain, work)
         remark_on_floors(chain, work)
+        if chain.trained.address and (size := chain.states.midpoints.size) > LARGE_MODEL:
+            work.remark(
+                f"with {chain.states.n_states:,} Gaussians, the statistics of each test take "
+                f"{4 * size / 1e6:.0f} MB or more: fewer `gaussians` save memory, time and disk"
+            )
         return replace(chain, unsaid=self.start.unsaid)
 
     def _doublings(self) -> list[int]:

@@ -76,7 +76,7 @@ class Clock(NamedTuple):
 
 def _spans(owners: np.ndarray, names: Sequence[str]) -> list[Span]:
     edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(owners)]
-    return [Span(start, end, names[owners[start]]) for start, end in pairwise(edges)]
+    return [Span(start, end, names[int(owners[start])]) for start, end in pairwise(edges)]
 
 
 def textgrid(tiers: dict[str, list[Interval]]) -> str:

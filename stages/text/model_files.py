@@ -23,7 +23,7 @@ def write_models(path: Path, model: ChainModel, features_key: str) -> None:
 def read_models(path: Path) -> tuple[ChainModel, str]:
     """The model, without its lexicon, and the key of the features that it was trained on."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as arrays:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             if arrays["format"] > FORMAT:
                 raise InputError(f"{path} was written by a newer segvox. Upgrade this one.")
             model, features_key = ChainModel.from_arrays(arrays, Lexicon()), str(arrays["features"])

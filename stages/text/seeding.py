@@ -55,7 +55,7 @@ class EvenShares(Sum):
             return []
         spoken = spelling.graph.states[spelling.plain]
         silence, energy = self.inventory.states_of(Unit("", SILENCE, "")), self._energy(item)
-        if energy is None or len(speech := find_speech(energy, "both")) < len(spoken):
+        if energy is None or len(speech := _inside(find_speech(energy, "both"))) < len(spoken):
             return [(frames, np.concatenate([silence, spoken, silence]))]
         quiet = np.setdiff1d(np.arange(len(frames)), speech)
         pauses = np.split(quiet, np.flatnonzero(np.diff(quiet) > 1) + 1)
@@ -87,6 +87,11 @@ class LabelledShares(EvenShares):
             (frames[frame_after(start) : frame_after(end)], states_of(Unit("", name, "")))
             for start, end, name in json.loads(labels)
         ]
+
+
+def _inside(speech: np.ndarray) -> np.ndarray:
+    """Without the first and last frame of each stretch, whose windows are mostly of the pause."""
+    return speech[1:-1][speech[2:] - speech[:-2] == 2]
 
 
 def first_chain(statistics: ChainStatistics) -> Chain:

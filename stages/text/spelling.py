@@ -101,7 +101,8 @@ class Inventory:
     def find(self, unit: Unit) -> int:
         """Backs off from a triphone to its commoner biphone, the monophone, and the stand-in."""
         left, phone, right = unit
-        for choices in ([unit], [(left, phone, ""), ("", phone, right)], [("", phone, "")]):
+        biphones = [Unit(left, phone, ""), Unit("", phone, right)]
+        for choices in ([unit], biphones, [Unit("", phone, "")]):
             if found := [self.index[choice] for choice in choices if choice in self.index]:
                 return min(found)
         return self.index[Unit("", UNTRAINED, "")]

@@ -208,6 +208,17 @@ def test_a_wide_beam_changes_nothing_and_a_narrow_one_still_ends(paths, max_dura
     np.testing.assert_allclose(narrow.entries, 1)
 
 
+def test_a_beam_drops_a_path_that_starts_badly_unless_no_other_can_end():
+    means = np.array([[0.0], [3.0], [9.0], [0.0]])
+    chain = Chain(States.gaussians(means, np.ones((4, 1)), np.ones(4)), np.full(4, 0.5))
+    frames, arcs = np.array([[0.0], [9.0]]), np.array([[0, 3], [1, 2]])
+    either = Graph(np.arange(4), arcs, np.arange(4) < 2, np.arange(4) >= 2)
+    assert list(ChainDecoder(chain, Search(beam=5)).path(frames, WHOLE, either)) == [1, 2]
+    assert list(ChainDecoder(chain, Search(beam=4)).path(frames, WHOLE, either)) == [0, 3]
+    only = replace(either, final=np.arange(4) == 2)
+    assert list(ChainDecoder(chain, Search(beam=4)).path(frames, WHOLE, only)) == [1, 2]
+
+
 @pytest.mark.parametrize("beam", [100, np.inf])
 def test_memory_grows_with_the_frames_not_with_frames_times_text(beam):
     rng = np.random.default_rng(4)
