@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Self
 
 import yaml
@@ -85,10 +86,11 @@ def launched_cluster(described: ClusterFile, shared_folder: Path) -> Iterator["C
     from distributed import Client, SpecCluster
 
     kind, workers = pkgutil.resolve_name(described.kind), described.workers
-    options = dask.config.merge(_safe_defaults(kind, described, shared_folder), described.options)
     log.info("Starting %s", described.kind)
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(_unless_configured(SCHEDULER)))
+        private = stack.enter_context(TemporaryDirectory(prefix=".keys-", dir=shared_folder))
+        options = dask.config.merge(_safe_defaults(kind, described, private), described.options)
         try:
             cluster = stack.enter_context(kind(**options))
             client = stack.enter_context(Client(cluster, set_as_default=False))
@@ -125,13 +127,13 @@ def _unless_configured(settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _safe_defaults(kind: Any, described: ClusterFile, shared_folder: Path) -> dict[str, Any]:
+def _safe_defaults(kind: Any, described: ClusterFile, private: str) -> dict[str, Any]:
     """Left to themselves, these classes take tasks from anyone and serve pages to everyone."""
     ancestors = {each.__name__ for each in getattr(kind, "__mro__", ())}
     dashboard = {"dashboard_address": f"{LOOPBACK}:0"}
     keys = {} if {"protocol", "security"} & {*described.options} else {"security": True}
     if "JobQueueCluster" in ancestors:
-        folder = str(shared_folder.resolve())
+        folder = str(Path(private).resolve())
         return {**keys, "scheduler_options": dashboard, "shared_temp_directory": folder}
     if "LocalCluster" in ancestors:
         return {**keys, **dashboard, "host": LOOPBACK, **({"protocol": "tls"} if keys else {})}
@@ -157,6 +159,8 @@ def _replacing(cluster: Any, *, fixed: bool) -> Iterator[None]:
                 if lost := [name for name, seen in last_seen.items() if now - seen > grace]:
                     log.info("Replacing lost workers: %s", ", ".join(map(str, lost)))
                     cluster.sync(cluster.scale_down, lost)
+                    for name in lost:  # the new job may get the same name
+                        del last_seen[name]
                 if fixed and len(cluster.plan) < n_workers:
                     cluster.scale(n_workers)
 

@@ -74,7 +74,7 @@ class Lookout:
         return math.inf if self._expects_workers else FIRST_WORKER_SECONDS
 
     def _tell(self, n_workers: int, n_threads: int, now: float) -> None:
-        news = f"Workers: {n_workers}, threads: {n_threads}" if n_workers else "No workers yet"
+        news = f"Workers: {n_workers}, threads: {n_threads}" if n_workers else "No workers"
         if (n_queued := len(getattr(self._client.cluster, "plan", ())) - n_workers) > 0:
             news += f"; {n_queued} waiting in the queue, or starting"
         elif not n_workers:

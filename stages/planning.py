@@ -88,7 +88,9 @@ class DryWork(Work):
         with suppress(NotTrainedError):
             training.train(self)
         self._keeping.pop()
-        extent = self._extents[key] = extent_of(training, self._extents)
+        extent = extent_of(training, self._extents)
+        extent = extent._replace(states=training.expected_states(extent.states, self))
+        self._extents[key] = extent
         self._cost.bytes += model_bytes(extent)
         self.shelves[key][key] = PLANNED
 
@@ -117,8 +119,8 @@ class DryWork(Work):
 
     def _count(self, shelf: str, keys: Any, n_computed: int) -> None:
         """What an earlier stage would compute is not there yet."""
-        there = [key for key in keys if self.shelves[shelf][key].pack]
-        super()._count(shelf, there, 0)
+        listing = self.shelves[shelf]
+        super()._count(shelf, [key for key in keys if listing[key].pack], 0)
         self.progress.computed += n_computed
 
     def _end_training(self) -> None:

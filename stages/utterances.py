@@ -54,6 +54,12 @@ def singly(utterances: Sequence[Utterance]) -> list[Group]:
     return [(utterance,) for utterance in utterances]
 
 
+def in_reading_order(groups: Sequence[Group]) -> list[int]:
+    """Their indices by file and time. Results are packed so, and are best read so too."""
+    places = [(group[0].path, group[0].start or 0.0) for group in groups]
+    return sorted(range(len(groups)), key=places.__getitem__)
+
+
 class Pairs:
     """What is to be scored: `models[rows[i]]` on `tests[columns[i]]`."""
 
@@ -63,6 +69,7 @@ class Pairs:
         self, models: Sequence[Group], tests: Sequence[Group], rows: np.ndarray, columns: np.ndarray
     ) -> None:
         self.models, self.tests, self.rows, self.columns = models, tests, rows, columns
+        self._keys: dict[bool, list[str]] = {}
 
     @classmethod
     def every(cls, models: Sequence[Group], tests: Sequence[Group]) -> Self:
@@ -89,9 +96,30 @@ class Pairs:
         order = np.argsort(self.columns, kind="stable")
         return [order[start:end] for start, end in pairwise([0, *np.cumsum(self.counts).tolist()])]
 
+    @cached_property
+    def test_order(self) -> list[int]:
+        return in_reading_order(self.tests)
+
     def rows_of(self, columns: Sequence[int]) -> np.ndarray:
+        """The models of these tests' pairs, test after test."""
+        return self.rows[np.concatenate([self.by_test[column] for column in columns])]
+
+    def models_of(self, columns: Sequence[int]) -> np.ndarray:
         """The models that any of these tests meet."""
-        needed = np.full(len(self.models), self.is_complete and len(columns) > 0)
-        for column in () if self.is_complete else columns:
-            needed[self.rows[self.by_test[column]]] = True
-        return np.flatnonzero(needed)
+        if self.is_complete or not columns:
+            return np.arange(len(self.models) if columns else 0)
+        return np.flatnonzero(np.bincount(self.rows_of(columns)))
+
+    def keys(self, *, with_text: bool) -> list[str]:
+        """One for each test, which stands for it and the models that it meets."""
+        if with_text not in self._keys:
+            models = np.array([group_key(each, with_text=with_text) for each in self.models], "S")
+            if self.is_complete:
+                lists = [digest(models.tobytes())] * len(self.tests)
+            else:
+                lists = (digest(models[self.rows[at]].tobytes()) for at in self.by_test)
+            self._keys[with_text] = [
+                digest(f"{group_key(test, with_text=with_text)} {own_models}".encode())
+                for test, own_models in zip(self.tests, lists, strict=True)
+            ]
+        return self._keys[with_text]

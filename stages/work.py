@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from ..cluster.blocks import deal
-from ..cluster.keys import digest, key_of
+from ..cluster.keys import key_of
 from ..cluster.packs import Arrays, Entry
 from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
@@ -32,7 +32,7 @@ from .items import (
     computations_in,
 )
 from .progress import Progress
-from .utterances import Group, Pairs, group_key, singly
+from .utterances import Group, Pairs, group_key, in_reading_order, singly
 
 if TYPE_CHECKING:
     from .dataset import Dataset
@@ -78,7 +78,8 @@ class Work:
         self._count(collection.key, wanted, len(missing))
 
     def _make(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
-        groups = sorted(missing.values(), key=_reading_order)
+        groups = [*missing.values()]
+        groups = [groups[at] for at in in_reading_order(groups)]
         blocks = in_blocks(groups, map(seconds_of, groups))
         orders = ((block, self._addresses(collection, block)) for block in blocks)
         self._send(partial(tasks.fill, collection), orders, len(blocks))
@@ -89,7 +90,7 @@ class Work:
         with self.shelves.store.reader() as reader:
             desk = Desk(reader, {key: self.shelves[key] for key in collection.reach})
             values: list[Thing | None] = [None] * len(groups)
-            for at in _in_reading_order(groups):
+            for at in in_reading_order(groups):
                 values[at] = Item(desk, groups[at]).get(collection)
         self.progress.problems += desk.problems
         return values
@@ -144,13 +145,14 @@ class Work:
 
     def scores(self, comparison: tasks.Comparison, pairs: Pairs) -> np.ndarray:
         """A score for each pair. They are filed by test, so a new test costs only its own."""
-        keys = _score_keys(comparison, pairs)
+        keys = pairs.keys(with_text=comparison.depends_on_text)
         self.shelves.used.update(comparison.reach)
         with self.shelves.writing([comparison.key]):
-            missing = self._missing(comparison.key, {key: at for at, key in enumerate(keys)})
-            columns = sorted(missing.values(), key=lambda at: _reading_order(pairs.tests[at]))
+            there = self.shelves[comparison.key]
+            missing = {keys[at]: at for at in pairs.test_order if keys[at] not in there}
+            columns = [*missing.values()]
             tests = [pairs.tests[column] for column in columns]
-            self.fill(comparison.models, [pairs.models[row] for row in pairs.rows_of(columns)])
+            self.fill(comparison.models, [pairs.models[row] for row in pairs.models_of(columns)])
             self.fill(comparison.tests, tests)
             shares = np.maximum(pairs.counts[columns] / MODELS_A_WEIGHT, 1).tolist()
             blocks = in_blocks(columns, map(mul, map(comparison.weight, tests), shares))
@@ -165,15 +167,15 @@ class Work:
         keys: Sequence[str],
         blocks: Sequence[Sequence[int]],
     ) -> None:
-        ranks = np.argsort(_in_reading_order(pairs.models))
+        ranks = np.argsort(in_reading_order(pairs.models))
 
         def order(columns: Sequence[int]) -> tuple[tasks.Tile, Mapping[str, Listing]]:
-            needed = pairs.rows_of(columns)
+            needed = pairs.models_of(columns)
             needed = needed[np.argsort(ranks[needed])]
             places = np.empty(len(pairs.models), np.int32)
             places[needed] = np.arange(len(needed))
             models, tests = [pairs.models[r] for r in needed], [pairs.tests[c] for c in columns]
-            rows = places[pairs.rows[np.concatenate([pairs.by_test[c] for c in columns])]]
+            rows = places[pairs.rows_of(columns)]
             tile = tasks.Tile(
                 [keys[c] for c in columns], tests, models, rows, pairs.counts[columns]
             )
@@ -260,27 +262,5 @@ def in_blocks(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequenc
     return deal(things, weights, np.clip(total / ENOUGH_BLOCKS, limit, LONGEST_BLOCK))
 
 
-def _in_reading_order(groups: Sequence[Group]) -> list[int]:
-    """Results are packed in this order, so following it opens each pack once."""
-    return sorted(range(len(groups)), key=lambda at: _reading_order(groups[at]))
-
-
-def _reading_order(group: Group) -> tuple[str, float]:
-    return group[0].path, group[0].start or 0.0
-
-
 def _block_key(block: Sequence[Group], summand: Sum) -> str:
     return key_of([group_key(group, with_text=summand.depends_on_text) for group in block])
-
-
-def _score_keys(comparison: tasks.Comparison, pairs: Pairs) -> list[str]:
-    with_text = comparison.depends_on_text
-    models = np.array([group_key(model, with_text=with_text) for model in pairs.models], "S")
-    if pairs.is_complete:
-        lists = [digest(models.tobytes())] * len(pairs.tests)
-    else:
-        lists = (digest(models[pairs.rows[at]].tobytes()) for at in pairs.by_test)
-    return [
-        digest(f"{group_key(test, with_text=with_text)} {own_models}".encode())
-        for test, own_models in zip(pairs.tests, lists, strict=True)
-    ]

@@ -41,9 +41,12 @@ class Normalised(Scorer):
         names, kind_of = np.unique(kinds, return_inverse=True)
         for kind, name in enumerate(names):
             own = np.flatnonzero(kind_of[replaced_at] == kind)
-            needed, places = np.unique(kept_at[own], return_inverse=True)
+            places = kept_at[own]
+            needed = np.flatnonzero(np.bincount(places))
             cohort = self._cohort(work, str(name))
-            means, deviations = self._moments(work, cohort, [kept[at] for at in needed])
+            means, deviations = np.empty((2, len(kept)))
+            groups = [kept[at] for at in needed]
+            means[needed], deviations[needed] = self._moments(work, cohort, groups)
             scores[own] = (scores[own] - means[places]) / deviations[places]
         return scores
 
@@ -90,11 +93,16 @@ class Normalised(Scorer):
 
 def _highest_moments(scores: np.ndarray, top: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Of each row's `top` highest scores. NaNs are left out, and too few scores give NaN."""
-    highest = np.ascontiguousarray(scores if top is None else -np.sort(-scores)[:, :top])
-    known = ~np.isnan(highest)
-    counts = np.where(known.sum(axis=1) > 1, known.sum(axis=1), np.nan)
-    means = np.where(known, highest, 0).sum(axis=1) / counts
-    return means, np.sqrt(np.where(known, (highest - means[:, None]) ** 2, 0).sum(axis=1) / counts)
+    # One copy, changed in place: for a large corpus this is much of the client's own work.
+    highest = np.array(scores if top is None else -np.sort(-scores)[:, :top], order="C")
+    unknown = np.isnan(highest)
+    counts = highest.shape[1] - np.count_nonzero(unknown, axis=1)
+    counts = np.where(counts > 1, counts, np.nan)
+    highest[unknown] = 0
+    means = highest.sum(axis=1) / counts
+    highest -= means[:, None]
+    highest[unknown] = 0
+    return means, np.sqrt(np.square(highest, out=highest).sum(axis=1) / counts)
 
 
 class Mean(Scorer):
