@@ -4,11 +4,10 @@ A pass gathers the statistics of every utterance and updates the model. Nothing 
 """
 
 import logging
-import time
-from collections.abc import Callable
 
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
+from mixtures import best_times
 from threadpoolctl import threadpool_limits
 
 from segvox.kernels.chain.decoder import ChainDecoder
@@ -48,17 +47,6 @@ def hmmlearn_pass(chain: Chain, frames: np.ndarray, lengths: list[int]) -> Gauss
     return peer.fit(frames, lengths)
 
 
-def best_times(jobs: dict[str, Callable[[], object]]) -> dict[str, float]:
-    """The jobs take turns, so that a busy spell slows them all."""
-    best = dict.fromkeys(jobs, np.inf)
-    for _ in range(REPEATS):
-        for name, job in jobs.items():
-            start = time.process_time()
-            job()
-            best[name] = min(best[name], time.process_time() - start)
-    return best
-
-
 def compare(n_features: int) -> None:
     hmm, utterances = generate(n_features)
     segmental = with_segments(hmm, MAX_DURATION, "counted", np.ones(N_STATES, bool))
@@ -70,7 +58,8 @@ def compare(n_features: int) -> None:
             "Baum-Welch": lambda: our_pass(hmm, summed, utterances),
             "segmental Viterbi": lambda: our_pass(segmental, Search(), utterances),
             "segmental forward-backward": lambda: our_pass(segmental, summed, utterances),
-        }
+        },
+        REPEATS,
     )
     print(f"{N_STATES} states, {n_features} features, {len(frames)} frames, τ = {MAX_DURATION}")
     for name, seconds in times.items():

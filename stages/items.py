@@ -81,6 +81,10 @@ class Training(Computation):
     def train(self, work: "Work") -> Arrays:
         raise NotImplementedError
 
+    def expected_states(self, guess: int, work: "Work") -> int:
+        """For a dry run, which takes `guess` from a field `n_states`, or else from the input."""
+        return guess
+
 
 class NotTrainedError(Exception):
     """A dry run has come to what it cannot know without doing the work."""

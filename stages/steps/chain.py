@@ -1,8 +1,14 @@
 """The start of a text-dependent system: a lexicon, and first models of its phones."""
 
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from ...cluster.errors import InputError
 from ...cluster.packs import Arrays
@@ -26,6 +32,7 @@ from ..work import Work
 
 SEARCH = Search("forward-backward", beam=500.0)  # 200 loses some best paths in read sentences
 WORD_STATES, PHONE_STATES = 8, 3
+USUAL_PHONES = 40
 
 
 class Pronunciations(Training):
@@ -48,6 +55,10 @@ class FlatStart(Training):
         inventory = Inventory().with_phones(self.phones(work), self.n_states)
         chain = first_chain(chain_statistics_from(require_speech(self.totals(inventory, work))))
         return stored_form(ChainModel(chain, inventory, Lexicon()))
+
+    def expected_states(self, guess: int, work: Work) -> int:
+        n_words = len(Coverage.of(work.data.background, Lexicon()).by_word)
+        return self.n_states * (n_words if self.n_states > PHONE_STATES else USUAL_PHONES)
 
     def phones(self, work: Work) -> set[str]:
         return Coverage.of(work.data.background, Lexicon.from_arrays(self.lexicon.arrays)).phones()
@@ -104,6 +115,16 @@ class ChainStage(Stage):
     """Starts from time labels: the .PHN, .lab or .mlf files in the corpus's `labels` column."""
     models: File | None = None
     """Starts from the models of another corpus, as `segvox export models` writes them."""
+
+    @field_validator("lexicon", mode="wrap")
+    @classmethod
+    def _names_a_lexicon(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            raise ValueError(
+                f"there is no file {value}. Give words, english or the path of a dictionary"
+            ) from None
 
     @model_validator(mode="after")
     def _has_one_start(self) -> Self:

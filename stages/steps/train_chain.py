@@ -21,6 +21,7 @@ from ..work import Work
 from .train import Phase
 
 LARGE_MODEL = 250_000  # midpoints' values
+USUAL_CONTEXTS = 20  # of a phone, in an hour of read speech
 
 
 class ChainPass(Pass):
@@ -52,11 +53,13 @@ class Triphones(Growth):
 
     min_count: int
 
+    def expected_states(self, guess: int, work: Work) -> int:
+        return guess * USUAL_CONTEXTS
+
     def grow(self, model: ChainModel, work: Work) -> ChainModel:
         found = work.values(Alignments(self.start), singly(work.data.background))
-        return model.in_contexts(
-            (each["phones"].tolist() for each in found if each), self.min_count
-        )
+        phone_rows = (each["phones"].tolist() for each in found if each)
+        return model.in_contexts(phone_rows, self.min_count)
 
 
 class Segments(Growth):
@@ -66,14 +69,16 @@ class Segments(Growth):
     def grow(self, model: ChainModel, work: Work) -> ChainModel:
         if model.states.max_duration > 1:
             raise InputError("`start` has segments already: leave `max_duration` out.")
-        chain = with_segments(
-            model.chain, self.max_duration, self.durations, model.inventory.spoken
-        )
+        spoken = model.inventory.spoken
+        chain = with_segments(model.chain, self.max_duration, self.durations, spoken)
         return replace(model, chain=chain)
 
 
 class MoreGaussians(Growth):
     n_gaussians: int
+
+    def expected_states(self, guess: int, work: Work) -> int:
+        return guess * self.n_gaussians // self.start.n_gaussians
 
     def grow(self, model: ChainModel, work: Work) -> ChainModel:
         return replace(model, chain=with_gaussians(model.chain, self.n_gaussians))

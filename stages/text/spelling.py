@@ -151,6 +151,15 @@ def spell(text: str, lexicon: Lexicon, inventory: Inventory) -> Spelling:
     if not words:
         raise UnsaidError("it has no text: fill in the text column")
     phones, ends = _phones(words, lexicon, inventory)
+    if not any(inventory.knows(phone.name) for phone in phones if phone.word >= 0):
+        raise UnusableError("the background has none of its words, so there are no models of them")
+    return _in_context(words, phones, ends, inventory)
+
+
+def _in_context(
+    words: list[str], phones: list[_Phone], ends: tuple[int, ...], inventory: Inventory
+) -> Spelling:
+    """Gives each phone a row of nodes for every unit that its possible neighbours call for."""
     rights = [{SILENCE} if number in ends else set() for number in range(len(phones))]
     for phone in phones:
         for before in set(phone.after) - {_START}:

@@ -120,7 +120,8 @@ def test_a_graph_holds_each_way_of_saying_the_text_once(seed):
     contexts = itertools.product([*"abc", SILENCE], "abc", [*"abc", SILENCE])
     counts = Counter({Unit(*context): int(rng.geometric(0.4)) - 1 for context in contexts})
     inventory = MONOPHONES.with_contexts(counts, int(rng.choice([1, 4, 7, 99])))
-    words = rng.choice(["ab", "c", "z"], rng.integers(1, 4)).tolist()
+    words = rng.choice(["ab", "c", "z"], rng.integers(3)).tolist()
+    words.insert(rng.integers(len(words) + 1), str(rng.choice(["ab", "c"])))
 
     pause = [(), (SILENCE,)]
     choices = [pause, *(each for word in words for each in (LEXICON.pronunciations(word), pause))]
@@ -137,7 +138,9 @@ def test_a_pronunciation_with_an_untrained_phone_yields_to_another():
     assert spelling.phones == (SILENCE, "a", SILENCE)
 
 
-@pytest.mark.parametrize("text, reason", [(" ... ", "no text"), ("ab q", "lacks 'q'")])
+@pytest.mark.parametrize(
+    "text, reason", [(" ... ", "no text"), ("ab q", "lacks 'q'"), ("z z", "none of its words")]
+)
 def test_what_cannot_be_spelt_says_why(text, reason):
     with pytest.raises(UnusableError, match=reason):
         spell(text, LEXICON, MONOPHONES)
