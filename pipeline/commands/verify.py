@@ -203,4 +203,4 @@ def _rate(text: str | None) -> float | None:
 
 
 def _labels(labels: list[str] | None) -> dict[str, str]:
-    return dict(each.partition("=")[::2] for each in labels or ())
+    return {name: value for name, _, value in (each.partition("=") for each in labels or ())}

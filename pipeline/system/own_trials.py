@@ -14,7 +14,7 @@ from ...cluster.keys import key_of
 from ...stages.corpus import Corpus, check_audio, read_utterances
 from ...stages.dataset import locate
 from ...stages.survey import describe
-from ...stages.utterances import Group
+from ...stages.utterances import Group, Utterance, singly
 from .memory import Held
 from .scoring import Scoring
 
@@ -43,17 +43,8 @@ def own_trials(
     if same and (same := same.lower()) not in corpus.utterances:
         raise InputError(f"--same {same}: the corpus has no such column.")
     rows = _sample(_unknown_speakers(_located(corpus), trained_on, notes), notes)
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        heard = [*threads.map(partial(_hear, scoring), zip(rows["utterance"]))]
-    if bad := [each for each in heard if isinstance(each, str)]:
-        if not skip_bad_files:
-            raise InputError("\n  ".join([
-                f"{len(bad):,} of the recordings cannot be used. Mend them, or --skip-bad-files:",
-                *bad[:FILES_LISTED],
-            ]))  # fmt: skip
-        notes.append(f"Left out {len(bad):,} recordings that cannot be used, such as {bad[0]}")
-    usable = [each for each in heard if not isinstance(each, str)]
-    rows, tests = rows[[not isinstance(each, str) for each in heard]], [held for held, _ in usable]
+    usable = _usable(scoring, rows["utterance"].tolist(), notes, skip_bad_files)
+    rows, tests = rows.iloc[[*usable]], [held for held, _ in usable.values()]
     speakers = pd.factorize(rows["speaker"])[0]
     members, wanted = _pairs(rows, speakers, enrolments)
     if same:
@@ -70,7 +61,7 @@ def own_trials(
     at_model, at_test = np.nonzero(wanted)
     scores = scoring.score(models, tests, labels, at_model, at_test)
     owners = np.stack([speakers[[each[0] for each in members]][at_model], speakers[at_test]])
-    return Trials(scores, owners, [seconds for _, seconds in usable], notes)
+    return Trials(scores, owners, [seconds for _, seconds in usable.values()], notes)
 
 
 def _located(corpus: Corpus) -> pd.DataFrame:
@@ -112,6 +103,21 @@ def _sample(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return rows.iloc[
         np.lexsort([rows["speaker"].map(key_of), turns])[:MOST_RECORDINGS]
     ].sort_index()
+
+
+def _usable(
+    scoring: Scoring, utterances: list[Utterance], notes: list[str], skip_bad_files: bool
+) -> dict[int, tuple[Held, float]]:
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        heard = [*threads.map(partial(_hear, scoring), singly(utterances))]
+    if bad := [each for each in heard if isinstance(each, str)]:
+        if not skip_bad_files:
+            raise InputError("\n  ".join([
+                f"{len(bad):,} of the recordings cannot be used. Mend them, or --skip-bad-files:",
+                *bad[:FILES_LISTED],
+            ]))  # fmt: skip
+        notes.append(f"Left out {len(bad):,} recordings that cannot be used, such as {bad[0]}")
+    return {at: each for at, each in enumerate(heard) if not isinstance(each, str)}
 
 
 def _hear(scoring: Scoring, group: Group) -> tuple[Held, float] | str:

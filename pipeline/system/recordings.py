@@ -116,7 +116,7 @@ def _recording(source: Source, rate: int | None) -> Recording:
         if source.dtype.kind == "f":
             checked_floats(source)
     digest = hashlib.sha256(f"{rate} {source.dtype.str} {source.shape} ".encode())
-    digest.update(np.ascontiguousarray(source))
+    digest.update(source.tobytes())
     return Recording(digest.hexdigest(), AudioInfo(rate, n_channels, len(source)))
 
 
@@ -126,8 +126,8 @@ def _utterance(
     info = recording.info
     assert info
     path = "the array" if isinstance(source, np.ndarray) else fspath(source)
-    times = (math.nan if time is None else time for time in _checked_span(span, info, path))
-    utterance = locate(name, path, recording, _from_zero(channel, info, path), *times)
+    start, end = (math.nan if time is None else time for time in _checked_span(span, info, path))
+    utterance = locate(name, path, recording, _from_zero(channel, info, path), start, end)
     utterance = utterance._replace(text=(text or "").strip())
     if not isinstance(source, np.ndarray):
         return utterance

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, NamedTuple, Self, Unpack
+from typing import NamedTuple, Self, Unpack
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ...cluster.errors import InputError
 from ...cluster.urls import redact
 from ...kernels.evaluation.metrics import Costs, cllr
 from ..costs import parse_costs
-from .answers import Identification, Match, Validation, Verification
+from .answers import Answer, Identification, Match, Validation, Verification
 from .calibration import CALIBRATION, Calibration, Rule
 from .manifest import BACKGROUND, Manifest
 from .memory import Held, names_of
@@ -46,7 +46,7 @@ class System:
     """
 
     def __init__(self, folder: Location, plugins: Sequence[Location] = ()) -> None:
-        self.folder, self._plugins = Path(folder), [*map(fspath, plugins)]
+        self.folder, self._plugins = Path(folder), [fspath(file) for file in plugins]
         self._manifest, self.sha256 = Manifest.read(self.folder)
         self._roster = Roster(self.folder.absolute())
         self._models: dict[Path, Model] = {}
@@ -100,7 +100,7 @@ class System:
         if not (model := self._model(self._roster.file_of(name))):
             raise self._roster.unknown(name)
         (match,), answer = self._compare([model], audio, reading, labels, false_alarms, costs)
-        return Verification(*answer, **vars(match))
+        return Verification(**vars(answer), **vars(match))
 
     def identify(
         self,
@@ -118,7 +118,8 @@ class System:
             raise InputError(f"nobody is enrolled in {self.folder}. `segvox enrol` adds a speaker.")
         matches, answer = self._compare(models, audio, reading, labels, false_alarms, costs)
         ranking = tuple(sorted(matches, key=lambda each: (-each.score, each.speaker)))
-        return Identification(*answer, ranking[0].speaker if ranking[0].accepted else None, ranking)
+        best = ranking[0].speaker if ranking[0].accepted else None
+        return Identification(**vars(answer), speaker=best, ranking=ranking)
 
     def calibrate(
         self,
@@ -209,8 +210,7 @@ class System:
         labels: Mapping[str, str] | None,
         false_alarms: float | None,
         costs: str | Costs | None,
-    ) -> tuple[list[Match], tuple[Any, ...]]:
-        """A match for each model, and the fields of an `Answer`."""
+    ) -> tuple[list[Match], Answer]:
         calibration, labels = self.calibration, self._checked(labels)
         rule = _rule(calibration, false_alarms, costs, len(models))
         test, heard = self._hear(audio, reading, "test ")
@@ -229,7 +229,7 @@ class System:
             for model, score in zip(models, scores.tolist(), strict=True)
         ]
         warnings = self._warnings(heard, labels, [each.speaker for each in models])
-        return matches, (heard, self.sha256, calibration, rule, tuple(warnings))
+        return matches, Answer(heard, self.sha256, calibration, rule, tuple(warnings))
 
     def _warnings(
         self, heard: Sequence[Heard], labels: Mapping[str, str], speakers: Sequence[Speaker]

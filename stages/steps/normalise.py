@@ -1,6 +1,7 @@
 """Score normalisation: measuring each score against those of a cohort of impostors."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -53,10 +54,10 @@ class Normalised(Scorer):
     def _cohort(self, work: Work, kind: str) -> dict[str, Group]:
         """By speaker: all of their speech as a model, or one utterance as a test."""
         members = {}
-        for speaker, group in sorted(work.data.speakers.items(), key=self._lot):
-            group = tuple(
-                u for u in group if not kind or work.data.column(self.by or "", [u]) == kind
-            )
+        for speaker in _by_lot(self.seed, tuple(work.data.speakers)):
+            group = work.data.speakers[speaker]
+            if kind:
+                group = tuple(u for u in group if work.data.column(self.by or "", [u]) == kind)
             if group and len(members) < self.size:
                 members[speaker] = group if self.replaced == "models" else group[:1]
         if kind and len(members) < self.min_size:
@@ -65,10 +66,6 @@ class Normalised(Scorer):
             )
             return self._cohort(work, "")
         return members
-
-    def _lot(self, member: tuple[str, Group]) -> str:
-        # By name, so that a smaller cohort is a part of a larger one.
-        return key_of(self.seed, member[0])
 
     def _moments(
         self, work: Work, cohort: dict[str, Group], groups: Sequence[Group]
@@ -89,6 +86,12 @@ class Normalised(Scorer):
                     scores[row, place] = np.nan
             moments[:, first : first + step] = _highest_moments(scores, self.top)
         return moments[0], np.maximum(moments[1], SMALLEST_DEVIATION)
+
+
+@lru_cache(8)
+def _by_lot(seed: int, speakers: tuple[str, ...]) -> list[str]:
+    """By name, so that a smaller cohort is a part of a larger one."""
+    return sorted(speakers, key=lambda speaker: key_of(seed, speaker))
 
 
 def _highest_moments(scores: np.ndarray, top: int | None) -> tuple[np.ndarray, np.ndarray]:

@@ -46,6 +46,15 @@ class SpeakerGmms(Collection[Arrays]):
         return {name: getattr(states, name) for name in sorted(gaussians.GAUSSIAN)}
 
 
+class SpeakerMixtures(Collection[Mixture]):
+    gmms: SpeakerGmms
+
+    def compute(self, item: Item) -> Mixture:
+        gmm = item[self.gmms]
+        states = States.gaussians(gmm["midpoints"], gmm["variances"], gmm["weights"])
+        return Mixture(states, gaussians.ALL_COMPONENTS)
+
+
 class Baselines(Collection[Arrays]):
     """Each group's log likelihood a frame under the background."""
 
@@ -78,22 +87,20 @@ class HeardTests(Collection[Heard]):
 
 
 class OwnLikelihood(TiledScorer):
-    models: SpeakerGmms
+    models: SpeakerMixtures
     tests: HeardTests
 
     def compare(
         self,
-        models: Sequence[Arrays],
+        models: Sequence[Mixture],
         tests: Sequence[Heard],
         rows: np.ndarray,
         columns: np.ndarray,
     ) -> np.ndarray:
-        gmms = (States.gaussians(m["midpoints"], m["variances"], m["weights"]) for m in models)
-        mixtures = [Mixture(gmm, gaussians.ALL_COMPONENTS) for gmm in gmms]
         scores = np.empty(len(rows))
         for pair, (row, column) in enumerate(zip(rows, columns, strict=True)):
             frames, baseline = tests[column]
-            scores[pair] = mixtures[row].log_likelihood(frames) / len(frames) - baseline
+            scores[pair] = models[row].log_likelihood(frames) / len(frames) - baseline
         return scores
 
 
@@ -118,6 +125,5 @@ class SpeakerGmmsStage(Stage):
     def run(self, work: Work) -> Scorer:
         training = self.states, self.start, self.passes, self.variance_floor, self.seed
         baselines = Baselines(self.background) if self.background else None
-        return OwnLikelihood(
-            SpeakerGmms(self.features, *training), HeardTests(self.features, baselines)
-        )
+        models = SpeakerMixtures(SpeakerGmms(self.features, *training))
+        return OwnLikelihood(models, HeardTests(self.features, baselines))

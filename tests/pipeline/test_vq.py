@@ -69,7 +69,7 @@ def test_classic_vq_scores_each_frame_on_its_nearest_vector(run):
 def test_a_speakers_gmm_is_scored_against_the_background(run):
     work, products = run.runner.work("ratio"), run.runner.products
     trials = work.data.trials
-    (model,) = work.values(products["ratio"].models, [trials.models[trials.rows[3]]])
+    (model,) = work.values(products["ratio"].models.gmms, [trials.models[trials.rows[3]]])
     (speech,) = work.values(products["lpcc"], [trials.tests[trials.columns[3]]])
     own, world = (
         log_likelihood(speech.frames, m) for m in (model, products["world"].trained.arrays)

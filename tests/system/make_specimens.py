@@ -17,7 +17,7 @@ from segvox.stages.synthetic import write_corpus
 RECIPES = {
     "segments": """
         stages:
-          mfcc: {do: features, cepstra: 4}
+          mfcc: {do: features, cepstra: 10, deltas: false, normalise: none}
           seed: {do: kmeans, features: mfcc, states: 4}
           ubm: {do: train, start: seed, max_duration: 3}
           speakers: {do: adapt, background: ubm}
@@ -25,26 +25,26 @@ RECIPES = {
           codebook: {do: codebooks, features: mfcc, size: 4, test_size: 2}
           gmm: {do: speaker_gmms, features: mfcc, states: 2}
           fused: {do: fuse, scores: [ratio, codebook, gmm], weights: [10, 0.01, 0.1]}
-          tnorm: {do: normalise, scores: fused, cohort: 4}
+          tnorm: {do: normalise, scores: fused, cohort: 8}
     """,
     "compensated": """
         stages:
           copies: {do: augment, copies: 1}
-          lpcc: {do: features, kind: lpcc, cepstra: 4}
+          lpcc: {do: features, kind: lpcc, cepstra: 10, deltas: false, normalise: none}
           seed: {do: kmeans, features: lpcc, states: 4}
           ubm: {do: train, start: seed, paths: forward-backward}
           whole: {do: supervectors, background: ubm}
           voice: {do: nuisance, vectors: whole, copies: copies, directions: 3}
-          ivectors: {do: ivectors, background: ubm, dimensions: 4}
+          ivectors: {do: ivectors, background: ubm, dimensions: 8}
           both: {do: concatenate, vectors: [voice, ivectors]}
           lda: {do: lda, vectors: both}
           plda: {do: plda, vectors: lda}
-          ztnorm: {do: normalise, scores: plda, method: zt, cohort: 4}
+          ztnorm: {do: normalise, scores: plda, method: zt, cohort: 8}
           calibrated: {do: calibrate, scores: ztnorm}
     """,
     "chain": """
         stages:
-          mfcc: {do: features, cepstra: 4, deltas: false, keep_silence: true}
+          mfcc: {do: features, cepstra: 10, deltas: false, normalise: none, keep_silence: true}
           seed: {do: chain, features: mfcc, states: 2}
           hmm: {do: train_chain, start: seed}
           speakers: {do: adapt, background: hmm}
@@ -55,7 +55,7 @@ RECIPES = {
 
 def make(folder, scratch):
     corpus = write_corpus(
-        scratch / "voices", background=10, targets=2, sessions=2, utterances=1, digits=4
+        scratch / "voices", background=16, targets=2, sessions=2, utterances=2, digits=4
     )
     rows = read_rows(corpus / "utterances.tsv")
     model, test = (next(row for row in rows if row["role"] == role) for role in ("enrol", "test"))

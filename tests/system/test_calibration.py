@@ -101,7 +101,11 @@ def test_the_choice_of_trials(system, small_corpus, monkeypatch):
 
 def test_a_corpus_that_cannot_calibrate_leaves_the_old_calibration(system, small_corpus, tmp_path):
     corpus, before = copy_of(small_corpus, tmp_path), system.calibration
-    rows = [row for row in read_rows(corpus / "utterances.tsv") if row["role"] != "background"]
+    rows = read_rows(corpus / "utterances.tsv")
+    write_rows(corpus / "utterances.tsv", [row for row in rows if row["role"] == "background"])
+    with pytest.raises(InputError, match=r"no trials.*trained on them"):
+        system.calibrate(corpus)
+    rows = [row for row in rows if row["role"] != "background"]
     write_rows(corpus / "utterances.tsv", [row | {"session": "one"} for row in rows])
     with pytest.raises(InputError, match="two sessions each"):
         system.calibrate(corpus)

@@ -101,11 +101,13 @@ def test_every_built_in_recipe_verifies_as_it_scored(recipe, small_corpus, tmp_p
         ),
     ],
 )
+@pytest.mark.slow
 def test_other_recipes_do_too(stages, options, small_corpus, tmp_path):
     run_inline(gmm_with(stages), small_corpus, tmp_path / "out")
     check_against_the_run(tmp_path / "out", small_corpus, **options)
 
 
+@pytest.mark.slow
 def test_a_lexicon_travels_with_the_system(small_corpus, tmp_path):
     lexicon = Path(shutil.copy(Path(features.__file__).parent / "../text/english.dict", tmp_path))
     run_inline("hmm", small_corpus, tmp_path / "out", f"seed.lexicon={lexicon}", "ubm.gaussians=1")
@@ -118,6 +120,7 @@ def test_a_lexicon_travels_with_the_system(small_corpus, tmp_path):
         system.identify(file, text="one xylophone")
 
 
+@pytest.mark.slow
 def test_a_plugin_runs_only_if_the_user_names_it(small_corpus, audio, tmp_path):
     plugin, mark = tmp_path / "clip.py", tmp_path / "ran"
     plugin.write_text(PLUGIN.replace("MARK", repr(str(mark))))
@@ -134,6 +137,7 @@ def test_a_plugin_runs_only_if_the_user_names_it(small_corpus, audio, tmp_path):
     assert mark.exists()
 
 
+@pytest.mark.slow
 def test_a_fusion_needs_one_set_of_weights(small_corpus, tmp_path):
     corpus, out = copy_of(small_corpus, tmp_path), tmp_path / "out"
     recipe = gmm_with("  fused: {do: fuse, scores: [raw, tnorm]}") + "result: fused"
@@ -189,6 +193,7 @@ def test_exports_are_alike_and_replace_nothing(run, system, tmp_path):
     assert len(system.speakers()) == 3
 
 
+@pytest.mark.slow
 def test_a_wrong_call_leads_to_the_right_one(run):
     for arguments in (["--help"], [run, "--out", "x"], ["--out", "x", run]):
         done = command("export", *arguments)
