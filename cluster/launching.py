@@ -21,13 +21,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("segvox")
 
-# A worker that reaches its wall time counts against every task that it held.
-SCHEDULER = {
+SETTINGS = {
+    # A worker that reaches its wall time counts against every task that it held.
     "distributed.scheduler.allowed-failures": 8,
     "distributed.scheduler.worker-ttl": "2 minutes",
+    # Ask for workers at the first backlog, and keep places in a queue from one pass to the next.
+    "distributed.adaptive.target-duration": "1s",
+    "distributed.adaptive.wait-count": 60,
 }
-# Ask for workers at the first backlog, and do not give up places in a queue between two passes.
-ADAPTING = {"target_duration": "1s", "wait_count": 60}
 EXAMPLE = "A cluster file has `class`, `options` and `workers`: see docs/clusters.md."
 
 
@@ -88,17 +89,17 @@ def launched_cluster(described: ClusterFile, shared_folder: Path) -> Iterator["C
     kind, workers = pkgutil.resolve_name(described.kind), described.workers
     log.info("Starting %s", described.kind)
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_unless_configured(SCHEDULER)))
+        stack.enter_context(dask.config.set(_unless_configured(SETTINGS)))
         private = stack.enter_context(TemporaryDirectory(prefix=".keys-", dir=shared_folder))
         options = dask.config.merge(_safe_defaults(kind, described, private), described.options)
         try:
             cluster = stack.enter_context(kind(**options))
             client = stack.enter_context(Client(cluster, set_as_default=False))
             if isinstance(workers, Range):
-                cluster.adapt(minimum=workers.minimum, maximum=workers.maximum, **ADAPTING)
+                cluster.adapt(minimum=workers.minimum, maximum=workers.maximum)
             elif workers:
                 cluster.scale(workers)
-            if isinstance(cluster, SpecCluster):
+            if isinstance(cluster, SpecCluster) and cluster.new_spec:  # it can add workers
                 cluster.sync(_submitted, cluster)
                 stack.enter_context(_replacing(cluster, fixed=not isinstance(workers, Range)))
         except Exception as error:  # each class has errors of its own

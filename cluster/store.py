@@ -7,7 +7,6 @@
 A pack is never changed and nothing is renamed, so any number of tasks and runs may write at once.
 """
 
-import errno
 import json
 import re
 import secrets
@@ -20,7 +19,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from fsspec import AbstractFileSystem, url_to_fs
 
-from .errors import DamagedError, InputError, SegvoxError, StorageError
+from .errors import DamagedError, InputError, SegvoxError, StorageError, is_full
 from .packs import Column, Dimensions, Entry, columns_of, group_metadata, read_record, write_pack
 
 FORMAT_VERSION = 1
@@ -90,7 +89,7 @@ class Store:
                 write_pack(self.fs, f"{self.root}/{pack}", entries, self.dimensions)
                 if not self.fs.exists(marker := f"{self.root}/{shelf}/zarr.json"):
                     self.fs.pipe_file(marker, group_metadata({}))
-            except FileNotFoundError:  # another run has finished with the shelf, and removed it
+            except (FileNotFoundError, FileExistsError):  # another run has just removed the shelf
                 raise DamagedError(pack) from None
             except OSError:
                 self.remove(pack)  # which on a full disk leaves room to say why the run ended
@@ -147,7 +146,8 @@ class Store:
             self.remove(pack)
 
     def remove(self, shelf_or_pack: str) -> None:
-        with suppress(OSError):  # another run removes it too, or still writes there
+        # It may fail because another run removes it too, or still writes there.
+        with suppress(SegvoxError), self.explaining("written"):
             self.fs.rm(f"{self.root}/{shelf_or_pack}", recursive=True)
 
     @contextmanager
@@ -157,12 +157,13 @@ class Store:
         except SegvoxError:
             raise
         except Exception as error:  # each kind of storage has errors of its own
-            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            if is_full(error):
                 raise StorageError(
                     f"there is no space left for the store {self.url}. Free some (`segvox clean` "
                     "removes what no run needs) and run again: the work so far is kept."
                 ) from None
-            raise StorageError(
+            is_misnamed = isinstance(error, ImportError | ValueError | NotADirectoryError)
+            raise (InputError if is_misnamed else StorageError)(
                 f"the store {self.url} cannot be {action}: {str(error).rstrip('.')}. "
                 "Check its address and your access to it."
             ) from None

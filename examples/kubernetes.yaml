@@ -6,7 +6,7 @@
 # network. Give the pods access to the bucket by their service account, not in this file.
 class: dask_kubernetes.operator.KubeCluster
 options:
-  name: segvox
+  name: "segvox-{uuid}"
   namespace: speech
   image: registry.example.org/segvox:latest
   n_workers: 0

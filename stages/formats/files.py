@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ...cluster.errors import InputError, UnusableError
+from ...cluster.errors import InputError, StorageError, UnusableError, is_full
 
 MAX_ARRAY_BYTES = 1 << 31
 
@@ -53,7 +53,8 @@ def created(path: Path) -> Iterator[BinaryIO]:
             yield file
         partial.replace(path)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from error
+        kind = StorageError if is_full(error) else InputError
+        raise kind(f"{path}: cannot be written: {error.strerror or error}") from error
     finally:
         with suppress(OSError):
             partial.unlink()

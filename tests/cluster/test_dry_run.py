@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from runs import SMALL, command, computed, run_inline
 
+from segvox.pipeline.catalogue import recipe_names
 from segvox.pipeline.dry_run import plan
 from segvox.pipeline.job import Job
-from segvox.pipeline.catalogue import recipe_names
 from segvox.stages import planning
 from segvox.stages.work import LONGEST_BLOCK, in_blocks
 
