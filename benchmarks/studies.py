@@ -25,8 +25,8 @@ class Study(NamedTuple):
 
 LIBRI, TELEPHONE, DIGITS = ("libri8k",), ("telephone",), ("digits8k",)
 STUDIES = {
-    "slopes": Study(LIBRI, "no-slopes"),
-    "duration": Study(LIBRI, "ratio,max_duration=1"),
+    "slopes": Study(LIBRI, "no-slopes,method=separate"),
+    "duration": Study(LIBRI, "ratio,max_duration=1,method=separate"),
     "penalty": Study(LIBRI, "testing,penalty=0"),
     "weight-scale": Study(LIBRI, "ratio,training=1,testing=1"),
     "alignment": Study(LIBRI, "ratio,method=separate"),
@@ -39,12 +39,16 @@ STUDIES = {
     "rasta": Study(TELEPHONE, "tnorm,rasta=no,features=both"),
     "fusion": Study(TELEPHONE, "tnorm"),
     "codebooks": Study(LIBRI, "fused"),
-    "sgmm-rasta": Study(TELEPHONE, "no-slopes"),
-    "sgmm-prompted": Study(DIGITS, "no-slopes"),
+    "sgmm-rasta": Study(TELEPHONE, "no-slopes,method=separate"),
+    "sgmm-prompted": Study(DIGITS, "no-slopes,method=separate"),
     "held-slopes": Study(LIBRI, "ratio,initial_slope=0"),
     "defaults": Study(LIBRI + TELEPHONE, "base,ubm=sgmm,scoring=cosine,norm=t"),
 }
-GMM_BASELINE = "base,ubm=gmm,scoring=shared,norm=t"  # study-defaults has two models
+# In study-defaults, a system whose name has one of these is compared with its own kind.
+OTHER_BASELINES = {
+    "ubm=gmm": "base,ubm=gmm,scoring=shared,norm=t",
+    "scoring=shared,features": "base,ubm=sgmm,scoring=shared,norm=t",
+}
 
 
 def processor_seconds() -> float:
@@ -85,7 +89,8 @@ def print_table(out: Path, baseline: str) -> None:
         if row["subset"] == "all":
             system = row["system"]
             eer, low, high = (float(row[f"eer_{name}"]) for name in ("percent", "low", "high"))
-            against = paired.get((system, GMM_BASELINE if "ubm=gmm" in system else baseline), "")
+            others = (other for part, other in OTHER_BASELINES.items() if part in system)
+            against = paired.get((system, next(others, baseline)), "")
             print(f"| {system} | {eer:.1f} [{low:.1f}, {high:.1f}] | {against} |")
 
 

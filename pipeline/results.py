@@ -1,5 +1,7 @@
 """What a run makes of its scores: the error rates, the report and the closing table."""
 
+from pathlib import Path
+
 from ..cluster.errors import DamagedError
 from ..stages.corpus import Corpus
 from ..stages.products import Scorer
@@ -31,7 +33,8 @@ def write(runner: Runner, corpus: Corpus, folder: RunFolder) -> Assessment:
     write_assessment(assessment, folder.path)
     sections = _sections(runner, assessment)
     folder.claim(f"figures/{figure.name}.svg" for figure in figures_in(sections))
-    write_report(folder.path, f"{runner.graph.result} on {corpus.folder}", sections)
+    title = f"{Path(runner.graph.recipe.source).name} on {corpus.folder}"
+    write_report(folder.path, title, sections, options.get("description") or "")
     return assessment
 
 

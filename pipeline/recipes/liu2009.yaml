@@ -26,6 +26,7 @@ stages:
       - {passes: 4, update: [midpoints, slopes, variances, weights]}
       - {passes: 1, update: [midpoints, slopes, variances, weights, durations]}
   speakers: {do: adapt, background: ubm, update: [midpoints, slopes], relevance: 0}
-  # On the background's alignment (7.4.4). She began with `separate`, and found the same errors.
+  # On the background's alignment (7.4.4). She found the same errors with `separate`, which
+  # takes longer. On other data it can be clearly the better: see study-alignment.
   ratio:    {do: score, models: speakers, method: shared}
 result: ratio

@@ -18,7 +18,7 @@ stages:
   raw:  {do: score, models: speakers, method: {sweep: [shared, cosine], as: scoring}}
   base: {do: normalise, scores: raw, method: {sweep: [t, z, zt, s, as], as: norm}}
 
-  # Front ends.
+  # Front ends, under the segmental GMM.
   lfcc:          {do: features, kind: lfcc}
   lpcc:          {do: features, kind: lpcc}
   energy:        {do: features, level: energy}
@@ -36,19 +36,14 @@ stages:
     features:
       sweep: [lfcc, lpcc, energy, no-level, statics, deltas, accelerations, no-mean, variance,
               sliding, warped, rasta]
-    states: {sweep: [300, 512], as: ubm}
   front-ubm:
     do: train
     start: front-seed
-    max_duration: {sweep: [5, 1], as: ubm}
-    paths: {sweep: [viterbi, forward-backward], as: ubm}
-    schedule:
-      sweep: [[{passes: 2, update: [midpoints, variances, weights]}, {passes: 3}], [{passes: 5}]]
-      as: ubm
-  front-speakers:
-    {do: adapt, background: front-ubm, paths: forward-backward, scale: {sweep: [0.2, 1], as: ubm}}
-  front-raw: {do: score, models: front-speakers, method: {sweep: [cosine, shared], as: ubm}}
-  front-end: {do: normalise, scores: front-raw}
+    max_duration: 5
+    schedule: [{passes: 2, update: [midpoints, variances, weights]}, {passes: 3}]
+  front-speakers: {do: adapt, background: front-ubm, paths: forward-backward, scale: 0.2}
+  front-raw:      {do: score, models: front-speakers, method: {as: scoring}}
+  front-end:      {do: normalise, scores: front-raw}
 
   # The other kind of paths in training.
   sgmm-summed:
@@ -67,25 +62,25 @@ stages:
   training:     {do: normalise, scores: training-raw}
 
   # Paths and pruning in adaptation and scoring.
-  paths-speakers:
+  scaled-speakers:
     do: adapt
     background: {as: ubm}
-    scale: {sweep: [1, 0.5, 0.2, 0.1]}
     paths: forward-backward
+    scale: {sweep: [1, 0.2], as: ubm}  # each with the other's
   viterbi-speakers: {do: adapt, background: {as: ubm}, paths: viterbi}
   beam-speakers:
     do: adapt
     background: {as: ubm}
     paths: forward-backward
     scale: {sweep: [0.2, 1], as: ubm}
-    beam: {sweep: [2, 5]}
+    beam: 2
   durations-speakers:
     {do: adapt, background: sgmm, paths: forward-backward, scale: 0.2, min_duration_probability: 0.1}
-  paths-raw:     {do: score, models: paths-speakers, method: {sweep: [cosine, shared], as: ubm}}
+  scaled-raw:    {do: score, models: scaled-speakers, method: {sweep: [cosine, shared], as: ubm}}
   viterbi-raw:   {do: score, models: viterbi-speakers, method: {sweep: [cosine, shared], as: ubm}}
   beam-raw:      {do: score, models: beam-speakers, method: {sweep: [cosine, shared], as: ubm}}
   durations-raw: {do: score, models: durations-speakers, method: cosine}
-  summed:        {do: normalise, scores: paths-raw}
+  other-scale:   {do: normalise, scores: scaled-raw}
   viterbi:       {do: normalise, scores: viterbi-raw}
   beam:          {do: normalise, scores: beam-raw}
   durations:     {do: normalise, scores: durations-raw}

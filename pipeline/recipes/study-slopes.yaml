@@ -12,8 +12,8 @@ stages:
       - {passes: 1, update: [midpoints, variances, weights, durations]}
   flat-speakers:     {do: adapt, background: flat, update: [midpoints], relevance: 0}
   shifted-speakers:  {do: adapt, background: ubm, update: [midpoints], relevance: 0}
-  no-slopes:         {do: score, models: flat-speakers}
-  background-slopes: {do: score, models: shifted-speakers}
-  speaker-slopes:    {do: score, models: speakers}
+  no-slopes:         {do: score, models: flat-speakers, method: {sweep: [separate, shared], as: method}}
+  background-slopes: {do: score, models: shifted-speakers, method: {as: method}}
+  speaker-slopes:    {do: score, models: speakers, method: {as: method}}
   ratio:
 result: speaker-slopes

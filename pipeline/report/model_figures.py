@@ -119,7 +119,7 @@ def training_figure(curves: Mapping[str, np.ndarray]) -> Figure:
     return Figure(
         "training",
         "Training curves",
-        "Measured before each pass's update. Models on different features cannot be compared.",
+        "Before each pass's update. Different features, scales or penalties cannot be compared.",
         linear_axis("pass", *(mark.x for mark in marks), whole=True),
         linear_axis("log likelihood a frame", *curves.values()),
         marks,

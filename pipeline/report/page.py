@@ -42,7 +42,9 @@ def figures_in(sections: Sequence[Section]) -> list[Figure]:
     return [block for block in blocks if isinstance(block, Figure)]
 
 
-def write_report(folder: Path, title: str, sections: Sequence[Section]) -> Path:
+def write_report(
+    folder: Path, title: str, sections: Sequence[Section], description: str = ""
+) -> Path:
     """Writes report.html, and in figures/ each figure as SVG and all as data."""
     sections = [section for section in sections if section.blocks]
     figures = figures_in(sections)
@@ -51,6 +53,7 @@ def write_report(folder: Path, title: str, sections: Sequence[Section]) -> Path:
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)
     page = template.render(
         title=title,
+        description=description,
         sections=sections,
         drawings=drawings,
         kind=lambda block: type(block).__name__,

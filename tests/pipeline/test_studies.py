@@ -19,10 +19,7 @@ CUTS = {
         *("fixed.size=8", "fixed.test_size=4", "equal.size=16", "equal.test_size=16"),
         *("lbg.size=8", "lbg.test_size=4", "frames.size=8", "alone.states=2", "ratio.states=2"),
     ],
-    "study-defaults": [
-        *("sgmm-seed.states=8", "gmm-seed.states=8", "front-seed.states=8"),
-        "paths-speakers.scale=0.2",
-    ],
+    "study-defaults": ["sgmm-seed.states=8", "gmm-seed.states=8", "front-seed.states=8"],
     "study-deltas": [*FEW, "gmm-seed.states=12"],
     "study-duration": FEW,
     "study-fusion": ["ubm.states=4", "deltas-ubm.states=4"],
@@ -80,12 +77,13 @@ def test_lius_system_has_19_statics_of_every_frame_and_nine_passes(study):
 def test_the_three_schemes_of_slopes(study, name):
     made, scores = study(name)
     assert not made["flat"].states.slopes.any() and made["ubm"].states.slopes.all()
-    assert len(scores) == 3 and all_differ(scores)
+    assert len(scores) == 6 and all_differ(scores)
     assert made["mfcc"].shaping.rasta == ("rasta" in name)
 
 
-def test_a_higher_limit_gives_longer_segments(study):
+def test_a_higher_limit_gives_longer_segments(study, tmp_path):
     made, _ = study("study-duration")
+    assert "Are longer segments better" in (tmp_path / "out/report.html").read_text("utf-8")
     means = [mean_duration(made[f"ubm,max_duration={limit}"].usage) for limit in (1, 5, 10, 15)]
     assert means[0] == 1 and (np.diff(means) > 0).all()
 
