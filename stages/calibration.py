@@ -1,7 +1,8 @@
 """Calibration without labelled trials: the background's speakers are made to stand trial.
 
-Half of those on trial are held out at a time. The compensation is learnt again without them, and
-they leave the cohort. The background model is kept, since one speaker is little of its data.
+Half of those on trial are held out at a time: they leave the cohort, and the compensation is learnt
+again without them. So is the background model, if it has few speakers and there is no cohort. With
+one, what it remembers of its speakers is in the cohort's scores too, and is normalised away.
 """
 
 from copy import copy
@@ -18,21 +19,28 @@ from ..kernels.channels import Augmentation
 from ..kernels.evaluation.fusion import Fusion, fit_fusion
 from .copies import Copies, part_of
 from .dataset import Dataset
-from .items import Stored, Training
+from .items import Computation, Stored, Training, computations_in
 from .products import Scorer
-from .sessions import relearnt, remarking
+from .retraining import retrained
+from .sessions import Lesson, remarking
+from .steps.normalise import Normalised
 from .utterances import Group, Pairs, Utterance, singly
 from .work import Work
 
 FOLDS = 2
-FEWEST_SPEAKERS = 2 * FOLDS
-ENOUGH_SPEAKERS = 20  # with several recordings, so that no single one need be cut in two
+FEWEST_SPEAKERS = 3 * FOLDS
+ENOUGH_SPEAKERS = 12  # with several sessions, so that no others need give target trials
+LARGE_BACKGROUND = 60  # speakers, of whom a background model remembers no single one
 MOST_SPEAKERS = 200
-MOST_TESTS = 10  # of one speaker
-SHORTEST_HALF = 2.0  # seconds
+MOST_TESTS = 16  # of one speaker
+SHORTEST_TEST = 3.0  # seconds, of those that are made by cutting
 
-ANY_CHANNEL = Copies(Augmentation(), count=1, seconds=None, seed=0)
+ANY_CHANNEL = Copies(Augmentation(), count=2, seconds=None, seed=0)
 LABELS = ("session", "sex")
+TOO_FEW = (
+    f"calibration takes at least {FEWEST_SPEAKERS} background speakers with two recordings each, "
+    "or with one and `copies` from an `augment` stage"
+)
 
 
 class UncalibratedError(InputError):
@@ -60,12 +68,13 @@ class Calibrated(Scorer):
 
 
 class Candidate(NamedTuple):
-    """A background speaker's speech, as a model and as tests."""
+    """A background speaker's speech, as models and as tests."""
 
     speaker: str
     sex: str
-    model: Group
+    models: list[Group]
     tests: Group
+    is_target: bool  # if not, only an impostor to the others
 
 
 class HeldOutFit(Training):
@@ -74,15 +83,14 @@ class HeldOutFit(Training):
     labels: str  # a hash of the background's sessions and sexes
 
     def train(self, work: Work) -> Arrays:
-        candidates = _candidates(work.data, self.copies, may_cut=not self.scorer.depends_on_text)
+        candidates = candidates_in(work.data, self.copies, may_cut=not self.scorer.depends_on_text)
+        if sum(each.is_target for each in candidates) < FEWEST_SPEAKERS:
+            return remarking(TOO_FEW)
         folds = [self._held_out(candidates, fold, work) for fold in range(FOLDS)]
         scores, speakers = (np.concatenate(each, axis=-1) for each in zip(*folds, strict=True))
         is_target = speakers[0] == speakers[1]
-        if is_target.all() or len(np.unique(speakers[0, is_target])) < FEWEST_SPEAKERS:
-            return remarking(
-                f"calibration takes at least {FEWEST_SPEAKERS} background speakers with two "
-                "recordings each, or with one and `copies` from an `augment` stage"
-            )
+        if is_target.all() or not is_target.any():
+            return remarking(TOO_FEW)
         fusion = fit_fusion(scores[:, None], is_target)
         if fusion.weights[0] <= 0:
             return remarking("the system does not tell the held-out background speakers apart")
@@ -93,16 +101,17 @@ class HeldOutFit(Training):
         self, candidates: list[Candidate], fold: int, work: Work
     ) -> tuple[np.ndarray, np.ndarray]:
         """The scores of a fold's trials, and their speakers' places among the candidates."""
-        held_out = candidates[fold::FOLDS]
-        if len(held_out) < 2:
-            return np.zeros(0), np.zeros((2, 0), int)
-        pairs, owners = _trials(held_out)
-        names, others = {each.speaker for each in held_out}, copy(work)
+        held_out, others = candidates[fold::FOLDS], copy(work)
+        names = {each.speaker for each in held_out}
         speakers = {name: group for name, group in work.data.speakers.items() if name not in names}
         others.data = replace(work.data, speakers=speakers)
-        scores = relearnt(self.scorer, others).score(others, pairs)
-        places = fold + FOLDS * np.stack([pairs.rows, owners[pairs.columns]])
-        return scores[~np.isnan(scores)], places[:, ~np.isnan(scores)]
+        is_small = len(work.data.speakers) < LARGE_BACKGROUND
+        kind = Training if is_small and not _has_cohort(self.scorer) else Lesson
+        pairs, owners = _trials(held_out)
+        n_earlier = len(work.progress.problems)
+        scores = retrained(self.scorer, kind, others).score(others, pairs)
+        del work.progress.problems[n_earlier:]  # what is of no use here is no bad file for that
+        return scores[~np.isnan(scores)], fold + FOLDS * owners[:, ~np.isnan(scores)]
 
 
 def calibrate(work: Work, scorer: Scorer, copies: Copies | None = ANY_CHANNEL) -> Calibrated:
@@ -115,37 +124,64 @@ def calibrate(work: Work, scorer: Scorer, copies: Copies | None = ANY_CHANNEL) -
     return Calibrated(scorer, trained)
 
 
-def _candidates(data: Dataset, copies: Copies | None, *, may_cut: bool) -> list[Candidate]:
-    """In order of sex, so that each fold has its share."""
-    groups = {name: group for name, group in data.speakers.items() if len(group) > 1}
-    if len(groups) < ENOUGH_SPEAKERS and copies and may_cut:
-        for name, (utterance, *others) in data.speakers.items():
-            if not others and (half := utterance.seconds / 2) >= SHORTEST_HALF:
-                groups[name] = part_of(utterance, 0, half), part_of(utterance, half, half)
-    chosen = [_divided(name, groups[name], data, copies) for name in sorted(groups, key=key_of)]
-    return sorted(chosen[:MOST_SPEAKERS], key=lambda each: each.sex)
+def candidates_in(data: Dataset, copies: Copies | None, *, may_cut: bool = True) -> list[Candidate]:
+    """In order of sex, so that each fold has its share.
+
+    Only real sessions show what the corpus's own channels cost. Without enough of them, a speaker's
+    tests are simulated copies of the model's session, or at worst of the rest of its recording.
+    """
+    may_cut = may_cut and copies is not None  # so the corpus holds audio
+    sessions = {
+        name: _sessions(data.speakers[name], data) for name in sorted(data.speakers, key=key_of)
+    }
+    enough = sum(len(each) > 1 for each in sessions.values()) >= ENOUGH_SPEAKERS
+    found = []
+    for name, own in sessions.items():
+        if len(own) > 1:
+            model, tests = ((*chain(*own[first::2]),) for first in (0, 1))
+            tests = (*chain(*((each, *_halves(each) * may_cut) for each in tests)),)
+        else:
+            parts = own[0] if len(own[0]) > 1 or enough else _halves(own[0][0]) * may_cut
+            middle = (len(parts) + 1) // 2
+            model, tests = parts[:middle], parts[middle:]
+            tests = copies.of(tests) if copies and not enough else tests
+        if tests:
+            is_target = len(own) > 1 or not enough
+            models = [model, *[model[::2], model[1::2]] * (is_target and len(model) > 1)]
+            sex = data.column("sex", data.speakers[name])
+            found.append(Candidate(name, sex, models, tests[:MOST_TESTS], is_target))
+    found.sort(key=lambda each: not each.is_target)
+    return sorted(found[:MOST_SPEAKERS], key=lambda each: each.sex)
 
 
-def _divided(speaker: str, group: Group, data: Dataset, copies: Copies | None) -> Candidate:
-    """Tests come from other sessions than the model. Failing that, through other channels."""
-    sessions: dict[str, list[Utterance]] = {}
+def _has_cohort(part: Computation) -> bool:
+    return isinstance(part, Normalised) or any(map(_has_cohort, computations_in(part.parts)))
+
+
+def _sessions(group: Group, data: Dataset) -> list[Group]:
+    """The largest first. Where the corpus names no session, each file is one."""
+    found: dict[str, Group] = {}
     for each in group:
-        sessions.setdefault(data.column("session", [each]) or each.path, []).append(each)
-    if len(sessions) > 1:
-        by_size = sorted(sessions.values(), key=len, reverse=True)
-        middle = (len(by_size) + 1) // 2
-        model, tests = [*chain(*by_size[:middle])], [*chain(*by_size[middle:])]
-    else:
-        middle = (len(group) + 1) // 2
-        model = group[:middle]
-        tests = [copies.copy(each, 0) if copies else each for each in group[middle:]]
-    return Candidate(speaker, data.column("sex", group), tuple(model), tuple(tests[:MOST_TESTS]))
+        session = data.column("session", [each]) or each.path
+        found[session] = (*found.get(session, ()), each)
+    return sorted(found.values(), key=len, reverse=True)
+
+
+def _halves(utterance: Utterance) -> Group:
+    half = utterance.seconds / 2
+    starts = (0, half) if half >= SHORTEST_TEST else ()
+    return tuple(part_of(utterance, start, half) for start in starts)
 
 
 def _trials(candidates: list[Candidate]) -> tuple[Pairs, np.ndarray]:
-    """Every model with every test of its sex, and the candidate that each test belongs to."""
-    tests = singly([test for each in candidates for test in each.tests])
-    owners = np.repeat(np.arange(len(candidates)), [len(each.tests) for each in candidates])
+    """Models with the tests of their sex, and the candidates that each pair is from (2, trials)."""
+    numbers = np.arange(len(candidates))
+    of_model = numbers.repeat([len(each.models) for each in candidates])
+    of_test = numbers.repeat([len(each.tests) for each in candidates])
     sexes = np.array([each.sex for each in candidates])
-    rows, columns = np.nonzero(sexes[:, None] == sexes[owners])
-    return Pairs([each.model for each in candidates], tests, rows, columns), owners
+    wanted = sexes[:, None] == sexes
+    np.fill_diagonal(wanted, [each.is_target for each in candidates])
+    rows, columns = np.nonzero(wanted[of_model][:, of_test])
+    models = [model for each in candidates for model in each.models]
+    tests = singly([test for each in candidates for test in each.tests])
+    return Pairs(models, tests, rows, columns), np.stack([of_model[rows], of_test[columns]])

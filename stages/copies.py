@@ -61,10 +61,10 @@ class Copies(Computation):
         return f"copies-{key_of(self.version, {**self.parts, 'front_ends': ()})}"
 
     def of(self, group: Group) -> Group:
-        """`count` copies of each utterance. A smaller count gives some of the same ones."""
-        return tuple(self.copy(each, number) for each in group for number in range(self.count))
+        """A first copy of each utterance, then a second, and so on."""
+        return tuple(self._copy(each, number) for number in range(self.count) for each in group)
 
-    def copy(self, utterance: Utterance, number: int) -> Utterance:
+    def _copy(self, utterance: Utterance, number: int) -> Utterance:
         seed = int(key_of(self.seed, number, utterance.fingerprint), 16)
         if self.seconds and utterance.seconds > self.seconds:
             start = np.random.default_rng([seed, 1]).uniform(0, utterance.seconds - self.seconds)

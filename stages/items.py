@@ -96,10 +96,14 @@ class Stored(Keyed):
     name: str
     store: Store
     address: Address | None  # None in a dry run, if it would have to be computed
+    training: Training | None = None  # known to the client alone, which may train it again
 
     @cached_property
     def key(self) -> str:
         return self.name
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "training": None}
 
     @cached_property
     def arrays(self) -> Arrays:

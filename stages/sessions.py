@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,13 +10,12 @@ from ..cluster.errors import InputError
 from ..cluster.packs import Arrays
 from ..kernels.compensation.plda import Scatter
 from .copies import AnalysedTogether, Copies
-from .items import Collection, Computation, Item, NotedError, Stored, Sum, Training
+from .items import Collection, Item, NotedError, Stored, Sum, Training
 from .products import Vectors
 from .training import require_speech
 from .utterances import Group, singly
 from .work import Work
 
-Part = TypeVar("Part")
 Value = TypeVar("Value")
 
 VECTOR_SECONDS = 2.0  # a vector's share of a block, as if it were so much audio
@@ -29,14 +27,11 @@ NO_SESSIONS = (
 )
 
 
-class Learnt(Computation):
-    """Uses a result that fits the speakers it was learnt from better than it fits any others."""
-
-    lesson: Training
-    learnt: Stored
+class Lesson(Training):
+    """A training whose result fits its own speakers far better than it fits any others."""
 
 
-def learn(lesson: Training, work: Work) -> Stored:
+def learn(lesson: Lesson, work: Work) -> Stored:
     """`work.keep`, for a training that may say in a "remark" what it had to do without."""
     learnt = work.keep(lesson)
     if learnt.address and "remark" in learnt.arrays:
@@ -46,18 +41,6 @@ def learn(lesson: Training, work: Work) -> Stored:
 
 def remarking(text: str) -> Arrays:
     return {"remark": np.array(text)}
-
-
-def relearnt(part: Part, work: Work) -> Part:
-    """A computation with all that is `Learnt` in it learnt again, from this work's speakers."""
-    if isinstance(part, tuple):
-        return tuple(relearnt(each, work) for each in part)  # pyright: ignore[reportReturnType]
-    if not isinstance(part, Computation):
-        return part
-    parts = {name: relearnt(each, work) for name, each in part.parts.items()}
-    if isinstance(part, Learnt):
-        parts["learnt"] = work.keep(parts["lesson"])
-    return replace(part, **parts)
 
 
 def sessions(source: Collection[Any], copies: Copies | None, work: Work) -> list[Group]:

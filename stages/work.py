@@ -107,7 +107,7 @@ class Work:
                 self.progress.rounds_done += 1
         self._count(key, [key], int(missing))
         address = self.shelves[key][key]
-        return Stored(key, self.shelves.store, address if address.pack else None)
+        return Stored(key, self.shelves.store, address if address.pack else None, training)
 
     def _train(self, training: Training, key: str) -> None:
         n_earlier = len(self.progress.problems)

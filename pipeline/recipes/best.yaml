@@ -3,7 +3,7 @@ stages:
   copies: {do: augment, copies: 3, seconds: 8, features: [lpcc, low, mfcc]}
 
   # The vocal tract's resonances.
-  lpcc:       {do: features, kind: lpcc, order: 20, cepstra: 23}
+  lpcc:       {do: features, kind: lpcc, order: 20, cepstra: 23, normalise: variance}
   lpcc-seed:  {do: kmeans, features: lpcc, states: 128}
   lpcc-ubm:   {do: train, start: lpcc-seed, paths: forward-backward, schedule: [{passes: 4}]}
   lpcc-whole: {do: supervectors, background: lpcc-ubm}

@@ -16,7 +16,8 @@ class CalibrateStage(Stage):
     scores: Input[Scorer]
     """The system to calibrate."""
     copies: Input[Copies] | None = None
-    """Channels for the tests of speakers who have only one session."""
+    """Channels for the tests, if few speakers have two sessions. Given these, recordings are also
+    cut in two, for more trials."""
 
     def run(self, work: Work) -> Scorer:
         try:

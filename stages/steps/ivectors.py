@@ -15,7 +15,7 @@ from ..copies import Copies
 from ..items import Collection, Item, Stored, Training
 from ..products import Background, Vectors, statistics_from
 from ..searching import Searching
-from ..sessions import Learnt, SpeakerSum, learn, remarking, sessions
+from ..sessions import Lesson, SpeakerSum, learn, remarking, sessions
 from ..stage import Input, Stage
 from ..tasks import add_up
 from ..training import require_speech
@@ -67,7 +67,7 @@ class RandomLoadings(Training):
         return {"loadings": Extractor.random(n_parts, states.n_features, self.rank, rng).loadings}
 
 
-class Loadings(Training):
+class Loadings(Lesson):
     evidence: FactorEvidence
     copies: Copies | None
     rank: int
@@ -86,9 +86,10 @@ class Loadings(Training):
         return {**found.arrays, **remarking(remark)}
 
 
-class Ivectors(Learnt, Vectors):
+class Ivectors(Vectors):
     kept: ClassVar[bool] = True
 
+    learnt: Stored
     evidence: FactorEvidence
 
     @cached_property
@@ -122,4 +123,4 @@ class IvectorsStage(Searching, Stage):
         statistics = Evidence(self.background, self.search(self.background.search))
         evidence = FactorEvidence(statistics, self.slopes, self.frame_weight)
         lesson = Loadings(evidence, self.copies, self.dimensions, self.passes, self.seed)
-        return Ivectors(lesson, learn(lesson, work), evidence)
+        return Ivectors(learn(lesson, work), evidence)

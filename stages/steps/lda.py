@@ -6,14 +6,14 @@ from pydantic import Field
 from ...cluster.packs import Arrays
 from ...kernels.compensation.plda import Lda
 from ..copies import Copies
-from ..items import Item, Training
+from ..items import Item, Stored
 from ..products import Vectors
-from ..sessions import NO_SESSIONS, Learnt, learn, remarking, scatter_of
+from ..sessions import NO_SESSIONS, Lesson, learn, remarking, scatter_of
 from ..stage import Input, Stage
 from ..work import Work
 
 
-class Discriminants(Training):
+class Discriminants(Lesson):
     vectors: Vectors
     copies: Copies | None
     n_dimensions: int
@@ -34,7 +34,8 @@ class Discriminants(Training):
         return {**vars(Lda.fit(scatter, n_values, shrinkage=self.shrinkage)), **remarking(remark)}
 
 
-class Discriminated(Learnt, Vectors):
+class Discriminated(Vectors):
+    learnt: Stored
     vectors: Vectors
 
     def compute(self, item: Item) -> Arrays:
@@ -57,4 +58,4 @@ class LdaStage(Stage):
     def run(self, work: Work) -> Vectors:
         work.expect(2)
         lesson = Discriminants(self.vectors, self.copies, self.dimensions, self.shrinkage)
-        return Discriminated(lesson, learn(lesson, work), self.vectors)
+        return Discriminated(learn(lesson, work), self.vectors)

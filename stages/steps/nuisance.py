@@ -10,7 +10,7 @@ from ...kernels.compensation import nuisance
 from ..copies import Copies
 from ..items import Item, Stored, Training
 from ..products import Vectors
-from ..sessions import NO_SESSIONS, Learnt, VectorSum, learn, remarking, sessions
+from ..sessions import NO_SESSIONS, Lesson, VectorSum, learn, remarking, sessions
 from ..stage import Input, Stage
 from ..training import require_speech
 from ..work import Work
@@ -51,7 +51,7 @@ class NuisanceSearch(Training):
         return {"basis": nuisance.main_axes(self.basis(product.shape[1]), product)}
 
 
-class NuisanceDirections(Training):
+class NuisanceDirections(Lesson):
     vectors: Vectors
     copies: Copies | None
     n_directions: int
@@ -75,9 +75,10 @@ class NuisanceDirections(Training):
         }
 
 
-class WithoutNuisance(Learnt, Vectors):
+class WithoutNuisance(Vectors):
     kept: ClassVar[bool] = True
 
+    learnt: Stored
     vectors: Vectors
 
     def compute(self, item: Item) -> Arrays:
@@ -104,4 +105,4 @@ class NuisanceStage(Stage):
         lesson = NuisanceDirections(
             self.vectors, self.copies, self.directions, self.passes, self.seed
         )
-        return WithoutNuisance(lesson, learn(lesson, work), self.vectors)
+        return WithoutNuisance(learn(lesson, work), self.vectors)

@@ -8,16 +8,16 @@ from pydantic import Field
 from ...cluster.packs import Arrays
 from ...kernels.compensation.plda import Plda
 from ..copies import Copies
-from ..items import Item, Training
+from ..items import Item, Stored
 from ..products import Scorer, Vectors
-from ..sessions import NO_SESSIONS, Learnt, learn, remarking, scatter_of
+from ..sessions import NO_SESSIONS, Lesson, learn, remarking, scatter_of
 from ..stage import Input, Stage
 from ..vectors import InnerProducts
 from ..work import Work
 from .cosine import UnitVectors
 
 
-class Covariances(Training):
+class Covariances(Lesson):
     vectors: Vectors
     copies: Copies | None
     shrinkage: float
@@ -38,7 +38,8 @@ class Covariances(Training):
         return vars(Plda.fit(scatter, shrinkage=self.shrinkage))
 
 
-class PldaVectors(Learnt, Vectors):
+class PldaVectors(Vectors):
+    learnt: Stored
     vectors: Vectors
     side: Literal["model", "test"]
 
@@ -66,5 +67,5 @@ class PldaStage(Stage):
         vectors = UnitVectors(self.vectors, None)
         lesson = Covariances(vectors, self.copies, self.shrinkage)
         learnt = learn(lesson, work)
-        models, tests = (PldaVectors(lesson, learnt, vectors, side) for side in ("model", "test"))
+        models, tests = (PldaVectors(learnt, vectors, side) for side in ("model", "test"))
         return InnerProducts(models, tests)
