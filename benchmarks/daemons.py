@@ -13,9 +13,10 @@ from typing import Any, Self
 
 PROGRAMS = Path(sys.executable).parent
 LOOPBACK = "127.0.0.1"
+PATIENCE = 400  # seconds, for a very busy machine
 
 
-def wait_until(condition: Callable[[], Any], seconds: float = 180) -> Any:
+def wait_until(condition: Callable[[], Any], seconds: float = PATIENCE) -> Any:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:

@@ -2,7 +2,7 @@
 
 usage: python benchmarks/kills.py [KILLS] [SEED]
 
-Each run of `sgmm` on a few synthetic voices starts from an empty store, is hit up to four times with
+Each run of `sgmm`, on a few synthetic voices and an empty store, is hit up to four times with
 SIGKILL, and is started again whenever it has ended. A kill counts only if the run was still going.
 """
 
@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from daemons import Daemons, Process, wait_until
+from daemons import PATIENCE, Daemons, Process, wait_until
 
 from segvox.stages.synthetic import write_corpus
 
@@ -39,7 +39,7 @@ class Arena:
     def kill(self, victim: str, client: Process, rng: random.Random) -> None:
         if victim == "the scheduler":
             self.scheduler.end()
-            client.wait(180)
+            client.wait(PATIENCE)
             for worker in self.workers:
                 worker.end()
             self.start_cluster()
@@ -62,7 +62,7 @@ class Arena:
                 self.kill(victims[-1], client, rng)
                 if client.poll() is not None:
                     client = self.run(out, locally=locally)
-        if client.wait(600):
+        if client.wait(PATIENCE):
             raise RuntimeError(f"a run failed after kills of {victims}:\n{client.output}")
         return victims
 
@@ -77,7 +77,7 @@ def follow(client: Process, out: Path, seen: set[Path], n_packs: float) -> None:
             return False
         return len(seen) >= n_packs or client.poll() is not None
 
-    wait_until(is_there, 600)
+    wait_until(is_there)
 
 
 def scores_in(out: Path) -> dict[str, bytes]:

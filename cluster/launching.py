@@ -1,8 +1,8 @@
 """Starting any of Dask's cluster classes from a file, and keeping its workers up to strength."""
 
 import logging
+import math
 import pkgutil
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -29,6 +29,7 @@ SETTINGS = {
     "distributed.adaptive.target-duration": "1s",
     "distributed.adaptive.wait-count": 60,
 }
+RETRY_SECONDS = 60.0
 EXAMPLE = "A cluster file has `class`, `options` and `workers`: see docs/clusters.md."
 
 
@@ -80,41 +81,110 @@ def read_cluster_file(file: Path) -> ClusterFile:
     return described
 
 
-@contextmanager
-def launched_cluster(described: ClusterFile, shared_folder: Path) -> Iterator["Client"]:
+class Launcher:
     """`shared_folder` is where batch jobs can read their throw-away keys."""
-    import dask.config
-    from distributed import Client, SpecCluster
 
-    kind, workers = pkgutil.resolve_name(described.kind), described.workers
-    log.info("Starting %s", described.kind)
-    with ExitStack() as stack:
-        stack.enter_context(dask.config.set(_unless_configured(SETTINGS)))
-        private = stack.enter_context(TemporaryDirectory(prefix=".keys-", dir=shared_folder))
-        options = dask.config.merge(_safe_defaults(kind, described, private), described.options)
-        try:
-            cluster = stack.enter_context(kind(**options))
-            client = stack.enter_context(Client(cluster, set_as_default=False))
-            if isinstance(workers, Range):
-                cluster.adapt(minimum=workers.minimum, maximum=workers.maximum)
-            elif workers:
+    def __init__(self, described: ClusterFile, shared_folder: Path) -> None:
+        self._described, self._shared_folder = described, shared_folder
+        self._cluster: Any = None
+        self._size = 0  # of a cluster that does not adapt
+        self._last_seen: dict[Any, float] = {}  # by worker
+        self._refused_at = -math.inf
+        self._has_had_jobs = False
+
+    @contextmanager
+    def connect(self) -> Iterator["Client"]:
+        import dask.config
+        from distributed import Client
+
+        log.info("Starting %s", self._described.kind)
+        with (
+            dask.config.set(_unless_configured(SETTINGS)),
+            _silenced("tornado.application"),  # its traceback of a refused job, which `tend` tells
+            TemporaryDirectory(prefix=".keys-", dir=self._shared_folder) as private,
+            ExitStack() as stack,
+        ):
+            try:
+                self._start(stack, private)
+                client = stack.enter_context(Client(self._cluster, set_as_default=False))
+            except Exception as error:  # each class has errors of its own
+                raise self._failure(error) from None
+            if not self._cluster.scheduler_address.startswith(("tls://", "wss://", "inproc://")):
+                log.warning("This cluster has no TLS: whoever reaches it can run code as you.")
+            yield client
+
+    def _start(self, stack: ExitStack, private: str) -> None:
+        import dask.config
+
+        kind, workers = pkgutil.resolve_name(self._described.kind), self._described.workers
+        defaults = _safe_defaults(kind, self._described, private)
+        cluster = kind(**dask.config.merge(defaults, self._described.options))
+        self._cluster = stack.enter_context(cluster)
+        if isinstance(workers, Range):
+            cluster.adapt(minimum=workers.minimum, maximum=workers.maximum)
+        else:
+            if workers:
                 cluster.scale(workers)
-            if isinstance(cluster, SpecCluster) and cluster.new_spec:  # it can add workers
-                cluster.sync(_submitted, cluster)
-                stack.enter_context(_replacing(cluster, fixed=not isinstance(workers, Range)))
-        except Exception as error:  # each class has errors of its own
-            raise ClusterError(
-                f"{described.kind} did not start: {error.__cause__ or error}\n"
-                "Check the cluster file's options, and that this machine can submit jobs."
-            ) from None
-        if not cluster.scheduler_address.startswith(("tls://", "wss://", "inproc://")):
-            log.warning("This cluster has no TLS: whoever reaches its ports can run code as you.")
-        yield client
+            self._size = len(getattr(cluster, "plan", ()))
+
+    def tend(self) -> None:
+        """Replaces jobs that have ended or were refused, which Dask would go on counting on."""
+        import dask.config
+        from dask.utils import parse_timedelta
+
+        if getattr(self._cluster, "new_spec", None):  # other kinds of cluster look after themselves
+            grace = parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
+            with suppress(RuntimeError):  # Dask's thread has just changed the workers
+                self._replace_lost(grace)
+                if time.monotonic() - self._refused_at > RETRY_SECONDS:
+                    self._submit_refused()
+
+    def _replace_lost(self, grace: float) -> None:
+        cluster, now = self._cluster, time.monotonic()
+        seen = self._last_seen | dict.fromkeys(cluster.observed, now)
+        lost = sorted((name for name in cluster.plan if now - seen.get(name, now) > grace), key=str)
+        # A new job may get a lost one's name.
+        self._last_seen = {name: seen[name] for name in cluster.plan.difference(lost) & {*seen}}
+        if lost:
+            log.info("Replacing lost workers: %s", ", ".join(map(str, lost)))
+            cluster.sync(cluster.scale_down, lost)
+        if len(cluster.plan) < self._size:
+            cluster.scale(self._size)
+
+    def _submit_refused(self) -> None:
+        """A refusal ends the run only if the batch system has taken no job at all."""
+        from distributed import Status
+
+        async def submit(job: Any) -> None:
+            await job
+
+        jobs = [*self._cluster.workers.values()]
+        refused = [job for job in jobs if job.status == Status.created]
+        try:
+            for job in refused:
+                self._cluster.sync(submit, job)
+        except Exception as error:
+            if len(refused) == len(jobs) and not self._has_had_jobs:
+                raise self._failure(error) from None
+            self._refused_at = time.monotonic()
+            log.warning("A job was refused, and will be submitted again: %s", error)
+        self._has_had_jobs |= bool(jobs)
+
+    def _failure(self, error: Exception) -> ClusterError:
+        return ClusterError(
+            f"{self._described.kind} did not start: {str(error.__cause__ or error).strip()}\n"
+            "Check the cluster file's options, and that this machine can submit jobs."
+        )
 
 
-async def _submitted(cluster: Any) -> None:
-    """Raises what the batch system said, if it refused the jobs."""
-    await cluster
+@contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
 
 
 def _unless_configured(settings: dict[str, Any]) -> dict[str, Any]:
@@ -139,36 +209,3 @@ def _safe_defaults(kind: Any, described: ClusterFile, private: str) -> dict[str,
     if "LocalCluster" in ancestors:
         return {**keys, **dashboard, "host": LOOPBACK, **({"protocol": "tls"} if keys else {})}
     return {}
-
-
-@contextmanager
-def _replacing(cluster: Any, *, fixed: bool) -> Iterator[None]:
-    """Asks for a new job when one has ended, which a cluster of fixed size would never do."""
-    import dask.config
-    from dask.utils import parse_timedelta
-
-    grace = parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
-    n_workers, over = len(cluster.plan), threading.Event()
-
-    def replace() -> None:
-        last_seen: dict[Any, float] = {}
-        while not over.wait(0.5):
-            with suppress(RuntimeError):  # Dask's own thread changed the workers: look again
-                now = time.monotonic()
-                last_seen |= dict.fromkeys(cluster.observed, now)
-                last_seen = {name: last_seen[name] for name in cluster.plan & {*last_seen}}
-                if lost := [name for name, seen in last_seen.items() if now - seen > grace]:
-                    log.info("Replacing lost workers: %s", ", ".join(map(str, lost)))
-                    cluster.sync(cluster.scale_down, lost)
-                    for name in lost:  # the new job may get the same name
-                        del last_seen[name]
-                if fixed and len(cluster.plan) < n_workers:
-                    cluster.scale(n_workers)
-
-    thread = threading.Thread(target=replace, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        over.set()
-        thread.join()

@@ -57,7 +57,9 @@ def write_pack(
 ) -> None:
     names = dict.fromkeys(name for entry in entries.values() for name in entry.arrays)
     sizes: dict[str, int] = {}
-    fs.makedirs(path, exist_ok=True)
+    if not fs.async_impl:  # an object store has no folders, but would take a request to say so
+        for folder in [f"{path}/{name}" for name in names] or [path]:
+            fs.makedirs(folder, exist_ok=True)
     columns = {}
     for name in names:
         parts = [entry.arrays.get(name) for entry in entries.values()]
@@ -102,7 +104,6 @@ def _write_array(
         axis if sizes.setdefault(axis, size) == size else f"{name}_{axis}"
         for axis, size in zip(axes, shape, strict=True)
     ]
-    fs.makedirs(f"{pack}/{name}", exist_ok=True)
     fs.pipe_file(f"{pack}/{name}/zarr.json", _array_metadata(shape, dtype, axes))
     chunk = f"{name}/c{'.0' * len(shape)}"
     checksums, running = [], 0

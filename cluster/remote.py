@@ -4,7 +4,7 @@ import logging
 import os
 import pickle
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -28,11 +28,19 @@ WORKERS_LISTED = 5
 
 
 class RemotePool(DaskPool):
-    """`patience` is the longest time without any worker, in seconds (see `Lookout`)."""
+    """`patience` is the longest time without any worker, in seconds (see `Lookout`).
 
-    def __init__(self, connect: Connect, patience: float | None = None) -> None:
+    `tend` is called at each look, and may end the run with a ClusterError.
+    """
+
+    def __init__(
+        self,
+        connect: Connect,
+        patience: float | None = None,
+        tend: Callable[[], None] = lambda: None,
+    ) -> None:
         super().__init__(connect)
-        self._patience = patience
+        self._patience, self._tend = patience, tend
         self.require(partial(check_software, software()))
 
     def require(self, check: Check) -> None:
@@ -45,13 +53,16 @@ class RemotePool(DaskPool):
         if unfit := self._unfit_workers(client):
             raise unfit
         lookout, over = Lookout(client, self._patience), threading.Event()
-        self._resources.callback(over.set)
         self.n_threads = lookout.look()
-        threading.Thread(target=self._watch, args=(lookout, over), daemon=True).start()
+        watch = threading.Thread(target=self._watch, args=(lookout, over), daemon=True)
+        watch.start()
+        self._resources.callback(watch.join, timeout=1)  # lest it submit a job during the close
+        self._resources.callback(over.set)
 
     def _watch(self, lookout: Lookout, over: threading.Event) -> None:
         try:
             while not over.wait(lookout.INTERVAL):
+                self._tend()
                 self.n_threads = lookout.look()
         except ClusterError as error:
             self.stop(error)

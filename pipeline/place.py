@@ -39,8 +39,8 @@ class Place:
         if self.scheduler is not None:
             return RemotePool(partial(existing_cluster, self.scheduler, self.keys), self.wait)
         if self.cluster is not None:
-            from ..cluster.launching import launched_cluster, read_cluster_file
+            from ..cluster.launching import Launcher, read_cluster_file
 
-            described = read_cluster_file(self.cluster)
-            return RemotePool(partial(launched_cluster, described, out), self.wait)
+            launcher = Launcher(read_cluster_file(self.cluster), out)
+            return RemotePool(launcher.connect, self.wait, launcher.tend)
         return DaskPool(partial(local_cluster, self.workers, dashboard=self.dashboard))

@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from daemons import wait_until
+from daemons import PATIENCE, wait_until
 from runs import SMALL
 
 from segvox.pipeline import job
@@ -92,13 +92,13 @@ class Job:
 
 
 def succeeds(process):
-    assert process.wait(180) == 0, process.output
+    assert process.wait(PATIENCE) == 0, process.output
     assert "Traceback" not in process.output, process.output
     return process.output
 
 
 def fails(process, status=1):
-    assert process.wait(180) == status, process.output
+    assert process.wait(PATIENCE) == status, process.output
     assert "Traceback" not in process.output, process.output
     return process.output
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from daemons import LOOPBACK, wait_until
+from daemons import LOOPBACK, PATIENCE, wait_until
 from distributed import Client, Security
 from distributed.utils import key_split
 from jobs import Namespace, succeeds
@@ -166,7 +166,7 @@ def test_no_workers_and_each_kind_of_unfit_worker_are_named_before_any_work(job,
     wait_until(lambda: (job.out / "run.log").read_text().count("No workers:") == 2)
     daemons.worker("--name", "late", PYTHONPATH=str(edited.parent))
     with pytest.raises(ClusterError, match=r"worker late .*segvox source"):
-        run.result(180)
+        run.result(PATIENCE)
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import shutil
 import signal
 
 import pytest
-from daemons import Daemons, wait_until
+from daemons import PATIENCE, Daemons, wait_until
 from jobs import fails, succeeds
 from runs import command
 
@@ -42,7 +42,7 @@ def test_workers_come_late_join_and_are_killed_singly_and_all_at_once(job, daemo
     third.end()
     job.wait_for(daemons.worker())
     job.release()
-    run.result(180)
+    run.result(PATIENCE)
     assert job.scores_are_right()
 
 
@@ -56,7 +56,7 @@ def test_a_frozen_worker_is_named_and_its_tasks_go_to_another(job, daemons, monk
     job.wait_for(frozen, other)
     frozen.send_signal(signal.SIGSTOP)
     job.release()
-    run.result(180)
+    run.result(PATIENCE)
     assert job.scores_are_right() and "Worker ice (tcp://" in log_of(job)
 
 
@@ -81,7 +81,7 @@ def test_a_client_is_killed_and_started_again_while_its_tasks_still_write(job, s
     again = job.start(scheduler=shared.address)
     wait_until(lambda: log_of(job).count("Scheduler:") == 2)
     job.release()
-    again.result(180)
+    again.result(PATIENCE)
     assert job.scores_are_right()
 
 
@@ -171,5 +171,5 @@ def test_two_runs_into_one_folder_take_turns(job, daemons):
     second = daemons.segvox(*job.arguments())
     second.wait_to_say("Waiting for the other run")
     job.release()
-    first.result(180)
+    first.result(PATIENCE)
     assert "computed" not in succeeds(second) and job.scores_are_right()

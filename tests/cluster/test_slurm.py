@@ -123,7 +123,7 @@ def test_an_adaptive_cluster_of_processes_grows_from_nothing(job, daemons, tmp_p
     )
     job.hold()
     run = daemons.segvox(*job.arguments("--cluster", file))
-    wait_until(lambda: len(job.holders()) == 2 or run.poll() is not None)
+    run.wait_to_say("Workers: 2")
     job.release()
     assert f"Scheduler: tls://{LOOPBACK}" in succeeds(run) and job.scores_are_right()
 
@@ -134,7 +134,9 @@ def test_the_examples_are_cluster_files():
 
 
 def test_a_wall_time_is_not_read_as_a_number(tmp_path):
-    (file := tmp_path / "c.yaml").write_text("class: dict\noptions: {walltime: 12:00:00, n: 12}")
+    (file := tmp_path / "c.yaml").write_text(
+        "class: os.PathLike\noptions: {walltime: 12:00:00, n: 12}"
+    )
     assert read_cluster_file(file).options == {"walltime": "12:00:00", "n": 12}
 
 
