@@ -42,11 +42,15 @@ class Computation(Keyed):
 
 
 def computations_in(value: Any) -> Iterator[Computation]:
-    if isinstance(value, Computation):
+    return found_in(value, Computation)
+
+
+def found_in(value: Any, kind: type[Result]) -> Iterator[Result]:
+    if isinstance(value, kind):
         yield value
     elif isinstance(value, Mapping | tuple | list):
         for part in value.values() if isinstance(value, Mapping) else value:
-            yield from computations_in(part)
+            yield from found_in(part, kind)
 
 
 class Collection(Computation, Generic[Value]):

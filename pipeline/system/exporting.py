@@ -3,7 +3,7 @@
 import json
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from ...cluster.plugins import source_of
 from ...kernels.evaluation.fusion import Fusion
 from ...stages.calibration import Calibrated, calibrate
 from ...stages.dataset import Dataset
-from ...stages.items import Collection, Desk, Item, Stored, Training
+from ...stages.items import Collection, Desk, Item, Stored, Training, found_in
 from ...stages.products import Scorer
 from ...stages.steps.fuse import CrossValidated, Fused
 from ...stages.steps.read_scores import Listed
@@ -193,7 +193,7 @@ def _trained(
     """Of the passes on the way to a model, only those that a stage looks at are saved."""
     numbers: dict[str, int] = {}
     asked, tables = {}, {}
-    in_use = {each.key for part in parts_of(scorer) for each in _stored_in(part.parts)}
+    in_use = {each.key for part in parts_of(scorer) for each in found_in(part.parts, Stored)}
     for node in nodes:
         work = NotingWork(runner, node.name, runner.data)
         node.stage.given({stage: runner.products[n] for stage, n in node.inputs.items()}).run(work)
@@ -202,14 +202,6 @@ def _trained(
             if stored.key in in_use or "arrays" in vars(stored):
                 tables[f"trained-{numbers[stored.key]}"] = [stored.arrays]
     return asked, tables
-
-
-def _stored_in(value: Any) -> Iterator[Stored]:
-    if isinstance(value, Stored):
-        yield value
-    elif isinstance(value, Mapping | tuple | list):
-        for part in value.values() if isinstance(value, Mapping) else value:
-            yield from _stored_in(part)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class Normalised(Scorer):
             needed = np.flatnonzero(np.bincount(places))
             cohort = self._cohort(work, str(name))
             means, deviations = np.empty((2, len(kept)))
-            groups = [kept[at] for at in needed]
+            groups = [kept[at] for at in needed.tolist()]
             means[needed], deviations[needed] = self._moments(work, cohort, groups)
             scores[own] = (scores[own] - means[places]) / deviations[places]
         return scores
