@@ -51,7 +51,7 @@ def test_best_gives_ratios_that_can_be_taken_at_their_word(finished):
     assert finished[0].runner.products["calibrated"].calibrated
     targets, nontargets = split(finished[0], "calibrated")
     assert targets.mean() > 0 > nontargets.mean()
-    assert cllr(targets, nontargets) < min(0.6, cllr(*split(finished[0], "ztnorm")))
+    assert cllr(targets, nontargets) < 0.8 * cllr(*split(finished[0], "ztnorm"))
 
 
 def test_without_a_cohort_calibration_trains_the_background_model_again(small_corpus, tmp_path):

@@ -1,0 +1,38 @@
+# segvox run benchmarks/best.yaml --corpus CORPUS --out OUT
+description: What each kind of model is worth as the third view of the best recipe.
+extends: best
+stages:
+  mfcc-rasta: {do: features, normalise: variance, rasta: true}
+  rasta-seed: {do: kmeans, features: mfcc-rasta, states: 128}
+  rasta-ubm:
+    do: train
+    start: rasta-seed
+    max_duration: 3
+    schedule: [{passes: 1, update: [midpoints, variances, weights]}, {passes: 3}]
+  long-ubm:
+    do: train
+    start: mfcc-seed
+    max_duration: 8
+    schedule: [{passes: 1, update: [midpoints, variances, weights]}, {passes: 3}]
+  gmm-ubm: {do: train, start: mfcc-seed, paths: forward-backward, schedule: [{passes: 4}]}
+
+  gmm:       {do: supervectors, background: gmm-ubm}
+  viterbi:   {do: supervectors, background: mfcc-ubm}
+  no-slopes: {do: supervectors, background: mfcc-ubm, paths: forward-backward, scale: 0.3, slopes: false}
+  long:      {do: supervectors, background: long-ubm, paths: forward-backward, scale: 0.3}
+  rasta:     {do: supervectors, background: rasta-ubm, paths: forward-backward, scale: 0.3}
+  mfcc-voice: {vectors: {sweep: [mfcc-whole, gmm, viterbi, no-slopes, long, rasta], as: third}}
+
+  third-cosine: {do: cosine, vectors: mfcc-voice, centre: false}
+  third-alone:  {do: normalise, scores: third-cosine, method: zt}
+
+  two:        {do: concatenate, vectors: [lpcc-voice, low-voice]}
+  two-cosine: {do: cosine, vectors: two, centre: false}
+  two-alone:  {do: normalise, scores: two-cosine, method: zt}
+
+  ivectors:   {do: ivectors, background: mfcc-ubm, copies: copies, paths: forward-backward, scale: 0.3}
+  lda:        {do: lda, vectors: ivectors, copies: copies}
+  plda:       {do: plda, vectors: lda, copies: copies}
+  plda-alone: {do: normalise, scores: plda, method: zt}
+  calibrated:
+result: ztnorm
