@@ -100,7 +100,8 @@ class Launcher:
         log.info("Starting %s", self._described.kind)
         with (
             dask.config.set(_unless_configured(SETTINGS)),
-            _silenced("tornado.application"),  # its traceback of a refused job, which `tend` tells
+            _silenced("tornado.application"),  # their tracebacks of what `tend` explains
+            _silenced("asyncio"),
             TemporaryDirectory(prefix=".keys-", dir=self._shared_folder) as private,
             ExitStack() as stack,
         ):
@@ -118,14 +119,19 @@ class Launcher:
 
         kind, workers = pkgutil.resolve_name(self._described.kind), self._described.workers
         defaults = _safe_defaults(kind, self._described, private)
-        cluster = kind(**dask.config.merge(defaults, self._described.options))
-        self._cluster = stack.enter_context(cluster)
+        cluster = self._cluster = kind(**dask.config.merge(defaults, self._described.options))
+        stack.callback(self._close)
         if isinstance(workers, Range):
             cluster.adapt(minimum=workers.minimum, maximum=workers.maximum)
         else:
             if workers:
                 cluster.scale(workers)
             self._size = len(getattr(cluster, "plan", ()))
+
+    def _close(self) -> None:
+        # Dask asserts at the very end that its workers say they are closed, which jobs never do.
+        with suppress(AssertionError):
+            self._cluster.close()
 
     def tend(self) -> None:
         """Replaces jobs that have ended or were refused, which Dask would go on counting on."""

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
-
 
 class Signalled(KeyboardInterrupt):
     def __init__(self, number: int) -> None:
@@ -19,7 +17,9 @@ class Signalled(KeyboardInterrupt):
 @contextmanager
 def stopping_at_signals() -> Iterator[None]:
     """Unwinds the block, then exits without waiting for the tasks in this process's threads."""
-    caught = [each for each in SIGNALS if signal.getsignal(each) != signal.SIG_IGN]  # as by nohup
+    caught = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        caught.append(signal.SIGHUP)
 
     def stop(number: int, _: FrameType | None) -> None:
         for each in caught:  # a second signal does not wait for the tidying
