@@ -10,8 +10,8 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from ..cluster.errors import InputError
 from ..cluster.journal import Attempt, check_store
+from ..cluster.memory import release_freed_memory
 from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
 from ..cluster.store import Store
@@ -59,6 +59,7 @@ def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
                     if runner.bad_files():
                         folder.claim([outputs.BAD_FILES])
                         outputs.write_bad_files(runner, job.out)
+            release_freed_memory()
             return Evaluation(runner, corpus, _write(runner, corpus, folder))
 
 
@@ -68,8 +69,20 @@ def checked(job: Job) -> tuple[Graph, Corpus]:
     corpus = read_corpus(job.corpus)
     results.check(graph, corpus)
     job.open_store().check_format()
-    RunFolder(job.out).check(_files(graph))
+    _check_folder(graph, RunFolder(job.out))
     return graph, corpus
+
+
+def _check_folder(graph: Graph, folder: RunFolder) -> None:
+    replaced = {(folder.path / name).resolve() for name in folder.check(_files(graph))["files"]}
+    for node in graph.nodes.values():
+        for setting, value in node.stage:
+            if isinstance(value, Path) and value in replaced:
+                graph.recipe.fail(
+                    ("stages", node.stage_name, setting),
+                    f"{value} is a result of the last run in --out, which this run would remove. "
+                    "Copy it elsewhere, or name another --out.",
+                )
 
 
 def progress_of(graph: Graph) -> dict[str, Progress]:
@@ -95,15 +108,15 @@ def prepare(
                 "the background includes the enrolled speakers' own speech (`as_background`)"
             )
     for node in graph.nodes.values():
-        try:
+        with graph.recipe.blaming(("stages", node.stage_name), f"{node.stage_name}: "):
             node.stage.check(data)
-        except InputError as error:
-            graph.recipe.fail(("stages", node.stage_name), f"{node.stage_name}: {error}")
     skip_bad_files = graph.recipe.options["bad_files"] == "skip"
     return Runner(graph, data, shelves, pool, progress, skip_bad_files)
 
 
 def _open(job: Job, graph: Graph, folder: RunFolder, store: Store) -> None:
+    # If this run stops, an earlier one's results must not stand beside its recipe.
+    folder.remove_all_but([RECIPE, LOG])
     folder.claim(
         _files(graph),
         name=job.name,
@@ -116,7 +129,6 @@ def _open(job: Job, graph: Graph, folder: RunFolder, store: Store) -> None:
 
 
 def _write(runner: Runner, corpus: Corpus, folder: RunFolder) -> Assessment:
-    folder.remove_all_but([*_files(runner.graph), *[outputs.BAD_FILES] * bool(runner.bad_files())])
     outputs.write_scores(runner, corpus, folder.path)
     outputs.write_timings(runner, folder.path)
     if runner.bad_files():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from ..cluster.packs import Arrays
 from ..cluster.store import Address, Listing, Store
 from .items import Collection, Computation, Desk, Item, NotedError, Sum
 from .utterances import Group
-
-MODELS_PER_TILE = 256
 
 
 class Receipt(NamedTuple):
@@ -71,6 +69,8 @@ def add_up(terms: Iterable[Arrays]) -> Arrays:
 class Comparison(Computation):
     """Scores the values of one collection, as models, on those of another, as tests."""
 
+    models_at_once: ClassVar[int] = 256  # in a task's memory
+
     models: Collection[Any]
     tests: Collection[Any]
 
@@ -101,8 +101,8 @@ def score_tile(comparison: Comparison, desk: Desk, tile: Tile) -> None:
     rows, columns = tile.rows, np.repeat(np.arange(len(tile.tests)), tile.counts)
     scores = np.full(len(rows), np.nan)
     model_problems = {}
-    for first in range(0, len(tile.models), MODELS_PER_TILE):
-        some = tile.models[first : first + MODELS_PER_TILE]
+    for first in range(0, len(tile.models), comparison.models_at_once):
+        some = tile.models[first : first + comparison.models_at_once]
         models, problems = _load(desk, comparison.models, some)
         model_problems |= {first + row: found for row, found in problems.items()}
         row_of = _positions([first + row for row in models], len(tile.models))[rows]

@@ -1,6 +1,7 @@
 """Scoring by inner products: a tile of models against a tile of tests is one matrix product."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,9 +15,12 @@ from .products import TiledScorer, Vectors, statistics_from
 from .utterances import Group
 
 DENSE_SHARE = 0.2  # of a tile's pairs, above which the whole matrix is the cheaper
+VECTORS_AT_ONCE = 64  # of each side: a supervector takes 100 kB, and stacking copies it
 
 
 class InnerProducts(TiledScorer):
+    models_at_once: ClassVar[int] = VECTORS_AT_ONCE
+
     models: Vectors
     tests: Vectors
 
@@ -30,10 +34,22 @@ class InnerProducts(TiledScorer):
         rows: np.ndarray,
         columns: np.ndarray,
     ) -> np.ndarray:
-        left, right = (np.stack([each["vector"] for each in side]) for side in (models, tests))
-        if len(rows) > DENSE_SHARE * len(left) * len(right):
-            return inner_products(left, right)[rows, columns]
-        return paired_inner_products(left, right, rows, columns)
+        left, scores = _stacked(models), np.empty(len(rows))
+        for first in range(0, len(tests), VECTORS_AT_ONCE):
+            if (own := (columns >= first) & (columns < first + VECTORS_AT_ONCE)).any():
+                right = _stacked(tests[first : first + VECTORS_AT_ONCE])
+                scores[own] = _products(left, right, rows[own], columns[own] - first)
+        return scores
+
+
+def _stacked(values: Sequence[Arrays]) -> np.ndarray:
+    return np.stack([each["vector"] for each in values])
+
+
+def _products(a: np.ndarray, b: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    if len(rows) > DENSE_SHARE * len(a) * len(b):
+        return inner_products(a, b)[rows, columns]
+    return paired_inner_products(a, b, rows, columns)
 
 
 class ModelVectors(Vectors):
