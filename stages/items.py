@@ -40,6 +40,14 @@ class Computation(Keyed):
             reached |= part.reach
         return reached
 
+    @cached_property
+    def all_parts(self) -> list["Computation"]:
+        """It and all that it is made of, each once, in the order of their fields."""
+        found = {self.key: self}
+        for part in computations_in(self.parts):
+            found |= {each.key: each for each in part.all_parts}
+        return [*found.values()]
+
 
 def computations_in(value: Any) -> Iterator[Computation]:
     return found_in(value, Computation)

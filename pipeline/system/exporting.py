@@ -33,7 +33,7 @@ from ..runner import Runner
 from .calibration import Calibration
 from .files import LOCK, Tables, as_npz, changing, replace_file, sync_folder
 from .manifest import ARRAYS, BACKGROUND, FORMAT_VERSION, MANIFEST, Manifest, own_version, sha256
-from .memory import Held, NotingDesk, names_of, outline, parts_of
+from .memory import Held, NotingDesk, names_of, outline
 from .scoring import Scoring, saved_form, speech_seconds, unheard
 
 RECORDINGS_MEASURED = 200
@@ -78,7 +78,7 @@ def _chosen(runner: Runner, name: str | None) -> tuple[str, Scorer]:
     if (name := name or runner.graph.result) not in systems:
         raise InputError(f"the run has no system {name}. {suggestion(name, systems)}")
     faults = {
-        other: [UNPORTABLE[type(part)] for part in parts_of(made) if type(part) in UNPORTABLE]
+        other: [UNPORTABLE[type(part)] for part in made.all_parts if type(part) in UNPORTABLE]
         for other, made in systems.items()
     }
     if faults[name]:
@@ -193,7 +193,7 @@ def _trained(
     """Of the passes on the way to a model, only those that a stage looks at are saved."""
     numbers: dict[str, int] = {}
     asked, tables = {}, {}
-    in_use = {each.key for part in parts_of(scorer) for each in found_in(part.parts, Stored)}
+    in_use = {each.key for part in scorer.all_parts for each in found_in(part.parts, Stored)}
     for node in nodes:
         work = NotingWork(runner, node.name, runner.data)
         node.stage.given({stage: runner.products[n] for stage, n in node.inputs.items()}).run(work)
@@ -296,7 +296,7 @@ def _calibration(runner: Runner, name: str, scorer: Scorer, system: str) -> Cali
     scores = fit["scores"]
     if own is scorer:
         scores = Fusion(fit["weights"], float(fit["offset"]))(scores[:, None])
-    background, parts = runner.data.background, parts_of(scorer)
+    background, parts = runner.data.background, scorer.all_parts
     with _desk(runner, scorer) as desk:
         sample = background[:: len(background) // RECORDINGS_MEASURED + 1]
         seconds = [*filter(None, (speech_seconds(parts, desk, each) for each in sample))]

@@ -16,7 +16,6 @@ from ...stages.items import (
     NotedError,
     Stored,
     Training,
-    computations_in,
 )
 from ...stages.progress import Progress
 from ...stages.tasks import Comparison, Tile, score_tile
@@ -147,17 +146,9 @@ def loaded(number: int, arrays: Arrays | None = None) -> Stored:
     return stored
 
 
-def parts_of(computation: Computation) -> list[Computation]:
-    """It and all that it is made of, each once, in the order of their fields."""
-    found = {computation.key: computation}
-    for part in computations_in(computation.parts):
-        found |= {each.key: each for each in parts_of(part)}
-    return [*found.values()]
-
-
 def outline(scorer: Computation) -> list[int]:
     """What a release must agree on to give the same scores: the kept collections' number, and
     how often the code of any part but a training has been revised.
     """
-    kinds = {type(part) for part in parts_of(scorer) if not isinstance(part, Training)}
+    kinds = {type(part) for part in scorer.all_parts if not isinstance(part, Training)}
     return [len(scorer.reach), sum(kind.version - 1 for kind in kinds)]

@@ -22,7 +22,7 @@ from ..graph import Graph, build_graph
 from ..recipe import Recipe
 from .files import Tables, from_npz
 from .manifest import ARRAYS, Manifest, sha256
-from .memory import Held, Memory, MemoryDesk, MemoryWork, NotingDesk, loaded, outline, parts_of
+from .memory import Held, Memory, MemoryDesk, MemoryWork, NotingDesk, loaded, outline
 
 Labels = Mapping[str, Mapping[str, str]]  # by column, then by the utterance's name
 
@@ -93,7 +93,7 @@ class Scoring:
 
     @cached_property
     def _parts(self) -> list[Computation]:
-        return parts_of(self.scorer)
+        return self.scorer.all_parts
 
 
 def saved_form(scorer: Scorer, memory: Memory) -> tuple[list[list[list[str]]], Tables]:

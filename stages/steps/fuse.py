@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from ...cluster.errors import InputError
 from ...kernels.evaluation.fusion import Fusion, fit_fusion, speaker_folds
 from ..dataset import Dataset
-from ..items import Computation, computations_in
 from ..products import Scorer
 from ..stage import File, Input, Stage
 from ..utterances import Pairs
@@ -91,11 +90,6 @@ def _labelled(data: Dataset) -> "Corpus":
     return data.corpus_with_answers
 
 
-def _cross_validates(system: Computation) -> bool:
-    parts = computations_in(system.parts)
-    return isinstance(system, CrossValidated) or any(map(_cross_validates, parts))
-
-
 class FuseStage(Stage):
     """Adds up systems' scores by given weights, or fuses and calibrates by logistic regression."""
 
@@ -149,7 +143,7 @@ class FuseStage(Stage):
             fusion = _fit(scores, development.trials["target"].to_numpy(), self.prior)
             other.remark(f"fitted on {len(scores):,} development trials: {_described(fusion)}")
             return Fused(systems, fusion, fitted=True)
-        if any(map(_cross_validates, systems)):
+        if any(isinstance(part, CrossValidated) for each in systems for part in each.all_parts):
             raise InputError(
                 "a cross-validated fusion cannot feed another, which would then see its own "
                 "trials' labels. Fuse the uncalibrated systems in one stage."
