@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
+from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
@@ -43,18 +44,30 @@ class Graph:
         return {name: self.sweeps[name].coordinates[at] for name, at in node.point.items()}
 
     def filled_recipe(self) -> dict[str, Any]:
-        """The recipe with every default written out."""
-        stages = {}
-        for node in self.nodes.values():
-            written = self.recipe.stages[node.stage_name]
-            stages[node.stage_name] = {"do": written["do"], **node.stage.model_dump(mode="json")}
+        """With every default added, in the order written, which is that of the sweeps."""
+        examples = {node.stage_name: node.stage for node in self.nodes.values()}
+        stages = {
+            name: {"do": written["do"], **written, **examples[name].model_dump(mode="json")}
+            for name, written in self.recipe.stages.items()
+        }
         for sweep in self.sweeps.values():
             for (stage, setting), values in sweep.values.items():
-                stages[stage][setting] = {"sweep": values, "as": sweep.name}
+                files = self._swept_files(sweep, stage, setting)
+                values = [files.get(at, value) for at, value in enumerate(values)]
+                own = {"sweep": values} if "sweep" in self.recipe.stages[stage][setting] else {}
+                stages[stage][setting] = {**own, "as": sweep.name}
         return {
             **self.recipe.options,
             "stages": stages,
             "result": self.nodes[self.result].stage_name,
+        }
+
+    def _swept_files(self, sweep: Sweep, stage: str, setting: str) -> dict[int, str]:
+        """By position, and in full, since a filled recipe is saved in another folder."""
+        return {
+            node.point[sweep.name]: str(file)
+            for node in self.nodes.values()
+            if node.stage_name == stage and isinstance(file := getattr(node.stage, setting), Path)
         }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from traceback import extract_tb
 
 from ..cluster import plugins
 from ..cluster.errors import InputError
@@ -37,10 +38,7 @@ class Job:
 
     def graph(self) -> Graph:
         assignments = [*self.assignments, *["bad_files=skip"] * self.skip_bad_files]
-        recipe = read_recipe(self.recipe, assignments)
-        if recipe.options.setdefault("bad_files", "stop") not in ("stop", "skip"):
-            recipe.fail(("bad_files",), "`bad_files` is either stop or skip.")
-        return build_graph(recipe, load_plugins(self.plugins))
+        return build_graph(read_recipe(self.recipe, assignments), load_plugins(self.plugins))
 
     def open_store(self) -> Store:
         return Store(absolute(self.store or str(self.out / STORE)), DIMENSIONS)
@@ -61,7 +59,19 @@ def load_plugins(files: Sequence[str]) -> dict[str, type[Stage]]:
     for file in files:
         if not Path(file).is_file():
             raise InputError(f"--plugin {file}: there is no such file.")
-        if not (found := stages_in(plugins.load(file, Path(file).read_bytes()))):
+        try:
+            found = stages_in(plugins.load(file, Path(file).read_bytes()))
+            for kind in found.values():
+                kind.check_definition()
+        except Exception as error:
+            raise InputError(f"--plugin {_blamed(file, error)}") from None
+        if not found:
             raise InputError(f"--plugin {file} has no stage. Define a subclass of Stage in it.")
         stages |= found
     return stages
+
+
+def _blamed(file: str, error: Exception) -> str:
+    lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == file]
+    where = f"{file}, line {lines[-1]}" if lines else file  # a SyntaxError gives its own line
+    return f"{where}: {type(error).__name__}: {error}"

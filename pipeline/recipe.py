@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,6 +14,7 @@ from .documents import LARGEST_DOCUMENT, Place, parse
 
 # `versions` stands in the recipe that a run saves, which can so be run again.
 KEYS = ("description", "extends", "stages", "result", "costs", "split_by", "bad_files", "versions")
+DEFAULTS = {"costs": "sre08", "bad_files": "stop"}
 STAGE_NAME = re.compile(r"\w[\w-]{0,39}")
 
 
@@ -29,6 +31,14 @@ class Recipe:
             place = place[:-1]
         raise InputError(f"{self.origins.get(place, self.source)}: {message}")
 
+    @contextmanager
+    def blaming(self, place: Place, prefix: str = "") -> Iterator[None]:
+        """Says where in the recipe the cause of a refusal stands."""
+        try:
+            yield
+        except InputError as error:
+            self.fail(place, f"{prefix}{error}")
+
 
 def read_recipe(name_or_path: str | Path, assignments: Sequence[str] = ()) -> Recipe:
     recipe = Recipe(str(name_or_path))
@@ -37,6 +47,7 @@ def read_recipe(name_or_path: str | Path, assignments: Sequence[str] = ()) -> Re
         _assign(recipe, assignment)
     if not recipe.stages:
         recipe.fail((), "it has no `stages`. `segvox recipes sgmm` prints a recipe to start from.")
+    _settle_options(recipe)
     return recipe
 
 
@@ -44,6 +55,23 @@ def suggestion(wrong: Any, choices: Iterable[str]) -> str:
     choices = [*choices]
     near = difflib.get_close_matches(str(wrong), choices, n=1)
     return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(choices)}."
+
+
+def _settle_options(recipe: Recipe) -> None:
+    """Fills in the defaults, and leaves `split_by` a list and the others text."""
+    options = recipe.options
+    for key, default in DEFAULTS.items():
+        options[key] = options.get(key) or default
+    for key in ("description", "result", "costs", "bad_files"):
+        if not isinstance(options.get(key), str | None):
+            recipe.fail((key,), f"`{key}` is plain text. Leave the brackets out, or quote it.")
+    options["bad_files"] = options["bad_files"].lower()
+    if options["bad_files"] not in ("stop", "skip"):
+        recipe.fail(("bad_files",), "`bad_files` is either stop or skip.")
+    if (columns := options.get("split_by")) is not None:
+        options["split_by"] = columns if isinstance(columns, list) else [columns]
+        if not all(isinstance(column, str) for column in options["split_by"]):
+            recipe.fail(("split_by",), "`split_by` lists columns, such as [sex, handset].")
 
 
 def _find(name: str) -> Path:

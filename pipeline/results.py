@@ -21,8 +21,11 @@ FILES = ("results.tsv", "comparisons.tsv", "report.html", f"figures/{DESCRIPTION
 
 def check(graph: Graph, corpus: Corpus) -> None:
     """Refuses a recipe's wrong `costs` or `split_by` before any work."""
-    parse_costs(graph.recipe.options.setdefault("costs", "sre08"))
-    check_columns(corpus.trials, corpus, graph.recipe.options.get("split_by") or ())
+    recipe = graph.recipe
+    with recipe.blaming(("costs",)):
+        parse_costs(recipe.options["costs"])
+    with recipe.blaming(("split_by",)):
+        check_columns(corpus.trials, corpus, recipe.options.get("split_by") or ())
 
 
 def write(runner: Runner, corpus: Corpus, folder: RunFolder) -> Assessment:

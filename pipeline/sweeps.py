@@ -86,4 +86,5 @@ def _check_form(recipe: Recipe, setting: Setting, value: dict[str, Any]) -> None
 def _label(value: Any) -> str:
     if isinstance(value, list | dict):
         return "+".join(map(_label, value.values() if isinstance(value, dict) else value)) or "none"
-    return "none" if value is None else re.sub(r"[^\w.+-]", "_", value)
+    # A file goes by its own name, however its folder is written.
+    return "none" if value is None else re.sub(r"[^\w.+-]", "_", value.rpartition("/")[2])

@@ -101,7 +101,20 @@ class Stage(Settings):
 
     @classmethod
     def product(cls) -> type:
-        return get_type_hints(cls.run).get("return", Computation)
+        annotation = get_type_hints(cls.run).get("return")
+        kind = get_origin(annotation) or annotation
+        if not (isinstance(kind, type) and issubclass(kind, Computation)):
+            raise TypeError(
+                f"{cls.__name__}.run must say what one kind of thing it makes, as in "
+                "`def run(self, work) -> Features:`"
+            )
+        return kind
+
+    @classmethod
+    def check_definition(cls) -> None:
+        """Raises for annotations that are missing or name nothing."""
+        cls.product()
+        cls.input_kinds()
 
     @classmethod
     @cache

@@ -27,7 +27,7 @@ NO_HISTORY = {"curve": np.zeros(0), "starved": np.zeros(0, int), "floored": np.z
 class Flooring(Settings):
     """What keeps a state with little data usable."""
 
-    variance_floor: PositiveFloat = 0.01
+    variance_floor: PositiveFloat = Field(0.01, le=10_000)
     """The least variance of a state, as a share of the feature's own."""
     absolute_floor: bool = False
     """Takes `variance_floor` in the features' units instead, as Liu does."""

@@ -1,9 +1,13 @@
-"""The four rooms import each other in one direction."""
+"""The four rooms import each other in one direction, and no two computations share a name."""
 
 import ast
+from collections import Counter
 from pathlib import Path
 
 import pytest
+
+from segvox.cluster.keys import Keyed
+from segvox.stages.stage import built_in, built_in_names
 
 ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
@@ -34,3 +38,16 @@ def test_imports_run_one_way(room):
     found = {(file.name, name) for file in (ROOT / room).rglob("*.py") for name in imported(file)}
     assert {name for _, name in found} >= MAY_IMPORT[room] | {room}
     assert not {(file, name) for file, name in found if name in forbidden}
+
+
+def descendants(kind):
+    return {each for child in kind.__subclasses__() for each in (child, *descendants(child))}
+
+
+def test_no_two_computations_share_a_name():
+    """A key holds the class's name but not its module, so that files can move."""
+    for name in built_in_names():
+        built_in(name).check_definition()
+    ours = [kind for kind in descendants(Keyed) if kind.__module__.startswith("segvox.")]
+    assert len(ours) > 50
+    assert Counter(kind.__name__ for kind in ours).most_common(1)[0][1] == 1

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ...cluster.errors import InputError
 from ...cluster.keys import key_of
@@ -135,6 +135,16 @@ class NormaliseStage(Stage):
     seed: int = Field(0, ge=0)
     """Of the choice of speakers."""
 
+    @model_validator(mode="after")
+    def _leaves_two_impostors(self) -> Self:
+        if self.method == "zt" and self._fewest < 3:
+            raise ValueError("ZT-norm needs a `cohort` and a `min_cohort` of 3 or more")
+        return self
+
+    @property
+    def _fewest(self) -> int:
+        return min(self.min_cohort, self.cohort)
+
     def check(self, data: Dataset) -> None:
         if self.by is not None and self.by.lower() not in data.columns:
             raise InputError(
@@ -163,7 +173,7 @@ class NormaliseStage(Stage):
     def _why_not(self, data: Dataset) -> str | None:
         if data.borrowed:
             return "the only background speakers are the enrolled ones"
-        if (n_speakers := len(data.speakers)) < min(self.min_cohort, self.cohort):
+        if (n_speakers := len(data.speakers)) < self._fewest:
             return (
                 f"a cohort of {n_speakers} speakers does more harm than good "
                 f"(min_cohort is {self.min_cohort})"
@@ -172,5 +182,5 @@ class NormaliseStage(Stage):
 
     def _against(self, replaced: Side, raw: Scorer) -> Normalised:
         top = self.top if self.method == "as" else None
-        by, min_size = self.by and self.by.lower(), min(self.min_cohort, self.cohort)
-        return Normalised(raw, replaced, self.cohort, min_size, top, by, self.seed)
+        by = self.by and self.by.lower()
+        return Normalised(raw, replaced, self.cohort, self._fewest, top, by, self.seed)

@@ -45,6 +45,12 @@ def settings_of(graph):
         ("do: features", "do: features, cepstra: 40", r"line 2: .*30 filters give at most"),
         ("stages:", "stage:", r"line 1: .*Did you mean `stages`"),
         ("stages:", "result: ubm\nstages:", r"line 1: ubm is no stage that gives scores"),
+        ("stages:", "costs: [10, 1, 0.01]\nstages:", r"line 1: `costs` is plain text"),
+        ("stages:", "description: {a: b}\nstages:", r"line 1: `description` is plain text"),
+        ("stages:", "split_by: [[sex]]\nstages:", r"line 1: `split_by` lists columns"),
+        ("stages:", "bad_files: drop\nstages:", r"line 1: `bad_files` is either"),
+        ("start: seed", "start: seed, variance_floor: 1e300", r"line 4: .*less than"),
+        ("  raw", "  zt: {do: normalise, scores: raw, method: zt, cohort: 2}\n  raw", "3 or more"),
         ("  raw", "\traw", r"line 6: .*spaces, not tabs"),
         ("{do: features}", "&a {do: features}\n  b: *a", r"line 3: aliases"),
         ("states: 8", "states: {sweep: []}", r"line 3: write a sweep as"),
@@ -107,3 +113,20 @@ def test_the_recipe_that_a_run_saves_reads_as_the_same_graph(graph_of, name):
     graph = graph_of(recipe_file(name).read_bytes())
     again = graph_of(recipe_text(graph))
     assert settings_of(again) == settings_of(graph) and again.result == graph.result
+
+
+def test_one_column_to_split_by_needs_no_brackets_and_empty_costs_are_the_default(graph_of):
+    options = graph_of(RECIPE, "split_by=sex", "costs=").recipe.options
+    assert (options["split_by"], options["costs"]) == (["sex"], "sre08")
+
+
+def test_the_saved_recipe_finds_swept_files_from_another_folder(graph_of, tmp_path):
+    files = [tmp_path / name for name in ("a.tsv", "b.tsv")]
+    for file in files:
+        file.touch()
+    graph = graph_of("stages:\n  theirs: {do: read_scores, file: {sweep: [a.tsv, b.tsv]}}")
+    (saved := tmp_path / "out" / "saved.yaml").parent.mkdir()
+    saved.write_text(recipe_text(graph))
+    again = Job(str(saved), "", tmp_path).graph()
+    assert settings_of(again) == settings_of(graph)
+    assert [node.stage.file for node in again.nodes.values()] == files
