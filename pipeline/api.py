@@ -45,7 +45,8 @@ def run(
         for name, value in (settings or {}).items()
     ]
     files, where = [*map(str, plugins)], str(store) if store else None
-    job = Job(str(recipe), str(corpus), Path(out), assignments, files, where, skip_bad_files)
+    folder = Path(out).expanduser()
+    job = Job(str(recipe), str(corpus), folder, assignments, files, where, skip_bad_files)
     if client and workers:
         raise InputError("`workers` is for the local cluster. Give it or `client`, not both.")
     given = client and RemotePool(partial(nullcontext, client))

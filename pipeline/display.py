@@ -52,6 +52,7 @@ class Lines:
         self._stages, self._on_the_way = stages, on_the_way
         self._width = max(map(len, stages))
         self._told: set[str] = set()
+        self._failed: set[str] = set()  # which may yet be done, once the store is mended
         self._last = time.monotonic()
 
     def __call__(self) -> None:
@@ -62,6 +63,9 @@ class Lines:
                 log.info("%s  %6.1f s  %s", name.ljust(self._width), stage.seconds, _counts(stage))
                 for remark in stage.remarks:
                     log.info("  %s: %s", name, remark)
+            elif stage.state == "failed" and name not in self._failed:
+                self._failed.add(name)
+                log.info("%s  %6.1f s  failed", name.ljust(self._width), stage.seconds)
             elif stage.state == "running" and is_due:
                 self._last = time.monotonic()
                 log.info("%s  %6.1f s  %s", name.ljust(self._width), stage.seconds, _outlook(stage))

@@ -65,8 +65,9 @@ class RunFolder:
         self.write(MANIFEST, json.dumps(manifest, indent=1))
 
     def remove_all_but(self, current: Iterable[str]) -> None:
-        """Removes our files that no longer hold, such as the scores of systems since dropped."""
-        manifest, current = self.manifest(), {*current}
+        """Removes our files that no longer hold."""
+        manifest = self.check(())
+        current = {*current}.intersection(manifest["files"])
         for name in {*manifest["files"]} - current:
             if (self.path / name).resolve().is_relative_to(self.path.resolve()):
                 (self.path / name).unlink(missing_ok=True)

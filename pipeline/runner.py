@@ -64,6 +64,11 @@ class Runner:
             work = self.work(node.name)
             inputs = {stage: self.products[source] for stage, source in node.inputs.items()}
             made = self.products[node.name] = node.stage.given(inputs).run(work)
+            if not isinstance(made, kind := node.stage.product()):
+                raise InputError(
+                    f"{node.name}: {type(node.stage).__name__}.run returned a "
+                    f"{type(made).__name__}, and its annotation says {kind.__name__}. Mend one."
+                )
             if isinstance(made, Scorer) and len(self.data.trials):
                 self.scores[node.name] = made.score(work, self.data.trials)
 

@@ -1,6 +1,7 @@
 """What is computed again, and that it comes out the same."""
 
 import os
+import re
 import shutil
 
 import numpy as np
@@ -182,3 +183,39 @@ def test_a_users_own_files_in_the_folder_are_never_replaced(small_corpus, tmp_pa
     with pytest.raises(InputError, match=r"results\.tsv was not written by segvox"):
         run_inline("sgmm", small_corpus, tmp_path, *SMALL)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_run_that_stops_leaves_no_results_of_the_one_before(small_corpus, finished, out):
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="plain GMMs"):
+        run_inline("sgmm", small_corpus, out, *SMALL, "ratio.method=top")
+    assert re.search(r"ratio +[\d.]+ s  failed", (out / "run.log").read_text())
+    left = {file.name for file in [*out.glob("*.*"), *out.glob("[sf][ci]*/*")]} - {".segvox-lock"}
+    assert left == {"notes.txt", "recipe-as-run.yaml", "run.log", "segvox-run.json", "store.zarr"}
+    assert computed(run_inline("sgmm", small_corpus, out, *SMALL)) == {}
+    assert scores_in(out) == scores_in(finished)
+
+
+def test_a_run_does_not_remove_a_file_that_it_reads(small_corpus, finished, out):
+    recipe = "stages:\n  before: {do: read_scores, file: out/scores.tsv}"
+    with pytest.raises(InputError, match=r"line 2: .*this run would remove"):
+        run_inline(recipe, small_corpus, out)
+    assert scores_in(out) == scores_in(finished)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("class Clip(Stage):", "class Clip(Stage)", r"SyntaxError: .*clip.py, line 12"),
+        ("stages.stage", "stages.stag", r"clip.py, line 3: ModuleNotFoundError"),
+        ("Input[Features]", "'Input[Frames]'", r"clip.py: NameError"),
+        (" -> Features", "", r"Clip.run must say what"),
+        (" -> Features", " -> Features | None", r"Clip.run must say what"),
+        ("return Clipped", "Clipped", r"clip: Clip.run returned a NoneType"),
+    ],
+)
+def test_a_wrong_plugin_is_explained(small_corpus, out, tmp_path, old, new, message):
+    (plugin := tmp_path / "clip.py").write_text(PLUGIN.replace(old, new))
+    recipe = "extends: sgmm\nstages:\n  clip: {do: clip, features: mfcc}\n"
+    with pytest.raises(InputError, match=message):
+        run_inline(recipe, small_corpus, out, *SMALL, plugins=[str(plugin)])
