@@ -7,10 +7,13 @@ import numpy as np
 
 from ..cluster.errors import InputError
 from ..cluster.packs import Arrays
+from ..kernels.states import States
 from .items import Collection, Item
 from .products import Features, Speech, Vectors
 from .utterances import Utterance, singly
 from .work import Work
+
+UTTERANCES_LOOKED_AT = 20
 
 
 class Sizes(Collection[Arrays]):
@@ -37,3 +40,13 @@ def common_size(
         sizes = ", ".join(f"{size} for {of.name} ({of.path})" for size, of in examples.items())
         raise InputError(f"the count of columns differs: {sizes}. Make them all in the same way.")
     return next(iter(examples), None)
+
+
+def require_size(work: Work, features: Features, states: States, name: str) -> None:
+    """For a model, called `name`, that was trained on other frames than these."""
+    size = common_size(work, features, work.data.utterances[:UTTERANCES_LOOKED_AT])
+    if size not in (None, states.n_features):
+        raise InputError(
+            f"{name} is a GMM of {states.n_features} features, and the frames have {size}. "
+            "Use features of the kind that it was trained on."
+        )

@@ -37,5 +37,7 @@ class AdaptStage(Searching, Stage):
             self.passes,
             self.variance_floor,
         )
+        if self.background.trained.address and not speakers.adapted:
+            work.remark("adapts nothing, since single frames have neither slopes nor durations")
         work.fill(speakers, work.data.trials.models)
         return speakers

@@ -1,6 +1,5 @@
 """A GMM that Kaldi trained, as the background model."""
 
-from ...cluster.errors import InputError
 from ...cluster.packs import Arrays
 from ...kernels.states import Search, States
 from ..dataset import Dataset
@@ -8,12 +7,10 @@ from ..formats.kaldi_gmm import read_gmm
 from ..items import Training
 from ..mixtures import MixtureBackground
 from ..products import Background, Features
-from ..sizes import common_size
+from ..sizes import require_size
 from ..stage import File, Input, Stage
 from ..training import untrained
 from ..work import Work
-
-UTTERANCES_LOOKED_AT = 20
 
 
 class GivenStates(Training):
@@ -36,11 +33,6 @@ class ReadGmmStage(Stage):
 
     def run(self, work: Work) -> Background:
         states = read_gmm(str(self.file))
-        size = common_size(work, self.features, work.data.utterances[:UTTERANCES_LOOKED_AT])
-        if size not in (None, states.n_features):
-            raise InputError(
-                f"{self.file} is a GMM of {states.n_features} features, and the frames have "
-                f"{size}. Use the features that it was trained on."
-            )
+        require_size(work, self.features, states, str(self.file))
         trained = work.keep(GivenStates(states))
         return MixtureBackground(self.features, trained, Search("forward-backward"))

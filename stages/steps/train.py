@@ -12,6 +12,7 @@ from ..items import Training
 from ..mixtures import MixtureBackground
 from ..products import Background, Features
 from ..searching import Searching
+from ..sizes import require_size
 from ..stage import Input, Settings, Stage
 from ..training import Flooring, Pass, after, remark_on_floors, untrained
 from ..work import Work
@@ -62,6 +63,8 @@ class TrainStage(Searching, Flooring, Stage):
 
     def run(self, work: Work) -> Background:
         work.expect(sum(phase.passes for phase in self.schedule))
+        if self.features and self.start.trained.address:
+            require_size(work, self.features, self.start.states, "`start`")
         start = work.keep(Restart(self.start, self.max_duration, self.initial_slope, self.seed))
         features = self.features or self.start.features
         background = MixtureBackground(features, start, self.search(self.start.search))

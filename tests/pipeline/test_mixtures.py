@@ -96,3 +96,14 @@ def test_without_a_cohort_the_result_is_the_ratio_and_not_the_bare_cosine(small_
     runner = run_inline("sgmm", small_corpus, tmp_path, *SMALL, "cosine-t.min_cohort=21").runner
     np.testing.assert_array_equal(runner.scores["cosine-t"], runner.scores["ratio"])
     assert "left out" in runner.progress["cosine-t"].remarks[0]
+
+
+def test_training_refuses_frames_of_another_size_than_its_start(small_corpus, tmp_path):
+    stages = "  few: {do: features, deltas: false}\n  ubm: {features: few}\n"
+    with pytest.raises(InputError, match="40 features, and the frames have 20"):
+        run_inline(f"extends: gmm\nstages:\n{stages}", small_corpus, tmp_path / "out", *SMALL)
+
+
+def test_adapting_only_what_a_gmm_lacks_draws_a_remark(small_corpus, tmp_path):
+    runner = run_inline("gmm", small_corpus, tmp_path, *SMALL, "speakers.update=[slopes]").runner
+    assert "adapts nothing" in runner.progress["speakers"].remarks[0]
