@@ -80,16 +80,17 @@ class ReadVectorsStage(Stage):
                 f"{self.file} has none of the utterances: its ids are like {[*vectors][:2]}, and "
                 f"the corpus's like {[each.name for each in data.utterances[:2]]}."
             )
-        # Results are filed by recording, so one recording cannot have two vectors.
-        by_recording: dict[str, tuple[str, str]] = {}
+        # Development trials may name utterances that the run's own do not.
+        return Embeddings(str(self.file), key_of(vectors, self._by_recording(vectors, data)))
+
+    def _by_recording(self, vectors: Arrays, data: Dataset) -> dict[str, str]:
+        """A name for each recording. Results are filed by recording, so it has one vector."""
+        names: dict[str, str] = {}
         for each in data.utterances:
-            vector = key_of(vectors.get(each.name))
-            if (first := by_recording.setdefault(each.fingerprint, (each.name, vector)))[
-                1
-            ] != vector:
+            first = names.setdefault(each.fingerprint, each.name)
+            if first != each.name and key_of(vectors.get(first)) != key_of(vectors.get(each.name)):
                 raise InputError(
-                    f"{first[0]} and {each.name} are the same recording, and {self.file} gives "
+                    f"{first} and {each.name} are the same recording, and {self.file} gives "
                     "them different vectors. Give each utterance its own path or span."
                 )
-        content = key_of({recording: vector for recording, (_, vector) in by_recording.items()})
-        return Embeddings(str(self.file), content)
+        return names

@@ -252,3 +252,15 @@ def test_missing_and_changed_vectors_are_noticed(embeddings, small_corpus, tmp_p
         run({name: vector for name, vector in embeddings.items() if name != tests[0]})
     with pytest.raises(InputError, match="none of the utterances"):
         run({f"{name}.wav": vector for name, vector in embeddings.items()})
+
+
+def test_a_changed_vector_is_noticed_though_the_trials_do_not_name_it(
+    embeddings, small_corpus, tmp_path
+):
+    """Development trials may, and their scores are filed under the same key."""
+    keys = set()
+    for value in (1.0, 2.0):
+        np.savez(file := tmp_path / "x.npz", **embeddings, other=np.full(12, value))
+        run = run_inline(VECTORS, small_corpus, tmp_path / "run", f"given.file={file}")
+        keys.add(run.runner.products["cosine"].key)
+    assert len(keys) == 2
