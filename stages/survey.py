@@ -72,8 +72,8 @@ def blocks_of(files: Sequence[File]) -> list[Sequence[File]]:
 
 def stamped(paths: Sequence[str]) -> list[File]:
     behind = [*map(file_behind, paths)]  # many paths may point into one archive
-    local = {file: version_of(file) for file in {*behind} if not is_url(file)}
-    remote = sorted({*behind}.difference(local))
+    local = {file: version_of(file) for file in dict.fromkeys(behind) if not is_url(file)}
+    remote = sorted({*filter(is_url, behind)})
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
         versions = local | dict(zip(remote, threads.map(version_of, remote), strict=True))
     return [_file(path, file, *versions[file]) for path, file in zip(paths, behind, strict=True)]

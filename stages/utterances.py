@@ -56,8 +56,8 @@ def singly(utterances: Sequence[Utterance]) -> list[Group]:
 
 def in_reading_order(groups: Sequence[Group]) -> list[int]:
     """Their indices by file and time. Results are packed so, and are best read so too."""
-    places = [(group[0].path, group[0].start or 0.0) for group in groups]
-    return sorted(range(len(groups)), key=places.__getitem__)
+    by_time = np.argsort([group[0].start or 0.0 for group in groups], kind="stable").tolist()
+    return sorted(by_time, key=[group[0].path for group in groups].__getitem__)
 
 
 class Pairs:
@@ -93,7 +93,9 @@ class Pairs:
     @cached_property
     def by_test(self) -> list[np.ndarray]:
         """The indices of each test's pairs."""
-        order = np.argsort(self.columns, kind="stable")
+        order = np.arange(len(self))
+        if not self.is_complete:  # a stable argsort, several times as fast
+            order = np.sort(self.columns.astype(np.int64) << 32 | order) & 0xFFFF_FFFF
         return [order[start:end] for start, end in pairwise([0, *np.cumsum(self.counts).tolist()])]
 
     @cached_property

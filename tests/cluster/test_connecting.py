@@ -6,6 +6,7 @@ import shutil
 import socket
 import ssl
 from contextlib import closing, nullcontext
+from importlib import import_module
 from pathlib import Path
 
 import psutil
@@ -15,13 +16,10 @@ from distributed import Client, Security
 from distributed.utils import key_split
 from jobs import Namespace, succeeds
 
-import segvox.cluster
 import segvox.pipeline
 from segvox.cluster import pool, remote
 from segvox.cluster.errors import ClusterError, InputError
 from segvox.cluster.local import local_cluster
-
-ROOMS = Path(segvox.cluster.__file__).parent.parent
 
 
 def listening(process):
@@ -138,7 +136,7 @@ def test_no_workers_and_each_kind_of_unfit_worker_are_named_before_any_work(job,
         job.run(scheduler=daemons.address, wait=0.5)
     edited, absent = tmp_path / "edited" / "segvox", tmp_path / "absent"
     for room in ("cluster", "kernels", "stages"):
-        shutil.copytree(ROOMS / room, edited / room)
+        shutil.copytree(Path(import_module(f"segvox.{room}").__file__).parent, edited / room)
     (edited / "kernels" / "more.py").touch()
     absent.mkdir()
     (absent / "segvox.py").write_text("raise ModuleNotFoundError('No module named segvox')")
