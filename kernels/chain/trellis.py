@@ -96,16 +96,14 @@ def forward(
     `arriving` and `staying` (N,) are the two kinds of term of the next frame's entries, and
     `alive_until` (groups,) is the last frame that a segment begun in a group can reach.
     """
-    low, high, used = 0, len(alive_until), 0
-    leader, n_frames = 0, len(frames)
+    low, high, used, leader, n_frames = 0, len(alive_until), 0, 0, len(frames)
     for t in range(n_frames):
         low, high = _band(t, low, high, leader, arriving, staying, alive_until)
         trellis.lows[t], trellis.highs[t], trellis.bases[t] = low, high, used - low
         used += high - low
         if used > len(trellis.emitted):
             return False
-        # Paths too late to finish are dropped, so that the widest band always holds one that can.
-        # Under a beam they are kept: if they push out all others, the caller tries without it.
+        # A beam keeps paths too late to finish: if they push out all others, the caller drops it.
         best, time_left = NEVER, n_frames - t if beam == math.inf or t == n_frames - 1 else math.inf
         for group in range(low, high):
             cell = trellis.bases[t] + group
@@ -114,8 +112,8 @@ def forward(
             store(arriving, group * LANES, widen(broadcast(NEVER)))
             _emit(frames, t, nodes.coefficients, group, trellis.emitted, cell)
             n_terms = _end_segments(t, group, nodes.constants, trellis)
-            exits = _join_terms(trellis.terms, n_terms, summed)
-            exits = select(load(nodes.needs, group * LANES) < time_left, exits, NEVER)
+            in_time = load(nodes.needs, group * LANES) < time_left
+            exits = select(in_time, _join_terms(trellis.terms, n_terms, summed), NEVER)
             store(trellis.exits, cell * LANES, exits)
             if reduce_max(exits) > best:
                 best, leader = reduce_max(exits), group
