@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..states import States
+from ..states import NoPathError, States
 from .tables import BITS_PER_NAT, IMPOSSIBLE
 
 
@@ -35,7 +35,7 @@ def checked_nats(bits: float, frames: np.ndarray) -> float:
         return float(bits) / BITS_PER_NAT
     if len(bad := np.flatnonzero(~np.isfinite(frames).all(axis=1))):
         raise ValueError(f"frame {bad[0]} of {len(frames)} is not finite")
-    raise ValueError(
+    raise NoPathError(
         f"no path through the states emits these {len(frames)} frames: give single frames a"
         " probability above 0, and use the features that the states were trained on"
     )
