@@ -1,18 +1,24 @@
 """The tasks that workers run. Each reads from the store and writes to it, and returns addresses."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cluster.packs import Arrays
-from ..cluster.store import Address, Listing, Store
-from .items import Collection, Computation, Desk, Item, NotedError, Sum
+from ..cluster.packs import Arrays, Entry
+from ..cluster.store import Address, Listing, Reader, Store
+from .items import Collection, Computation, Desk, Item, NotedError, Problem, Sum
 from .utterances import Group
+
+# These bound a task's memory, however large the models are.
+PACK_BYTES = 32 << 20
+TEST_BYTES, MODEL_BYTES = 24 << 20, 8 << 20  # compared at once: each part of tests reads all models
+MOST_VALUES = 300
 
 
 class Receipt(NamedTuple):
@@ -31,10 +37,36 @@ class Task:
         block, addresses = order
         began = time.perf_counter()
         with self.store.reader() as reader:
-            desk = Desk(reader, addresses)
+            desk = PublishingDesk(self.store, reader, addresses)
             self.job(desk, block)
-        listings = {shelf: self.store.write(shelf, new) for shelf, new in desk.fresh.items()}
-        return Receipt(listings, time.perf_counter() - began)
+        desk.publish()
+        return Receipt(desk.published, time.perf_counter() - began)
+
+
+class PublishingDesk(Desk):
+    def __init__(self, store: Store, reader: Reader, addresses: Mapping[str, Listing]) -> None:
+        self.known = {shelf: dict(listing) for shelf, listing in addresses.items()}
+        super().__init__(reader, self.known)
+        self.store, self.n_bytes = store, 0
+        self.published: dict[str, Listing] = {}
+
+    def file(self, shelf: str, key: str, arrays: Arrays, problems: Iterable[Problem]) -> Entry:
+        if self.n_bytes > PACK_BYTES:
+            self.publish()
+        self.n_bytes += bytes_in(arrays)
+        return super().file(shelf, key, arrays, problems)
+
+    def publish(self) -> None:
+        for shelf, entries in self.fresh.items():
+            listing = self.store.write(shelf, entries)
+            self.known.setdefault(shelf, {}).update(listing)
+            self.published.setdefault(shelf, {}).update(listing)
+        self.fresh, self.n_bytes = {}, 0
+
+
+def bytes_in(value: Any) -> int:
+    """Of a dict of arrays. What else a collection may hold is bounded by counting."""
+    return sum(np.asarray(each).nbytes for each in value.values()) if type(value) is dict else 0
 
 
 def fill(collection: Collection[Arrays], desk: Desk, groups: Sequence[Group]) -> None:
@@ -69,14 +101,14 @@ def add_up(terms: Iterable[Arrays]) -> Arrays:
 class Comparison(Computation):
     """Scores the values of one collection, as models, on those of another, as tests."""
 
-    models_at_once: ClassVar[int] = 256  # in a task's memory
-
     models: Collection[Any]
     tests: Collection[Any]
 
-    def compare(
-        self, models: Sequence[Any], tests: Sequence[Any], rows: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
+    def gather(self, values: list[Any]) -> Any:
+        """Some of a side's values, in the form that `compare` wants them."""
+        return values
+
+    def compare(self, models: Any, tests: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The score of `models[rows[i]]` on `tests[columns[i]]`, whatever else is in the tile."""
         raise NotImplementedError
 
@@ -97,19 +129,15 @@ class Tile(NamedTuple):
 
 def score_tile(comparison: Comparison, desk: Desk, tile: Tile) -> None:
     """A pair with an unusable side scores NaN."""
-    tests, test_problems = _load(desk, comparison.tests, tile.tests)
     rows, columns = tile.rows, np.repeat(np.arange(len(tile.tests)), tile.counts)
     scores = np.full(len(rows), np.nan)
-    model_problems = {}
-    for first in range(0, len(tile.models), comparison.models_at_once):
-        some = tile.models[first : first + comparison.models_at_once]
-        models, problems = _load(desk, comparison.models, some)
-        model_problems |= {first + row: found for row, found in problems.items()}
-        row_of = _positions([first + row for row in models], len(tile.models))[rows]
-        column_of = _positions([*tests], len(tile.tests))[columns]
-        if (wanted := (row_of >= 0) & (column_of >= 0)).any():
-            sides = [*models.values()], [*tests.values()]
-            scores[wanted] = comparison.compare(*sides, row_of[wanted], column_of[wanted])
+    model_problems, test_problems = {}, {}
+    parts = partial(_parts, desk, comparison.gather)
+    for tests, test_places in parts(comparison.tests, tile.tests, TEST_BYTES, test_problems):
+        column_of = test_places[columns]
+        for models, places in parts(comparison.models, tile.models, MODEL_BYTES, model_problems):
+            if (own := ((row_of := places[rows]) >= 0) & (column_of >= 0)).any():
+                scores[own] = comparison.compare(models, tests, row_of[own], column_of[own])
     for column, (start, end) in enumerate(pairwise([0, *np.cumsum(tile.counts).tolist()])):
         problems = [*test_problems.get(column, ())]
         if model_problems:
@@ -117,21 +145,29 @@ def score_tile(comparison: Comparison, desk: Desk, tile: Tile) -> None:
         desk.file(comparison.key, tile.keys[column], {"scores": scores[start:end]}, problems)
 
 
-def _load(
-    desk: Desk, collection: Collection[Any], groups: Sequence[Group]
-) -> tuple[dict[int, Any], dict[int, Any]]:
-    """The usable groups' values and the troubled groups' problems, by position."""
-    values, problems = {}, {}
+def _parts(
+    desk: Desk,
+    gather: Callable[[list[Any]], Any],
+    collection: Collection[Any],
+    groups: Sequence[Group],
+    most_bytes: int,
+    problems: dict[int, Any],
+) -> Iterator[tuple[Any, np.ndarray]]:
+    """The usable groups' values, some at a time, with each group's place among those, or -1.
+
+    The troubled groups' problems go into `problems`, by position.
+    """
+    values, places, n_bytes = [], np.full(len(groups), -1), 0
     for position, group in enumerate(groups):
         desk.problems = []
         if (value := Item(desk, group).get(collection)) is not None:
-            values[position] = value
+            places[position] = len(values)
+            values.append(value)
+            n_bytes += bytes_in(value)
         if desk.problems:
             problems[position] = desk.problems
-    return values, problems
-
-
-def _positions(present: Sequence[int], size: int) -> np.ndarray:
-    positions = np.full(size, -1)
-    positions[list(present)] = np.arange(len(present))
-    return positions
+        is_full = n_bytes > most_bytes or len(values) == MOST_VALUES
+        if values and (is_full or position == len(groups) - 1):
+            part = gather(values), places
+            values, places, n_bytes = [], np.full(len(groups), -1), 0
+            yield part

@@ -1,8 +1,5 @@
 """Scoring by inner products: a tile of models against a tile of tests is one matrix product."""
 
-from collections.abc import Sequence
-from typing import ClassVar
-
 import numpy as np
 
 from ..cluster.packs import Arrays
@@ -15,41 +12,24 @@ from .products import TiledScorer, Vectors, statistics_from
 from .utterances import Group
 
 DENSE_SHARE = 0.2  # of a tile's pairs, above which the whole matrix is the cheaper
-VECTORS_AT_ONCE = 64  # of each side: a supervector takes 100 kB, and stacking copies it
 
 
 class InnerProducts(TiledScorer):
-    models_at_once: ClassVar[int] = VECTORS_AT_ONCE
-
     models: Vectors
     tests: Vectors
 
     def weight(self, test: Group) -> float:
         return 0.0  # a vector's cost does not depend on its audio
 
+    def gather(self, values: list[Arrays]) -> np.ndarray:
+        return np.stack([each["vector"] for each in values])
+
     def compare(
-        self,
-        models: Sequence[Arrays],
-        tests: Sequence[Arrays],
-        rows: np.ndarray,
-        columns: np.ndarray,
+        self, models: np.ndarray, tests: np.ndarray, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
-        left, scores = _stacked(models), np.empty(len(rows))
-        for first in range(0, len(tests), VECTORS_AT_ONCE):
-            if (own := (columns >= first) & (columns < first + VECTORS_AT_ONCE)).any():
-                right = _stacked(tests[first : first + VECTORS_AT_ONCE])
-                scores[own] = _products(left, right, rows[own], columns[own] - first)
-        return scores
-
-
-def _stacked(values: Sequence[Arrays]) -> np.ndarray:
-    return np.stack([each["vector"] for each in values])
-
-
-def _products(a: np.ndarray, b: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    if len(rows) > DENSE_SHARE * len(a) * len(b):
-        return inner_products(a, b)[rows, columns]
-    return paired_inner_products(a, b, rows, columns)
+        if len(rows) > DENSE_SHARE * len(models) * len(tests):
+            return inner_products(models, tests)[rows, columns]
+        return paired_inner_products(models, tests, rows, columns)
 
 
 class ModelVectors(Vectors):

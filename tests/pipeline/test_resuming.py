@@ -11,6 +11,7 @@ import xarray as xr
 from runs import SMALL, computed, copy_of, read_rows, run_inline, write_rows
 
 from segvox.cluster.errors import InputError
+from segvox.stages.utterances import Utterance
 
 SYSTEMS = {"ratio", "cosine", "ratio-t", "cosine-t"}
 PLUGIN = """
@@ -219,3 +220,18 @@ def test_a_wrong_plugin_is_explained(small_corpus, out, tmp_path, old, new, mess
     recipe = "extends: sgmm\nstages:\n  clip: {do: clip, features: mfcc}\n"
     with pytest.raises(InputError, match=message):
         run_inline(recipe, small_corpus, out, *SMALL, plugins=[str(plugin)])
+
+
+def test_the_sizes_of_packs_and_tiles_change_no_byte(small_corpus, finished, tmp_path, monkeypatch):
+    for limit in ("PACK_BYTES", "TEST_BYTES", "MODEL_BYTES"):
+        monkeypatch.setattr(f"segvox.stages.tasks.{limit}", 12_000)
+    run_inline("sgmm", small_corpus, tmp_path, *SMALL)
+    assert scores_in(tmp_path) == scores_in(finished)
+    assert len([*tmp_path.glob("store.zarr/*/*")]) > len([*finished.glob("store.zarr/*/*")]) + 20
+
+
+def test_front_ends_that_differ_after_the_cepstra_decode_no_audio(small_corpus, out, monkeypatch):
+    monkeypatch.delattr(Utterance, "chunks")
+    changes = ["cepstra=12", "level=energy", "rasta=true", "accelerations=true", "normalise=warp"]
+    run = run_inline("gmm", small_corpus, out, *SMALL, *(f"mfcc.{each}" for each in changes))
+    assert run.runner.products["ubm"].states.n_features == 39
