@@ -40,7 +40,7 @@ def audio(path):
 
 
 def archive(path):
-    return [kaldi.read_array(place) for place in kaldi.index_ark(path).values()]
+    return [*(values for _, values in kaldi.read_ark(path)), kaldi.read_array(f"{path}:2")]
 
 
 def audio_seeds():

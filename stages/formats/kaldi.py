@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from os.path import isfile
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
@@ -37,14 +36,11 @@ def read_array(place: str) -> np.ndarray:
 
 def read_ark(path: str) -> Iterator[tuple[str, np.ndarray]]:
     with opened(path) as file:
-        for key, _, values in _entries(file):
-            yield key, values
-
-
-def index_ark(path: str) -> dict[str, str]:
-    """The place of each key, as an scp would give it."""
-    with opened(path) as file:
-        return _unique(path, ((key, f"{path}:{offset}") for key, offset, _ in _entries(file)))
+        while key := read_token(file):
+            try:
+                yield key, read_value(file, read_binary_mark(file))
+            except FormatError as error:
+                raise FormatError(f"at {key[:80]!r}: {error}") from None
 
 
 def read_scp(path: str) -> dict[str, str]:
@@ -99,15 +95,6 @@ def locate(place: str, scp: str) -> str:
         if isfile(folder / name):  # noqa: PTH113 (Path.is_file raises for a name too long)
             return f"{folder / name}{place[len(name) :]}"
     return place
-
-
-def _entries(file: BinaryIO) -> Iterator[tuple[str, int, np.ndarray]]:
-    while key := read_token(file):
-        offset = file.tell()
-        try:
-            yield key, offset, read_value(file, read_binary_mark(file))
-        except FormatError as error:
-            raise FormatError(f"at {key[:80]!r}: {error}") from None
 
 
 def _unique(path: str, entries: Iterable[tuple[str, str]]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from scipy.stats import norm
 from segvox.cluster.errors import InputError, UnusableError
 from segvox.kernels.states import States
 from segvox.stages.formats.htk import HtkFeatures, read_htk, write_htk
-from segvox.stages.formats.kaldi import index_ark, read_ark, read_array, read_scp, write_ark
+from segvox.stages.formats.kaldi import read_ark, read_array, read_scp, write_ark
 from segvox.stages.formats.kaldi_gmm import read_gmm, write_gmm
 
 RANDOM = np.random.default_rng(0)
@@ -49,7 +49,7 @@ def test_an_archive_that_kaldi_compressed(reference_data):
         "lbi-6241-61943-0000": (25996, 693, 56.4276, 1.44699),
         "lbi-8842-304647-0000": (35151, 969, 55.7811, 1.60760),
     }
-    assert index_ark(path) == {key: f"{path}:{values[0]}" for key, values in expected.items()}
+    assert [*dict(read_ark(path))] == [*expected]
     for offset, rows, first, mean in expected.values():
         frames = read_array(f"{path}:{offset}")
         assert frames.shape == (rows, 13)
@@ -90,7 +90,6 @@ def test_htk_refusals(tmp_path, data, message):
 def test_archive_round_trip(archive):
     ark, scp = archive
     assert list(read_scp(scp)) == ["007", "b", "é"]
-    assert read_scp(scp) == index_ark(ark)
     for key, frames in read_ark(ark):
         assert np.array_equal(frames, MATRICES[key])
         assert np.array_equal(read_array(read_scp(scp)[key]), frames)
@@ -134,7 +133,7 @@ def test_keys_must_be_single_words_and_unique(tmp_path):
     assert not list(tmp_path.iterdir())
     write_ark(ark, scp, [("a", FRAMES), ("a", FRAMES)])
     with pytest.raises(InputError, match="'a' twice"):
-        index_ark(str(ark))
+        read_scp(str(scp))
 
 
 def test_gmm_round_trip_and_refusals(tmp_path):
@@ -164,7 +163,7 @@ def test_we_expand_compressed_matrices_as_kaldi_does(archive, tmp_path, method):
     kaldi("copy-feats", *options, f"scp:{archive[1]}", f"ark:{packed}")
     kaldi("copy-feats", f"ark:{packed}", f"ark,t,scp:{text},{text}.scp")
     places = read_scp(f"{text}.scp")
-    assert list(index_ark(str(packed))) == list(places) == sorted(MATRICES)
+    assert list(dict(read_ark(str(packed)))) == list(places) == sorted(MATRICES)
     for key, frames in read_ark(str(packed)):
         assert frames == pytest.approx(read_array(places[key]), abs=2e-5)
         assert frames == pytest.approx(MATRICES[key], abs=0.3)
