@@ -7,8 +7,8 @@ import logging
 
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
-from mixtures import best_times
 from threadpoolctl import threadpool_limits
+from timing import best_times
 
 from segvox.kernels.chain.decoder import ChainDecoder
 from segvox.kernels.chain.graph import Graph

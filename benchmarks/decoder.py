@@ -12,7 +12,8 @@ from functools import partial
 
 import numba
 import numpy as np
-from mixtures import Cepstra, best_times, read_arguments, speech, trained
+from mixtures import Cepstra, read_arguments, speech, trained
+from timing import best_times
 
 from segvox.kernels.mixture import Mixture
 from segvox.kernels.states import Search, States

@@ -10,9 +10,10 @@ import warnings
 from functools import partial
 
 import numpy as np
-from mixtures import best_times, read_arguments, speech, trained
+from mixtures import read_arguments, speech, trained
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
+from timing import best_times
 
 from segvox.kernels.estimation import Floors, estimate
 from segvox.kernels.gaussians import ALL_COMPONENTS, GAUSSIAN

@@ -11,7 +11,6 @@ import io
 import os
 import resource
 import subprocess
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from threadpoolctl import threadpool_limits
+from timing import best_times
 
 from segvox.kernels.channels import augment
 from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
@@ -69,13 +69,11 @@ def kaldi_seconds(folder: Path, archive: bytes) -> float:
 
 
 def our_seconds(calls: list[Callable[[], object]]) -> float:
-    def spent() -> float:
-        start = time.process_time()
+    def call_all() -> None:
         for call in calls:
             call()
-        return time.process_time() - start
 
-    return min(spent() for _ in range(N_ROUNDS))
+    return best_times({0: call_all}, N_ROUNDS)[0]
 
 
 def main() -> None:

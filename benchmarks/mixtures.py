@@ -1,10 +1,7 @@
-"""What the benchmarks of mixtures share: frames of speech, states trained on them, and a timer."""
+"""What the benchmarks of mixtures share: frames of speech, and states trained on them."""
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -18,7 +15,6 @@ from segvox.stages.audio import read_chunks
 from segvox.stages.corpus import read_corpus
 from segvox.stages.synthetic import write_corpus
 
-Key = TypeVar("Key")
 Cepstra = list[tuple[np.ndarray, np.ndarray]]
 
 ANALYSIS = Analysis(cepstra=23)
@@ -70,14 +66,3 @@ def trained(frames: np.ndarray, breaks: np.ndarray, n_states: int, max_duration:
         statistics = Mixture(states, search).statistics(frames, breaks)
         states = estimate(states, statistics, update, floors)
     return states
-
-
-def best_times(jobs: Mapping[Key, Callable[[], object]], n_rounds: int) -> dict[Key, float]:
-    """Each job's least processor time. They take turns, so that a busy spell slows them all."""
-    best = dict.fromkeys(jobs, np.inf)
-    for _ in range(n_rounds):
-        for key, job in jobs.items():
-            start = time.process_time()
-            job()
-            best[key] = min(best[key], time.process_time() - start)
-    return best

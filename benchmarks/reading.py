@@ -4,11 +4,11 @@ Usage: python benchmarks/reading.py CORPUS
 """
 
 import sys
-import time
 from collections.abc import Callable
+from functools import partial
 
-import numpy as np
 import soundfile
+from timing import best_times
 
 from segvox.stages.audio import probe, read_chunks
 from segvox.stages.corpus import read_corpus
@@ -24,15 +24,13 @@ def main(corpus: str) -> None:
         "soundfile.read": lambda path: soundfile.read(path, dtype="float32"),
     }
 
-    def seconds(read: Callable[[str], object]) -> float:
-        start = time.process_time()
+    def read_all(read: Callable[[str], object]) -> None:
         for path in infos:
             read(path)
-        return time.process_time() - start
 
-    times = np.min([[*map(seconds, readers.values())] for _ in range(REPEATS)], axis=0)
+    times = best_times({name: partial(read_all, read) for name, read in readers.items()}, REPEATS)
     audio = sum(info.seconds for info in infos.values())
-    for name, best in zip(readers, times, strict=True):
+    for name, best in times.items():
         print(f"{name}: {best / len(infos) * 1e3:.3f} ms a file, {audio / best:,.0f} x real time")
 
 

@@ -7,12 +7,12 @@ Without files it encodes one side and both sides of a synthetic two-minute call.
 import runpy
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
+from timing import best_times
 
 from segvox.stages.audio.reading import open_recording
 
@@ -30,18 +30,12 @@ def by_ffmpeg(path: str) -> list[av.AudioFrame]:
         return list(container.decode(audio=0))
 
 
-def seconds(decode: Callable[[str], object], path: str) -> float:
-    start = time.process_time()
-    decode(path)
-    return time.process_time() - start
-
-
 def compare(path: str) -> None:
     samples = np.concatenate(by_segvox(path))
     if not np.array_equal(samples.T, np.hstack([frame.to_ndarray() for frame in by_ffmpeg(path)])):
         sys.exit(f"{path}: the two decoders disagree")
-    times = [(seconds(by_segvox, path), seconds(by_ffmpeg, path)) for _ in range(REPEATS)]
-    ours, theirs = np.min(times, axis=0) / samples.size * 1e9
+    times = best_times({each: partial(each, path) for each in (by_segvox, by_ffmpeg)}, REPEATS)
+    ours, theirs = (seconds / samples.size * 1e9 for seconds in times.values())
     print(
         f"{Path(path).name}: {samples.size} samples, segvox {ours:.1f} ns each, "
         f"FFmpeg {theirs:.1f} ns: {theirs / ours:.2f} times as fast"
