@@ -26,11 +26,12 @@ def as_xarray(evaluation: Evaluation) -> xr.Dataset:
 
     rows = {name: vars(result) for name, result in evaluation.assessment.overall.items()}
     columns = [name for name, value in rows[graph.result].items() if not isinstance(value, str)]
+    variables = {"score": gather(evaluation.runner.scores.__getitem__, "trial")}
+    for column in columns:
+        name = f"result_{column}" if column in sweeps else column  # such as `as: speakers`
+        variables[name] = gather(lambda system, column=column: rows[system][column])
     return xr.Dataset(
-        {
-            "score": gather(evaluation.runner.scores.__getitem__, "trial"),
-            **{name: gather(lambda system, name=name: rows[system][name]) for name in columns},
-        },
+        variables,
         coords={
             "system": systems,
             **sweeps,

@@ -9,7 +9,7 @@ from .recipe import Recipe
 
 Setting = tuple[str, str]  # a stage's name and one of its settings
 
-RESERVED = ("system", "trial", "model", "test", "score")  # the results' other dimensions
+RESERVED = ("system", "trial", "model", "test", "target", "score")  # in the results
 LONGEST_LABEL = 40
 
 

@@ -37,7 +37,9 @@ class Clustering(Sum, Training):
         seconds = np.cumsum([background[index].seconds for index in order])
         picked = order[: np.searchsorted(seconds, self.n_frames * SECONDS_PER_SAMPLE) + 1]
         sample = singly([background[index] for index in sorted(picked)])
-        return require_speech(work.total(self, sample, one_block=True))
+        # The sample may be a single long recording, and that one bad.
+        found = work.total(self, sample, one_block=True)
+        return require_speech(found or work.total(self, singly(background), one_block=True))
 
     def compute(self, items: Sequence[Item]) -> Arrays:
         rng = np.random.default_rng(self.seed)

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
-from runs import SMALL, run_inline
+import soundfile
+from runs import SMALL, copy_of, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
+from segvox.pipeline.arrays import as_xarray
 from segvox.stages.items import Desk, Item
 
 EVERY_METHOD = """
@@ -107,3 +109,19 @@ def test_training_refuses_frames_of_another_size_than_its_start(small_corpus, tm
 def test_adapting_only_what_a_gmm_lacks_draws_a_remark(small_corpus, tmp_path):
     runner = run_inline("gmm", small_corpus, tmp_path, *SMALL, "speakers.update=[slopes]").runner
     assert "adapts nothing" in runner.progress["speakers"].remarks[0]
+
+
+def test_seeding_looks_further_if_its_whole_sample_is_bad(small_corpus, tmp_path):
+    corpus = copy_of(small_corpus, tmp_path)
+    rows = [row for row in read_rows(corpus / "utterances.tsv") if row["role"] == "background"]
+    for row in rows[1:]:
+        soundfile.write(corpus / row["path"], np.zeros(8000), 8000)
+    settings = ["seed.states=2", "seed.frames_per_state=4", "tnorm.min_cohort=99"]
+    runner = run_inline("gmm", corpus, tmp_path / "out", *settings, skip_bad_files=True).runner
+    assert np.isfinite(runner.scores["raw"]).all()
+
+
+def test_a_sweep_may_have_the_name_of_a_result(small_corpus, tmp_path):
+    sweep = "tnorm.cohort={sweep: [5, 20], as: speakers}"
+    results = as_xarray(run_inline("gmm", small_corpus, tmp_path, *SMALL, sweep))
+    assert results.speakers.values.tolist() == [5, 20] and (results.result_speakers == 6).all()
