@@ -26,7 +26,7 @@ stages:
   third-cosine: {do: cosine, vectors: mfcc-voice, centre: false}
   third-alone:  {do: normalise, scores: third-cosine, method: zt}
 
-  two:        {do: concatenate, vectors: [lpcc-voice, low-voice]}
+  two:        {do: concatenate, vectors: [lpcc-voice, low-voice], weights: [2, 1]}
   two-cosine: {do: cosine, vectors: two, centre: false}
   two-alone:  {do: normalise, scores: two-cosine, method: zt}
 

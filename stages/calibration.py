@@ -19,12 +19,12 @@ from ..kernels.channels import Augmentation
 from ..kernels.evaluation.fusion import Fusion, fit_fusion
 from .copies import Copies, part_of
 from .dataset import Dataset
-from .items import Computation, Stored, Training, computations_in
+from .items import Stored, Training
 from .products import Scorer
 from .retraining import retrained
 from .sessions import Lesson, remarking
 from .steps.normalise import Normalised
-from .utterances import Group, Pairs, Utterance, singly
+from .utterances import Group, Pairs, Utterance, group_key, singly
 from .work import Work
 
 FOLDS = 2
@@ -36,7 +36,6 @@ MOST_TESTS = 16  # of one speaker
 SHORTEST_TEST = 3.0  # seconds, of those that are made by cutting
 
 ANY_CHANNEL = Copies(Augmentation(), count=2, seconds=None, seed=0)
-LABELS = ("session", "sex")
 TOO_FEW = (
     f"calibration takes at least {FEWEST_SPEAKERS} background speakers with two recordings each, "
     "or with one and `copies` from an `augment` stage"
@@ -80,7 +79,7 @@ class Candidate(NamedTuple):
 class HeldOutFit(Training):
     scorer: Scorer
     copies: Copies | None
-    labels: str  # a hash of the background's sessions and sexes
+    labels: str
 
     def train(self, work: Work) -> Arrays:
         candidates = candidates_in(work.data, self.copies, may_cut=not self.scorer.depends_on_text)
@@ -106,7 +105,7 @@ class HeldOutFit(Training):
         speakers = {name: group for name, group in work.data.speakers.items() if name not in names}
         others.data = replace(work.data, speakers=speakers)
         is_small = len(work.data.speakers) < LARGE_BACKGROUND
-        kind = Training if is_small and not _has_cohort(self.scorer) else Lesson
+        kind = Training if is_small and not _normalisations(self.scorer) else Lesson
         pairs, owners = _trials(held_out)
         n_earlier = len(work.progress.problems)
         scores = retrained(self.scorer, kind, others).score(others, pairs)
@@ -116,9 +115,7 @@ class HeldOutFit(Training):
 
 def calibrate(work: Work, scorer: Scorer, copies: Copies | None = ANY_CHANNEL) -> Calibrated:
     """Raises UncalibratedError, with the reason, if the background cannot do it."""
-    data = work.data
-    labels = [[data.column(name, [each]) for each in data.background] for name in LABELS]
-    trained = work.keep(HeldOutFit(scorer, copies, key_of(labels)))
+    trained = work.keep(HeldOutFit(scorer, copies, _labels(work.data, scorer)))
     if trained.address and "remark" in trained.arrays:
         raise UncalibratedError(str(trained.arrays["remark"]))
     return Calibrated(scorer, trained)
@@ -141,7 +138,9 @@ def candidates_in(data: Dataset, copies: Copies | None, *, may_cut: bool = True)
             model, tests = ((*chain(*own[first::2]),) for first in (0, 1))
             tests = (*chain(*((each, *_halves(each) * may_cut) for each in tests)),)
         else:
-            parts = own[0] if len(own[0]) > 1 or enough else _halves(own[0][0]) * may_cut
+            (parts,) = own
+            if len(parts) == 1 and may_cut and not enough:
+                parts = _halves(*parts)
             middle = (len(parts) + 1) // 2
             model, tests = parts[:middle], parts[middle:]
             tests = copies.of(tests) if copies and not enough else tests
@@ -154,8 +153,19 @@ def candidates_in(data: Dataset, copies: Copies | None, *, may_cut: bool = True)
     return sorted(found[:MOST_SPEAKERS], key=lambda each: each.sex)
 
 
-def _has_cohort(part: Computation) -> bool:
-    return isinstance(part, Normalised) or any(map(_has_cohort, computations_in(part.parts)))
+def _labels(data: Dataset, scorer: Scorer) -> str:
+    """A hash of all that the fit reads of the background, beside its audio."""
+    columns = sorted({"sex", *(each.by for each in _normalisations(scorer) if each.by)})
+    cells = [[data.column(name, [each]) for each in data.background] for name in columns]
+    sessions = {
+        name: [group_key(session, with_text=False) for session in _sessions(group, data)]
+        for name, group in data.speakers.items()
+    }
+    return key_of(cells, sessions)
+
+
+def _normalisations(scorer: Scorer) -> list[Normalised]:
+    return [part for part in scorer.all_parts if isinstance(part, Normalised)]
 
 
 def _sessions(group: Group, data: Dataset) -> list[Group]:

@@ -1,10 +1,10 @@
 description: "The fewest errors: three views of a voice, without their sessions, as calibrated ratios."
 stages:
-  copies: {do: augment, copies: 3, seconds: 8, features: [lpcc, low, mfcc]}
+  copies: {do: augment, copies: 2, seconds: 8, features: [lpcc, low, mfcc]}
 
   # The vocal tract's resonances.
   lpcc:       {do: features, kind: lpcc, order: 20, cepstra: 23, normalise: variance}
-  lpcc-seed:  {do: kmeans, features: lpcc, states: 128}
+  lpcc-seed:  {do: kmeans, features: lpcc, states: 256}
   lpcc-ubm:   {do: train, start: lpcc-seed, paths: forward-backward, schedule: [{passes: 4}]}
   lpcc-whole: {do: supervectors, background: lpcc-ubm}
   lpcc-voice: {do: nuisance, vectors: lpcc-whole, copies: copies}
@@ -29,7 +29,7 @@ stages:
   mfcc-whole: {do: supervectors, background: mfcc-ubm, paths: forward-backward, scale: 0.3}
   mfcc-voice: {do: nuisance, vectors: mfcc-whole, copies: copies}
 
-  voice:      {do: concatenate, vectors: [lpcc-voice, low-voice, mfcc-voice]}
+  voice:      {do: concatenate, vectors: [lpcc-voice, low-voice, mfcc-voice], weights: [2, 1, 1]}
   cosine:     {do: cosine, vectors: voice, centre: false}
   ztnorm:     {do: normalise, scores: cosine, method: zt}
   calibrated: {do: calibrate, scores: ztnorm, copies: copies}

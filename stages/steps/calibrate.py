@@ -6,6 +6,8 @@ from ..products import Scorer
 from ..stage import Input, Stage
 from ..work import Work
 
+LEFT_OUT = "left out, so the scores are no likelihood ratios"
+
 
 class CalibrateStage(Stage):
     """Turns scores into natural-log likelihood ratios, by trials of held-out background speakers.
@@ -20,10 +22,13 @@ class CalibrateStage(Stage):
     cut in two, for more trials."""
 
     def run(self, work: Work) -> Scorer:
+        if work.data.borrowed:
+            work.remark(f"{LEFT_OUT}: the system was trained on the speakers that it is to judge")
+            return self.scores
         try:
             calibrated = calibrate(work, self.scores, self.copies)
         except UncalibratedError as reason:
-            work.remark(f"left out, so the scores are no likelihood ratios: {reason}")
+            work.remark(f"{LEFT_OUT}: {reason}")
             return self.scores
         if calibrated.trained.address:
             fit = calibrated.trained.arrays

@@ -1,7 +1,9 @@
 """Fusion before scoring, so that one cohort and one normalisation serve several systems."""
 
+from typing import Annotated, Self
+
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ...cluster.packs import Arrays
 from ...kernels.scoring import unit
@@ -13,16 +15,27 @@ from ..work import Work
 
 class Concatenated(Vectors):
     sources: tuple[Vectors, ...]
+    weights: tuple[float, ...]
 
     def compute(self, item: Item) -> Arrays:
-        return {"vector": np.concatenate([unit(item[each]["vector"]) for each in self.sources])}
+        pairs = zip(self.sources, self.weights, strict=True)
+        parts = [unit(item[source]["vector"]) * weight**0.5 for source, weight in pairs]
+        return {"vector": np.concatenate(parts)}
 
 
 class ConcatenateStage(Stage):
-    """Lays vectors end to end, each at length 1: their cosine is the mean of the parts' cosines."""
+    """Lays vectors end to end, so that their cosine is a weighted mean of the parts' cosines."""
 
     vectors: list[Input[Vectors]] = Field(min_length=1)
     """The parts."""
+    weights: list[Annotated[float, Field(ge=0.001, le=1000)]] | None = None
+    """One for each part. By default, they are equal."""
+
+    @model_validator(mode="after")
+    def _has_a_weight_for_each(self) -> Self:
+        if self.weights is not None and len(self.weights) != len(self.vectors):
+            raise ValueError(f"{len(self.vectors)} parts need as many weights, not {self.weights}")
+        return self
 
     def run(self, work: Work) -> Vectors:
-        return Concatenated(tuple(self.vectors))
+        return Concatenated(tuple(self.vectors), tuple(self.weights or [1.0] * len(self.vectors)))

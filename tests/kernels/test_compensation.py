@@ -10,7 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from segvox.kernels.compensation import nuisance
 from segvox.kernels.compensation.ivectors import Evidence, Extractor
 from segvox.kernels.compensation.plda import Lda, Plda, Scatter
-from segvox.kernels.scoring import whiten
+from segvox.kernels.scoring import even_supervector, whiten
 from segvox.kernels.states import States, Statistics
 
 
@@ -180,3 +180,12 @@ def test_fewer_vectors_than_values_still_give_finite_scores():
     for rows in lda.project(vectors), vectors:
         plda = Plda.fit(Scatter.of(rows, speakers))
         assert np.isfinite([plda.as_model(rows[0]) @ plda.as_test(row) for row in rows]).all()
+
+
+def test_an_even_supervector_gives_well_heard_states_one_length():
+    sums = np.array([[3e3, 4e3], [0, -5e5], [0.02, 0], [0, 0]])
+    whitened = Statistics(np.ones((4, 2)), sums, sums[::-1], np.zeros_like(sums), 0.0)
+    midpoints = np.array([[0.6, 0.8], [0, -1], [0.01, 0], [0, 0]])
+    found = even_supervector(whitened, relevance=2, slopes=True)
+    np.testing.assert_allclose(2 * found, np.ravel([midpoints, midpoints[::-1]]), atol=1e-4)
+    assert len(even_supervector(whitened, relevance=2, slopes=False)) == sums.size

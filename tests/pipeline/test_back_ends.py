@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from runs import copy_of, read_rows, run_inline, write_rows
+from runs import computed, copy_of, read_rows, run_inline, write_rows
 from scipy.linalg import subspace_angles
 
 from segvox.cluster.errors import InputError
@@ -19,7 +19,7 @@ stages:
   projected:  {do: cosine, vectors: cleaned, centre: false}
   reduced:    {do: lda, vectors: given, dimensions: 10}
   plda:       {do: plda, vectors: reduced}
-  joined:     {do: concatenate, vectors: [given, cleaned]}
+  joined:     {do: concatenate, vectors: [given, cleaned], weights: [3, 1]}
   both:       {do: cosine, vectors: joined, centre: false}
   uncentred:  {do: cosine, vectors: given, centre: false}
   calibrated: {do: calibrate, scores: projected}
@@ -95,9 +95,9 @@ def test_cosines_are_taken_at_the_backgrounds_mean(finished):
     assert finished[0].runner.scores["plain"] == pytest.approx(expected, abs=1e-5)
 
 
-def test_the_cosine_of_joined_vectors_is_the_mean_of_their_cosines(finished):
+def test_the_cosine_of_joined_vectors_is_a_weighted_mean_of_their_cosines(finished):
     scores = finished[0].runner.scores
-    expected = (scores["uncentred"] + scores["projected"]) / 2
+    expected = (3 * scores["uncentred"] + scores["projected"]) / 4
     assert scores["both"] == pytest.approx(expected, abs=1e-5)
 
 
@@ -157,3 +157,24 @@ def test_few_speakers_reduce_what_is_learnt(small_corpus, tmp_path):
 def test_vectors_too_long_for_a_covariance_are_refused(small_corpus, tmp_path):
     with pytest.raises(InputError, match="up to 2,048 values, not 2,049"):
         run_on(small_corpus, tmp_path, n_values=2049)
+
+
+def test_a_borrowed_background_compensates_but_does_not_calibrate(small_corpus, tmp_path):
+    corpus = with_background(small_corpus, tmp_path, lambda rows: [])
+    rows = read_rows(corpus / "utterances.tsv")
+    borrowed = [row | {"as_background": "yes" * (row["role"] == "enrol")} for row in rows]
+    write_rows(corpus / "utterances.tsv", borrowed)
+    evaluation, *_ = run_on(corpus, tmp_path)
+    assert eer(evaluation, "projected") < eer(evaluation, "plain") / 2
+    assert "trained on the speakers" in remarks(evaluation, "calibrated")
+    assert not evaluation.runner.products["calibrated"].calibrated
+
+
+@pytest.mark.parametrize("column", ["session", "sex"])
+def test_calibration_follows_the_backgrounds_labels(small_corpus, tmp_path, column):
+    def relabelled(rows):
+        return [row | {column: "m"} for row in rows]
+
+    run_on(small_corpus, tmp_path)
+    evaluation, *_ = run_on(with_background(small_corpus, tmp_path, relabelled), tmp_path)
+    assert "calibrated" in computed(evaluation) and "cleaned" not in computed(evaluation)
