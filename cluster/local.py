@@ -47,7 +47,7 @@ def local_cluster(n_workers: int | None, *, dashboard: bool = False) -> Iterator
             scheduler={"cls": Scheduler, "options": {**node, "dashboard": dashboard}},
             workers={"local": {"cls": Worker, "options": {**node, **threads}}},
             security=keys,
-            silence_logs=logging.CRITICAL,
+            silence_logs=logging.CRITICAL,  # pyright: ignore[reportArgumentType]
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -48,7 +48,7 @@ def plan(job: Job) -> Plan:
 
 
 def plan_as_text(plan: Plan) -> str:
-    counts = {
+    counts: dict[str, tuple[float, ...]] = {
         name: (stage.reused, stage.computed, stage.tasks, *astuple(plan.costs[name]))
         for name, stage in plan.stages.items()
     }

@@ -107,7 +107,7 @@ class DryWork(Work):
         self._cost.bytes += len(columns) * RECORD + 8 * int(pairs.counts[columns].sum())
         if columns and decodes(comparison.tests):
             seconds = np.array([seconds_of(pairs.tests[column]) for column in columns])
-            self._decode(comparison.tests, seconds @ (pairs.counts[columns] + 1))
+            self._decode(comparison.tests, float(seconds @ (pairs.counts[columns] + 1)))
 
     def _read_scores(self, addresses: Sequence[Address], pairs: Pairs) -> np.ndarray:
         self._end_training()
