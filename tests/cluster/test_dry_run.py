@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from runs import SMALL, command, computed, run_inline
 
+from segvox.pipeline import runner
 from segvox.pipeline.catalogue import recipe_names
 from segvox.pipeline.dry_run import plan
 from segvox.pipeline.job import Job
@@ -26,7 +27,9 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("settings", [[], ["ratio.method=separate", "ubm.max_duration=1"]])
-def test_it_foretells_the_tasks_results_and_space(small_corpus, tmp_path, settings):
+def test_it_foretells_the_tasks_results_and_space(small_corpus, tmp_path, settings, monkeypatch):
+    # Side by side, a stage may ask for a result that another's tasks would have made on the way.
+    monkeypatch.setattr(runner, "STAGES_AT_ONCE", 1)
     out, settings = tmp_path / "out", ["seed.states=32", *settings]
     foretold = planned(small_corpus, out, *settings)
     assert not out.exists() and total(foretold.stages, "reused") == 0
