@@ -141,7 +141,10 @@ class FuseStage(Stage):
             other = work_on(development, work)
             scores = _scores(systems, other, other.data.trials)
             fusion = _fit(scores, development.trials["target"].to_numpy(), self.prior)
-            other.remark(f"fitted on {len(scores):,} development trials: {_described(fusion)}")
+            if n_unscored := np.isnan(scores).any(axis=1).sum():
+                work.remark(f"left out {n_unscored:,} development trials that lack a score")
+            n_fitted = len(scores) - n_unscored
+            work.remark(f"fitted on {n_fitted:,} development trials: {_described(fusion)}")
             return Fused(systems, fusion, fitted=True)
         if any(isinstance(part, CrossValidated) for each in systems for part in each.all_parts):
             raise InputError(

@@ -82,6 +82,17 @@ def test_development_trials_fit_a_fusion_for_blind_ones(bench):
         bench.run()
 
 
+def test_development_trials_that_a_bad_file_spoils_are_counted(bench):
+    half, spoilt = len(bench.trials) // 2, bench.trials[0]["test"]
+    write_rows(file := bench.folder / "development.tsv", development := bench.trials[:half])
+    write_rows(bench.corpus / "trials.tsv", [t for t in bench.trials[half:] if t["test"] != spoilt])
+    rows = read_rows(bench.corpus / "utterances.tsv")
+    (bench.corpus / next(row["path"] for row in rows if row["utterance"] == spoilt)).write_text("")
+    remarks = bench.run(f"fused.development={file}").runner.progress["fused"].remarks
+    n_spoilt = sum(trial["test"] == spoilt for trial in development)
+    assert f"left out {n_spoilt} development trials that lack a score" in remarks
+
+
 def test_reported_trials_are_refused_for_development(bench):
     with pytest.raises(InputError, match="a trial that the run reports"):
         bench.run(f"fused.development={bench.corpus / 'trials.tsv'}")
