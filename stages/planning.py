@@ -20,7 +20,7 @@ from .progress import Progress
 from .survey import File, Recording
 from .tasks import Comparison
 from .utterances import Group, Pairs, singly
-from .work import FAN_IN, Work, seconds_of
+from .work import FAN_IN, Work, in_blocks, seconds_of
 
 Thing = TypeVar("Thing")
 
@@ -80,7 +80,7 @@ class DryWork(Work):
 
     def _make(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
         self._plan(collection, missing)
-        super()._make(collection, missing)
+        self.progress.tasks += len(in_blocks([*missing], map(seconds_of, missing.values())))
 
     def _train(self, training: Training, key: str) -> None:
         """Follows a training up to the first thing that it would have to wait for."""
@@ -113,9 +113,6 @@ class DryWork(Work):
         self._end_training()
         self._is_making_up = True
         return np.zeros(len(pairs))
-
-    def _send(self, job: Any, orders: Any, n_tasks: int, rounds: int = 1) -> None:
-        self.progress.tasks += n_tasks
 
     def _count(self, shelf: str, keys: Any, n_computed: int) -> None:
         """What an earlier stage would compute is not there yet."""
