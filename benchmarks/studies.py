@@ -104,11 +104,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=[*STUDIES])
     parser.add_argument("--tables", action="store_true", help="of the runs already in WORK")
     options = parser.parse_args()
-    sys.stdout.reconfigure(line_buffering=True)
     for name in options.only:
         for corpus in STUDIES[name].corpora:
             out = options.work / f"study-{name}-{corpus}"
-            print(f"\nstudy-{name} on {corpus}")
+            print(f"\nstudy-{name} on {corpus}", flush=True)
             if not options.tables:
                 seconds = run(f"study-{name}", getattr(options, corpus), out)
                 print(f"{seconds:.0f} s of processor time")
