@@ -8,16 +8,12 @@ import numpy as np
 
 from ..emissions import steepness
 from ..simd import LANES, aligned
-from ..states import Search, spread_of_durations
+from ..states import NoPathError, Search, spread_of_durations
 from .graph import Graph
 from .states import Chain, ChainStatistics
 from .trellis import NEVER, Nodes, Sums, Trellis, backward, forward
 
 _USUAL_BAND = 256 // LANES  # groups a frame, for which room is made at first
-
-
-class NoPathError(ValueError):
-    """No path through the graph has as many frames as the utterance."""
 
 
 @dataclass(frozen=True)
