@@ -15,7 +15,7 @@ from pathlib import Path
 
 from daemons import PATIENCE, Daemons, Process, wait_until
 
-from segvox.stages.synthetic import write_corpus
+from segvox.stages.corpus.synthetic import write_corpus
 
 LOCAL_VICTIMS = ["a run on the local cluster"]
 VICTIMS = ["the client", "one worker", "all workers", "the scheduler"]

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import soundfile
 
-from segvox.stages.synthetic import write_corpus
+from segvox.stages.corpus.synthetic import write_corpus
 
 MAKERS = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "audio_files.py"))
 RATE = 8000

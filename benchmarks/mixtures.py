@@ -13,7 +13,7 @@ from segvox.kernels.mixture import Mixture
 from segvox.kernels.states import Search, States
 from segvox.stages.audio import read_chunks
 from segvox.stages.corpus import read_corpus
-from segvox.stages.synthetic import write_corpus
+from segvox.stages.corpus.synthetic import write_corpus
 
 Cepstra = list[tuple[np.ndarray, np.ndarray]]
 

@@ -21,9 +21,9 @@ import psutil
 from daemons import Daemons, Process
 from whole_runs import SEGVOX, Call, call
 
-from segvox.pipeline.place import Place
+from segvox.pipeline.running.place import Place
 from segvox.stages.corpus import read_table
-from segvox.stages.synthetic import write_corpus
+from segvox.stages.corpus.synthetic import write_corpus
 from segvox.stages.work import LONGEST_BLOCK, USUAL_BLOCK
 
 N_EMPTY_TASKS = 2000

@@ -30,7 +30,7 @@ import yaml
 from shapes import SHAPES, Shape, write_layout
 from threadpoolctl import threadpool_limits
 
-from segvox.pipeline.job import Job
+from segvox.pipeline.running.job import Job
 from segvox.stages.corpus import read_corpus, read_table
 
 HERE = Path(__file__).parent

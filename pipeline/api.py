@@ -36,9 +36,9 @@ def run(
     from ..cluster.local import local_cluster
     from ..cluster.pool import DaskPool
     from ..cluster.remote import RemotePool
-    from .arrays import as_xarray
-    from .evaluation import evaluate
-    from .job import Job
+    from .results.arrays import as_xarray
+    from .running.evaluation import evaluate
+    from .running.job import Job
 
     assignments = [
         f"{name}={json.dumps(value, default=str, ensure_ascii=False)}"

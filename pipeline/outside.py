@@ -5,13 +5,13 @@ from pathlib import Path, PurePath
 
 from ..cluster.errors import InputError
 from ..stages.corpus import read_corpus, read_trials
-from ..stages.score_lists import read_scores
-from .assessment import Assessment, assess, write_assessment
-from .costs import parse_costs
-from .folder import MANIFEST
+from ..stages.corpus.score_lists import read_scores
 from .report.page import write_report
 from .report.score_sections import score_sections, worst_section
-from .subsets import check_columns
+from .results.assessment import Assessment, assess, write_assessment
+from .results.costs import parse_costs
+from .results.folder import MANIFEST
+from .results.subsets import check_columns
 
 
 def evaluate(

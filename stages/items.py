@@ -8,7 +8,7 @@ from ..cluster.errors import UnusableError
 from ..cluster.keys import Keyed
 from ..cluster.packs import Arrays, Entry
 from ..cluster.store import Address, Listing, Reader, Store
-from .utterances import Group, Utterance, group_key
+from .data.utterances import Group, Utterance, group_key
 
 if TYPE_CHECKING:
     from .work import Work

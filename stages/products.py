@@ -9,9 +9,9 @@ import numpy as np
 
 from ..cluster.packs import Arrays
 from ..kernels.states import Search, States, Statistics
+from .data.utterances import Pairs
 from .items import Collection, Computation, Item, Stored
 from .tasks import Comparison
-from .utterances import Pairs
 from .work import Work
 
 # The names of stored arrays' axes, for xarray.

@@ -22,7 +22,7 @@ from pydantic import (
 
 from ..cluster.keys import code_name, key_of, snake_case
 from . import steps
-from .dataset import Dataset
+from .data.dataset import Dataset
 from .items import Computation
 from .work import Work
 

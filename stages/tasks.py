@@ -12,8 +12,8 @@ import numpy as np
 
 from ..cluster.packs import Arrays, Entry
 from ..cluster.store import Address, Listing, Reader, Store
+from .data.utterances import Group
 from .items import Collection, Computation, Desk, Item, NotedError, Problem, Sum
-from .utterances import Group
 
 # These bound a task's memory, however large the models are.
 PACK_BYTES = 32 << 20

@@ -20,6 +20,7 @@ from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
 from ..cluster.store import Address, Listing
 from . import tasks
+from .data.utterances import Group, Pairs, group_key, in_reading_order, singly
 from .items import (
     Collection,
     Computation,
@@ -32,10 +33,9 @@ from .items import (
     computations_in,
 )
 from .progress import Progress
-from .utterances import Group, Pairs, group_key, in_reading_order, singly
 
 if TYPE_CHECKING:
-    from .dataset import Dataset
+    from .data.dataset import Dataset
 
 Thing = TypeVar("Thing")
 

@@ -11,9 +11,9 @@ import pytest
 from daemons import PATIENCE, wait_until
 from runs import SMALL
 
-from segvox.pipeline import job
-from segvox.pipeline.evaluation import evaluate
-from segvox.pipeline.place import Place
+from segvox.pipeline.running import job
+from segvox.pipeline.running.evaluation import evaluate
+from segvox.pipeline.running.place import Place
 
 PLUGIN = """
 import os, pathlib, time

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from segvox.cluster.pool import InlinePool
-from segvox.pipeline.evaluation import evaluate
-from segvox.pipeline.job import Job
+from segvox.pipeline.running.evaluation import evaluate
+from segvox.pipeline.running.job import Job
 
 SEGVOX = str(Path(sys.executable).with_name("segvox"))
 SMALL = ["seed.states=16"]  # for sgmm and gmm

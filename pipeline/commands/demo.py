@@ -20,9 +20,9 @@ def demo(
     workers: Workers = None,
 ) -> None:
     """Synthesise a small corpus of voices, and run a recipe on it. Nothing is downloaded."""
-    from ...stages.synthetic import write_corpus
-    from ..job import Job
-    from ..place import Place
+    from ...stages.corpus.synthetic import write_corpus
+    from ..running.job import Job
+    from ..running.place import Place
 
     corpus = out / "synthetic-corpus"
     job = Job(recipe, str(corpus), out, settings or ())

@@ -46,7 +46,8 @@ def evaluate(
     ] = False,
 ) -> None:
     """Error rates, intervals, comparisons and a report for any toolkit's scores."""
-    from .. import outside, summary
+    from .. import outside
+    from ..results import summary
 
     assessment = outside.evaluate(scores, trials, costs=costs, by=by)
     report = outside.write_evaluation(assessment, out, trials, calibrated=calibrated)

@@ -48,7 +48,7 @@ def system(
     ] = None,
 ) -> None:
     """The trained system as one portable folder, for enrol, verify and identify."""
-    from ..amounts import as_bytes
+    from ..running.amounts import as_bytes
     from ..system import System
     from ..system.answers import limits_in_words, origin_in_words
     from ..system.exporting import export
@@ -90,7 +90,7 @@ def scores(
 ) -> None:
     """Scores as Kaldi's `model test score` lines, or as NIST's result lines."""
     from ...stages.formats.scores import NIST_LAYOUTS, kaldi_lines, nist_lines
-    from .. import exporting
+    from ..results import exporting
 
     if nist not in (None, *NIST_LAYOUTS):
         raise typer.BadParameter(f"choose from {[*NIST_LAYOUTS]}", param_hint="--nist")
@@ -122,8 +122,8 @@ def features(
 ) -> None:
     """Every utterance's frames as the models saw them: speech only, with deltas, normalised."""
     from ...stages.products import Features
-    from .. import exporting
-    from ..reopening import reopen
+    from ..results import exporting
+    from ..running.reopening import reopen
 
     runner, _ = reopen(run)
     stage, product = exporting.find_product(runner, Features, stage)
@@ -141,9 +141,9 @@ def features(
 def gmm(run: Run, out: OutFile, stage: StageName = None) -> None:
     """A background GMM in Kaldi's text format."""
     from ...stages.formats.kaldi_gmm import write_gmm
-    from ...stages.mixtures import MixtureBackground
-    from ..exporting import find_product
-    from ..reopening import reopen
+    from ...stages.models.mixtures import MixtureBackground
+    from ..results.exporting import find_product
+    from ..running.reopening import reopen
 
     stage, background = find_product(reopen(run)[0], MixtureBackground, stage)
     write_gmm(out, states := background.states)
@@ -158,9 +158,9 @@ def alignments(
     stage: StageName = None,
 ) -> None:
     """Where a chain found each word, phone and state: a Praat TextGrid for each utterance."""
-    from ...stages.chains import ChainBackground
-    from .. import exporting
-    from ..reopening import reopen
+    from ...stages.models.chains import ChainBackground
+    from ..results import exporting
+    from ..running.reopening import reopen
 
     runner, _ = reopen(run)
     stage, background = exporting.find_product(runner, ChainBackground, stage)
@@ -174,10 +174,10 @@ def alignments(
 @export.command()
 def models(run: Run, out: OutFile, stage: StageName = None) -> None:
     """A chain's background models, for a `chain` stage to start from on another corpus."""
-    from ...stages.chains import ChainBackground
+    from ...stages.models.chains import ChainBackground
     from ...stages.text.model_files import write_models
-    from ..exporting import find_product
-    from ..reopening import reopen
+    from ..results.exporting import find_product
+    from ..running.reopening import reopen
 
     stage, background = find_product(reopen(run)[0], ChainBackground, stage)
     write_models(out, background.model, background.features.key)

@@ -11,8 +11,8 @@ app = typer.Typer()
 def recipes(name: Annotated[str | None, typer.Argument(help="A recipe to print.")] = None) -> None:
     """List the built-in recipes, or print one to edit."""
     from ...cluster.errors import InputError
-    from ..catalogue import recipe_file, recipe_names
-    from ..recipe import read_recipe, suggestion
+    from ..graph.catalogue import recipe_file, recipe_names
+    from ..graph.recipe import read_recipe, suggestion
 
     names = recipe_names()
     if name is None:
@@ -29,8 +29,8 @@ def stages(name: Annotated[str | None, typer.Argument(help="One kind of stage.")
     """Print the kinds of stage that recipes can use, with their settings."""
     from ...cluster.errors import InputError
     from ...stages.stage import built_in, built_in_names
-    from ..recipe import suggestion
-    from ..reference import reference_page, section
+    from ..graph.recipe import suggestion
+    from ..graph.reference import reference_page, section
 
     if name is not None and name not in built_in_names():
         raise InputError(f"there is no kind of stage {name}. {suggestion(name, built_in_names())}")

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
-    from ..job import Job
-    from ..place import Place
+    from ..running.job import Job
+    from ..running.place import Place
 
 app = typer.Typer()
 
@@ -65,15 +65,15 @@ def run(
 ) -> None:
     """Run a recipe on a corpus, from audio to error rates. Running again resumes."""
     from ...cluster.remote import Keys
-    from ..job import Job
-    from ..place import Place
+    from ..running.job import Job
+    from ..running.place import Place
 
     job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files)
     place = Place(
         workers, scheduler, cluster, Keys(tls_ca_file, tls_cert, tls_key), wait, dashboard
     )
     if dry_run:
-        from ..dry_run import plan, plan_as_text
+        from ..running.dry_run import plan, plan_as_text
 
         place.pool(out)  # checks the cluster file
         print(plan_as_text(plan(job)))
@@ -82,11 +82,11 @@ def run(
 
 
 def run_and_show(job: "Job", place: "Place") -> None:
-    from ..stopping import stopping_at_signals
+    from ..running.stopping import stopping_at_signals
 
     with stopping_at_signals():
-        from ..evaluation import evaluate
-        from ..results import closing_table
+        from ..results.conclusions import closing_table
+        from ..running.evaluation import evaluate
 
         pool = place.pool(job.out)
         try:

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ...kernels.evaluation.metrics import ErrorCurve
-from ..assessment import Assessment, Result
+from ..results.assessment import Assessment, Result
 from .figure import (
     COLOURS,
     GREY,

@@ -7,13 +7,13 @@ from typing import cast
 import numpy as np
 
 from ...kernels.evaluation import analyses
-from ...stages.adaptation import Speakers
+from ...stages.models.adaptation import Speakers
+from ...stages.models.vectors import EvidenceVectors, InnerProducts
 from ...stages.products import Background
 from ...stages.steps.features import Frames
-from ...stages.vectors import EvidenceVectors, InnerProducts
 from ...stages.work import Work
-from ..assessment import Assessment
-from ..runner import Runner
+from ..results.assessment import Assessment
+from ..running.runner import Runner
 from . import model_figures as figures
 from .figure import COLOURS, Figure
 from .page import Block, Listing, Section

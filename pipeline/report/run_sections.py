@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 
 from ...cluster.urls import redact
 from ...stages.progress import Progress
-from ..assessment import Assessment
-from ..outputs import recipe_text
-from ..runner import Runner
+from ..results.assessment import Assessment
+from ..results.outputs import recipe_text
+from ..running.runner import Runner
 from .error_figures import Variant
 from .figure import COLOURS, GREY, Axis, Figure, Mark, segments
 from .model_sections import model_sections

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from .. import summary
-from ..assessment import Assessment
+from ..results import summary
+from ..results.assessment import Assessment
 from .error_figures import Variant, basis, det_figure, interval_figure, measured, sweep_figures
 from .page import Block, Listing, Section
 from .score_figures import (

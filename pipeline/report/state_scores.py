@@ -4,11 +4,11 @@ import numpy as np
 
 from ...kernels.evaluation.analyses import state_ratios
 from ...kernels.scoring import evidence_vector
-from ...stages.adaptation import Speakers
+from ...stages.models.adaptation import Speakers
+from ...stages.models.vectors import ModelVectors
 from ...stages.products import statistics_from
-from ...stages.vectors import ModelVectors
 from ...stages.work import Work
-from ..assessment import Assessment
+from ..results.assessment import Assessment
 from .model_figures import StateScores
 from .score_figures import evenly
 

@@ -16,20 +16,20 @@ from ...cluster.errors import InputError
 from ...cluster.keys import PLUGIN_PREFIX
 from ...cluster.plugins import source_of
 from ...kernels.evaluation.fusion import Fusion
-from ...stages.calibration import Calibrated, calibrate
-from ...stages.dataset import Dataset
+from ...stages.data.dataset import Dataset
+from ...stages.data.utterances import Group, Pairs
 from ...stages.items import Collection, Desk, Item, Stored, Training, found_in
 from ...stages.products import Scorer
+from ...stages.sessions.calibration import Calibrated, calibrate
 from ...stages.steps.fuse import CrossValidated, Fused
 from ...stages.steps.read_scores import Listed
 from ...stages.steps.read_vectors import Embeddings
 from ...stages.tasks import Comparison
-from ...stages.utterances import Group, Pairs
 from ...stages.work import Work
-from ..graph import Node
-from ..recipe import suggestion
-from ..reopening import reopen
-from ..runner import Runner
+from ..graph.nodes import Node
+from ..graph.recipe import suggestion
+from ..running.reopening import reopen
+from ..running.runner import Runner
 from .calibration import Calibration
 from .files import LOCK, Tables, as_npz, changing, replace_file, sync_folder
 from .manifest import ARRAYS, BACKGROUND, FORMAT_VERSION, MANIFEST, Manifest, own_version, sha256

@@ -61,7 +61,7 @@ class Manifest:
 
 
 def _no_system(folder: Path) -> str:
-    from ..folder import MANIFEST as OF_A_RUN
+    from ..results.folder import MANIFEST as OF_A_RUN
 
     is_run = (folder / OF_A_RUN).is_file()
     found, run = ("a run, not a system", folder) if is_run else ("no system's folder", "RUN")

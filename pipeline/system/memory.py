@@ -7,7 +7,8 @@ import numpy as np
 
 from ...cluster.errors import InputError, UnusableError
 from ...cluster.packs import Arrays
-from ...stages.dataset import Dataset
+from ...stages.data.dataset import Dataset
+from ...stages.data.utterances import Group, Pairs
 from ...stages.items import (
     Collection,
     Computation,
@@ -19,7 +20,6 @@ from ...stages.items import (
 )
 from ...stages.progress import Progress
 from ...stages.tasks import Comparison, Tile, score_tile
-from ...stages.utterances import Group, Pairs
 from ...stages.work import Work
 
 Value = TypeVar("Value")

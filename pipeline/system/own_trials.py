@@ -12,9 +12,9 @@ import pandas as pd
 from ...cluster.errors import InputError, UnusableError
 from ...cluster.keys import key_of
 from ...stages.corpus import Corpus, check_audio, read_utterances
-from ...stages.dataset import locate
-from ...stages.survey import describe
-from ...stages.utterances import Group, Utterance, singly
+from ...stages.data.dataset import locate
+from ...stages.data.survey import describe
+from ...stages.data.utterances import Group, Utterance, singly
 from .memory import Held
 from .scoring import Scoring
 

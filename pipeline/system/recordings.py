@@ -15,10 +15,10 @@ from ...cluster.errors import InputError
 from ...stages.audio import AudioInfo, probe
 from ...stages.audio.reading import array_chunks
 from ...stages.audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS, check_layout, checked_floats
-from ...stages.dataset import locate
+from ...stages.data.dataset import locate
+from ...stages.data.survey import Recording, describe
+from ...stages.data.utterances import Utterance
 from ...stages.formats.files import FormatError
-from ...stages.survey import Recording, describe
-from ...stages.utterances import Utterance
 
 Source = str | PathLike[str] | np.ndarray
 Audio = Source | Sequence[Source]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...cluster.errors import InputError
-from ..recipe import suggestion
+from ..graph.recipe import suggestion
 from .files import Tables, as_npz, changing, from_npz, replace_file, unless_damaged
 from .manifest import sha256
 from .recordings import Heard

@@ -11,15 +11,15 @@ import numpy as np
 
 from ...cluster.errors import InputError
 from ...kernels.frontend.speech import find_speech
-from ...stages.dataset import Dataset
+from ...stages.data.dataset import Dataset
+from ...stages.data.utterances import Group, Pairs, Utterance
 from ...stages.items import Computation, Desk, Item
 from ...stages.products import Features, Scorer
 from ...stages.stage import Stage
 from ...stages.steps.features import Cepstra
 from ...stages.tasks import Comparison
-from ...stages.utterances import Group, Pairs, Utterance
-from ..graph import Graph, build_graph
-from ..recipe import Recipe
+from ..graph.nodes import Graph, build_graph
+from ..graph.recipe import Recipe
 from .files import Tables, from_npz
 from .manifest import ARRAYS, Manifest, sha256
 from .memory import Held, Memory, MemoryDesk, MemoryWork, NotingDesk, loaded, outline
@@ -151,7 +151,7 @@ def _plugin_stages(
             )
     if not manifest.plugins:
         return {}
-    from ..job import load_plugins
+    from ..running.job import load_plugins
 
     return load_plugins([given[digest] for digest in manifest.plugins.values()])
 

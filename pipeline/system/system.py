@@ -14,7 +14,7 @@ import numpy as np
 from ...cluster.errors import InputError
 from ...cluster.urls import redact
 from ...kernels.evaluation.metrics import Costs, cllr
-from ..costs import parse_costs
+from ..results.costs import parse_costs
 from .answers import Answer, Identification, Match, Validation, Verification
 from .calibration import CALIBRATION, Calibration, Rule
 from .manifest import BACKGROUND, Manifest

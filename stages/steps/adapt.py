@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from ...kernels.estimation import Parameter
-from ..adaptation import Evidence, Speakers
+from ..models.adaptation import Evidence, Speakers
+from ..models.searching import Searching
 from ..products import Background
-from ..searching import Searching
 from ..stage import Input, Stage
 from ..work import Work
 

@@ -1,8 +1,8 @@
 """Keeping where each word, phone and state lies, for `segvox export alignments`."""
 
-from ..chains import Alignments, ChainBackground
+from ..data.utterances import singly
+from ..models.chains import Alignments, ChainBackground
 from ..stage import Input, Stage
-from ..utterances import singly
 from ..work import Work
 
 

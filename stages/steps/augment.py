@@ -3,8 +3,8 @@
 from pydantic import Field
 
 from ...kernels.channels import Augmentation
-from ..copies import Copies
 from ..products import Features
+from ..sessions.copies import Copies
 from ..stage import Input, Stage
 from ..work import Work
 

@@ -1,8 +1,8 @@
 """Log-likelihood ratios for a corpus with no labelled trials."""
 
-from ..calibration import UncalibratedError, calibrate
-from ..copies import Copies
 from ..products import Scorer
+from ..sessions.calibration import UncalibratedError, calibrate
+from ..sessions.copies import Copies
 from ..stage import Input, Stage
 from ..work import Work
 

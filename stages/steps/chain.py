@@ -13,11 +13,13 @@ from pydantic import (
 from ...cluster.errors import InputError
 from ...cluster.packs import Arrays
 from ...kernels.states import Search
-from ..chains import ChainBackground, chain_statistics_from, clock_of, stored_form
-from ..dataset import Dataset
+from ..data.dataset import Dataset
+from ..data.sizes import common_size
+from ..data.utterances import singly
 from ..items import Stored, Training
+from ..models.chains import ChainBackground, chain_statistics_from, clock_of, stored_form
+from ..models.training import require_speech
 from ..products import Features
-from ..sizes import common_size
 from ..stage import File, Input, Stage
 from ..text.coverage import Coverage, refuse_gaps, remarks, some_of
 from ..text.label_files import matched, read_labels
@@ -26,8 +28,6 @@ from ..text.model import ChainModel
 from ..text.model_files import read_models
 from ..text.seeding import EvenShares, LabelledShares, first_chain
 from ..text.spelling import Inventory
-from ..training import require_speech
-from ..utterances import singly
 from ..work import Work
 
 SEARCH = Search("forward-backward", beam=500.0)  # 200 loses some best paths in read sentences

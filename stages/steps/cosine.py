@@ -5,11 +5,11 @@ import numpy as np
 from ...cluster.packs import Arrays
 from ...kernels.scoring import unit
 from ..items import Item, Stored, Training
+from ..models.training import require_speech
+from ..models.vectors import InnerProducts
 from ..products import Scorer, Vectors
-from ..sessions import VectorSum, sessions
+from ..sessions.lessons import VectorSum, sessions
 from ..stage import Input, Stage
-from ..training import require_speech
-from ..vectors import InnerProducts
 from ..work import Work
 
 

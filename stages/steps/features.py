@@ -9,10 +9,10 @@ from pydantic import Field, PositiveFloat, model_validator
 from ...cluster.errors import UnusableError
 from ...cluster.packs import Arrays
 from ...kernels.frontend import Analysis, Level, Shaping, SpeechRule, analyse, shape
+from ..data.utterances import singly
 from ..items import Collection, Item
 from ..products import Features, Speech
 from ..stage import Stage
-from ..utterances import singly
 from ..work import Work
 
 FEWEST_FRAMES = 10

@@ -8,10 +8,10 @@ from pydantic import Field, model_validator
 
 from ...cluster.errors import InputError
 from ...kernels.evaluation.fusion import Fusion, fit_fusion, speaker_folds
-from ..dataset import Dataset
+from ..data.dataset import Dataset
+from ..data.utterances import Pairs
 from ..products import Scorer
 from ..stage import File, Input, Stage
-from ..utterances import Pairs
 from ..work import Work
 
 # Tables are imported where they are used, so that a trained system starts without pandas.
@@ -44,7 +44,7 @@ class CrossValidated(Scorer):
         return True
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
-        from ..speakers import find_speakers
+        from ..corpus.speakers import find_speakers
 
         if pairs is not work.data.trials:
             raise InputError(
@@ -119,7 +119,7 @@ class FuseStage(Stage):
 
     def check(self, data: Dataset) -> None:
         if self.development and data.corpus_with_answers:
-            from ..development import read_development
+            from ..data.development import read_development
 
             read_development(self.development, data.corpus_with_answers)
         elif self.weights is None:
@@ -130,7 +130,7 @@ class FuseStage(Stage):
         if self.weights is not None:
             return Fused(systems, Fusion(np.array(self.weights), self.offset), fitted=False)
         if self.development and corpus:
-            from ..development import read_development, speakers_in, work_on
+            from ..data.development import read_development, speakers_in, work_on
 
             development = read_development(self.development, corpus)
             if shared := speakers_in(development) & speakers_in(corpus):

@@ -10,15 +10,15 @@ from pydantic import Field
 from ...cluster.packs import Arrays
 from ...kernels.compensation import ivectors
 from ...kernels.compensation.ivectors import Expectations, Extractor
-from ..adaptation import Evidence
-from ..copies import Copies
 from ..items import Collection, Item, Stored, Training
+from ..models.adaptation import Evidence
+from ..models.searching import Searching
+from ..models.training import require_speech
 from ..products import Background, Vectors, statistics_from
-from ..searching import Searching
-from ..sessions import Lesson, SpeakerSum, learn, remarking, sessions
+from ..sessions.copies import Copies
+from ..sessions.lessons import Lesson, SpeakerSum, learn, remarking, sessions
 from ..stage import Input, Stage
 from ..tasks import add_up
-from ..training import require_speech
 from ..work import Work
 
 BATCH = 128  # utterances whose posterior covariances are in memory at once

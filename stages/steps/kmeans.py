@@ -9,12 +9,12 @@ from ...cluster.packs import Arrays
 from ...kernels.gaussians import floors_for, from_clusters
 from ...kernels.kmeans import kmeans, nearest
 from ...kernels.states import Search
+from ..data.utterances import singly
 from ..items import Item, Stored, Sum, Training, joined
-from ..mixtures import MixtureBackground
+from ..models.mixtures import MixtureBackground
+from ..models.training import require_speech, untrained
 from ..products import Background, Features
 from ..stage import Input, Stage
-from ..training import require_speech, untrained
-from ..utterances import singly
 from ..work import Work
 
 SECONDS_PER_SAMPLE = 0.1  # of audio read for each frame sampled: neighbours are much alike

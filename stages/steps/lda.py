@@ -5,10 +5,10 @@ from pydantic import Field
 
 from ...cluster.packs import Arrays
 from ...kernels.compensation.plda import Lda
-from ..copies import Copies
 from ..items import Item, Stored
 from ..products import Vectors
-from ..sessions import NO_SESSIONS, Lesson, learn, remarking, scatter_of
+from ..sessions.copies import Copies
+from ..sessions.lessons import NO_SESSIONS, Lesson, learn, remarking, scatter_of
 from ..stage import Input, Stage
 from ..work import Work
 

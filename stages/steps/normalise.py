@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from ...cluster.errors import InputError
 from ...cluster.keys import key_of
-from ..dataset import Dataset
+from ..data.dataset import Dataset
+from ..data.utterances import Group, Pairs
 from ..products import Scorer
 from ..stage import Input, Stage
-from ..utterances import Group, Pairs
 from ..work import Work
 
 PAIRS_AT_ONCE = 4_000_000

@@ -7,12 +7,12 @@ from pydantic import Field
 
 from ...cluster.packs import Arrays
 from ...kernels.compensation import nuisance
-from ..copies import Copies
 from ..items import Item, Stored, Training
+from ..models.training import require_speech
 from ..products import Vectors
-from ..sessions import NO_SESSIONS, Lesson, VectorSum, learn, remarking, sessions
+from ..sessions.copies import Copies
+from ..sessions.lessons import NO_SESSIONS, Lesson, VectorSum, learn, remarking, sessions
 from ..stage import Input, Stage
-from ..training import require_speech
 from ..work import Work
 
 LARGEST_SHARE = 0.25  # of a vector's dimensions that may be removed

@@ -7,12 +7,12 @@ from pydantic import Field
 
 from ...cluster.packs import Arrays
 from ...kernels.compensation.plda import Plda
-from ..copies import Copies
 from ..items import Item, Stored
+from ..models.vectors import InnerProducts
 from ..products import Scorer, Vectors
-from ..sessions import NO_SESSIONS, Lesson, learn, remarking, scatter_of
+from ..sessions.copies import Copies
+from ..sessions.lessons import NO_SESSIONS, Lesson, learn, remarking, scatter_of
 from ..stage import Input, Stage
-from ..vectors import InnerProducts
 from ..work import Work
 from .cosine import UnitVectors
 

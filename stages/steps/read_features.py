@@ -9,10 +9,10 @@ from ...cluster.errors import InputError, UnusableError
 from ...cluster.packs import Arrays
 from ...kernels.frontend import Shaping
 from ...kernels.frontend.shaping import LARGEST_FEATURE
+from ..data.sizes import common_size
 from ..formats.ready_made import read_frames
 from ..items import Collection, Item
 from ..products import Features
-from ..sizes import common_size
 from ..stage import Stage
 from ..work import Work
 from .features import Frames

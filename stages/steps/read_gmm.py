@@ -2,14 +2,14 @@
 
 from ...cluster.packs import Arrays
 from ...kernels.states import Search, States
-from ..dataset import Dataset
+from ..data.dataset import Dataset
+from ..data.sizes import require_size
 from ..formats.kaldi_gmm import read_gmm
 from ..items import Training
-from ..mixtures import MixtureBackground
+from ..models.mixtures import MixtureBackground
+from ..models.training import untrained
 from ..products import Background, Features
-from ..sizes import require_size
 from ..stage import File, Input, Stage
-from ..training import untrained
 from ..work import Work
 
 

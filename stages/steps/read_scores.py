@@ -3,11 +3,11 @@
 import numpy as np
 
 from ...cluster.errors import InputError
-from ..dataset import Dataset
+from ..corpus.score_lists import read_scores
+from ..data.dataset import Dataset
+from ..data.utterances import Pairs
 from ..products import Scorer
-from ..score_lists import read_scores
 from ..stage import File, Stage
-from ..utterances import Pairs
 from ..work import Work
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from ...cluster.errors import InputError, UnusableError
 from ...cluster.keys import key_of
 from ...cluster.packs import Arrays
-from ..dataset import Dataset
+from ..data.dataset import Dataset
+from ..data.sizes import common_size
 from ..formats.ready_made import is_place, read_frames, read_vectors
 from ..items import Item
 from ..products import Vectors
-from ..sizes import common_size
 from ..stage import File, Stage
 from ..work import Work
 

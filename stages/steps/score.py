@@ -11,13 +11,13 @@ from pydantic import Field, PositiveFloat
 from ...cluster.errors import InputError
 from ...kernels.mixture import TopScorer
 from ...kernels.states import Search, States
-from ..adaptation import Speakers
 from ..items import Collection, Item
-from ..mixtures import MixtureBackground
+from ..models.adaptation import Speakers
+from ..models.mixtures import MixtureBackground
+from ..models.searching import Searching
+from ..models.vectors import EvidenceVectors, InnerProducts, ModelVectors, Supervectors
 from ..products import Background, Decoder, Features, Scorer, Speech, TiledScorer
-from ..searching import Searching
 from ..stage import Input, Stage
-from ..vectors import EvidenceVectors, InnerProducts, ModelVectors, Supervectors
 from ..work import Work
 
 Decoded = list[tuple[Speech, float]]  # a test's utterances, with the background's log likelihood

@@ -8,11 +8,11 @@ from ...cluster.packs import Arrays
 from ...kernels.estimation import split_heaviest
 from ...kernels.gaussians import ALL_COMPONENTS, GAUSSIAN
 from ..items import Training
-from ..mixtures import MixtureBackground
+from ..models.mixtures import MixtureBackground
+from ..models.searching import Searching
+from ..models.training import Flooring, Pass, after, expected_usage, remark_on_floors
 from ..products import Background, Features, arrays_of
-from ..searching import Searching
 from ..stage import Input, Stage
-from ..training import Flooring, Pass, after, expected_usage, remark_on_floors
 from ..work import Work
 from .kmeans import one_gaussian
 

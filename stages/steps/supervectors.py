@@ -6,12 +6,12 @@ from pydantic import PositiveFloat
 
 from ...cluster.packs import Arrays
 from ...kernels.scoring import even_supervector
-from ..adaptation import Evidence
 from ..items import Item
+from ..models.adaptation import Evidence
+from ..models.searching import Searching
+from ..models.vectors import Supervectors
 from ..products import Background, Vectors, statistics_from
-from ..searching import Searching
 from ..stage import Input, Stage
-from ..vectors import Supervectors
 from ..work import Work
 
 

@@ -8,13 +8,13 @@ from pydantic import Field, PositiveFloat
 
 from ...cluster.packs import Arrays
 from ...kernels.estimation import Parameter, with_max_duration
+from ..data.sizes import require_size
 from ..items import Training
-from ..mixtures import MixtureBackground
+from ..models.mixtures import MixtureBackground
+from ..models.searching import Searching
+from ..models.training import Flooring, Pass, after, remark_on_floors, untrained
 from ..products import Background, Features
-from ..searching import Searching
-from ..sizes import require_size
 from ..stage import Input, Settings, Stage
-from ..training import Flooring, Pass, after, remark_on_floors, untrained
 from ..work import Work
 
 

@@ -9,14 +9,14 @@ from ...cluster.errors import InputError
 from ...cluster.packs import Arrays
 from ...kernels.chain.states import DurationModel, reestimate, with_gaussians, with_segments
 from ...kernels.estimation import Floors
-from ..chains import Alignments, ChainBackground, chain_statistics_from, stored_form
+from ..data.utterances import singly
 from ..items import Training
+from ..models.chains import Alignments, ChainBackground, chain_statistics_from, stored_form
+from ..models.searching import Searching
+from ..models.training import Flooring, Pass, after, remark_on_floors
 from ..products import arrays_of
-from ..searching import Searching
 from ..stage import Input, Stage
 from ..text.model import ChainModel
-from ..training import Flooring, Pass, after, remark_on_floors
-from ..utterances import singly
 from ..work import Work
 from .train import Phase
 

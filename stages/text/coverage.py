@@ -7,7 +7,7 @@ from functools import cache
 from typing import Self
 
 from ...cluster.errors import InputError
-from ..utterances import Utterance
+from ..data.utterances import Utterance
 from .lexicon import Lexicon
 
 WORDS_LISTED = 20

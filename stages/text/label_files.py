@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from ...cluster.errors import InputError
-from ..dataset import Dataset
+from ..data.dataset import Dataset
 from ..formats.files import opened
 from .coverage import some_of
 from .labels import Interval, parse_labels

@@ -3,7 +3,7 @@ from daemons import Daemons
 from jobs import Job, Namespace
 from runs import SMALL, run_inline
 
-from segvox.stages.synthetic import write_corpus
+from segvox.stages.corpus.synthetic import write_corpus
 
 
 @pytest.fixture(scope="session")

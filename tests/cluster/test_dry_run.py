@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from runs import SMALL, command, computed, run_inline
 
-from segvox.pipeline import runner
-from segvox.pipeline.catalogue import recipe_names
-from segvox.pipeline.dry_run import plan
-from segvox.pipeline.job import Job
-from segvox.stages import planning
+from segvox.pipeline.graph.catalogue import recipe_names
+from segvox.pipeline.running import runner
+from segvox.pipeline.running.dry_run import plan
+from segvox.pipeline.running.job import Job
+from segvox.stages.planning import dry_work as planning
 from segvox.stages.work import LONGEST_BLOCK, in_blocks
 
 

@@ -13,8 +13,8 @@ from segvox.cluster import journal
 from segvox.cluster.errors import InputError
 from segvox.cluster.packs import Entry
 from segvox.cluster.store import Store
-from segvox.pipeline.amounts import as_bytes
-from segvox.pipeline.housekeeping import clean_store, status_of
+from segvox.pipeline.results.housekeeping import clean_store, status_of
+from segvox.pipeline.running.amounts import as_bytes
 
 OTHER = "ubm.max_duration=2"
 SHELF = f"thing-{'0' * 24}"

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from segvox.cluster.store import Store
-from segvox.pipeline.housekeeping import status_of
+from segvox.pipeline.results.housekeeping import status_of
 
 FORMAT_1 = Path(__file__).parent / "stores" / "format-1.zarr"  # a GMM of two states, on four voices
 

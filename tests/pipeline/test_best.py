@@ -6,8 +6,8 @@ from runs import command, computed, copy_of, read_rows, run_inline, write_rows
 
 from segvox.kernels.channels import Channel
 from segvox.kernels.evaluation.metrics import ErrorCurve, cllr
-from segvox.stages.synthetic import write_corpus
-from segvox.stages.utterances import Pairs
+from segvox.stages.corpus.synthetic import write_corpus
+from segvox.stages.data.utterances import Pairs
 
 VIEWS = ("lpcc", "low", "mfcc")
 SMALL = [f"{view}-{each}" for view in VIEWS for each in ("seed.states=16", "voice.directions=10")]
@@ -100,7 +100,7 @@ def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(
         return record(channel, samples, rng) * (channel.codec is not None)
 
     monkeypatch.setattr(Channel, "record", sometimes_silent)
-    monkeypatch.setattr("segvox.stages.calibration.SHORTEST_TEST", 0.5)
+    monkeypatch.setattr("segvox.stages.sessions.calibration.SHORTEST_TEST", 0.5)
     corpus = edited(small_corpus, tmp_path, "utterances.tsv", heard_once)
     runner = run_inline("best", corpus, tmp_path / "run", *SMALL).runner
     assert any(channel.codec is None for channel in made)

@@ -3,7 +3,7 @@
 import io
 import time
 
-from segvox.pipeline import display
+from segvox.pipeline.running import display
 from segvox.stages.progress import Progress
 
 

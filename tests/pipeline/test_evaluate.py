@@ -6,14 +6,14 @@ from typer.testing import CliRunner
 
 from segvox.cluster.errors import InputError
 from segvox.kernels.evaluation.metrics import ErrorCurve
-from segvox.pipeline.assessment import assess
 from segvox.pipeline.cli import app
-from segvox.pipeline.costs import parse_costs
 from segvox.pipeline.outside import evaluate, system_names
-from segvox.pipeline.summary import summary
+from segvox.pipeline.results.assessment import assess
+from segvox.pipeline.results.costs import parse_costs
+from segvox.pipeline.results.summary import summary
 from segvox.stages.corpus import read_corpus, read_trials, write_table
-from segvox.stages.score_lists import read_scores
-from segvox.stages.speakers import find_speakers
+from segvox.stages.corpus.score_lists import read_scores
+from segvox.stages.corpus.speakers import find_speakers
 
 
 def listed(file, *lines):

@@ -6,7 +6,7 @@ import soundfile
 from runs import SMALL, copy_of, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
-from segvox.pipeline.arrays import as_xarray
+from segvox.pipeline.results.arrays import as_xarray
 from segvox.stages.items import Desk, Item
 
 EVERY_METHOD = """

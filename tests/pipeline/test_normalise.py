@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from segvox.stages.dataset import Dataset
+from segvox.stages.data.dataset import Dataset
+from segvox.stages.data.utterances import Pairs, Utterance
 from segvox.stages.products import Scorer
 from segvox.stages.steps.normalise import NormaliseStage
-from segvox.stages.utterances import Pairs, Utterance
 
 TABLE = np.random.default_rng(0).normal(size=(40, 40))
 MODELS, TESTS, COHORT = np.arange(3), np.arange(3, 8), np.arange(10, 40)

@@ -8,13 +8,13 @@ from typer.testing import CliRunner
 
 from segvox.cluster.errors import InputError
 from segvox.pipeline.cli import app
-from segvox.pipeline.exporting import nist_results
+from segvox.pipeline.results.exporting import nist_results
 from segvox.stages.corpus import read_corpus
+from segvox.stages.data.utterances import singly
 from segvox.stages.formats.htk import HtkFeatures, read_htk, write_htk
 from segvox.stages.formats.kaldi import read_ark, read_scp, write_ark
 from segvox.stages.formats.ready_made import read_vectors
 from segvox.stages.products import Speech
-from segvox.stages.utterances import singly
 
 GMM = """
 extends: gmm

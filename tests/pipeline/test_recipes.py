@@ -1,9 +1,9 @@
 import pytest
 
 from segvox.cluster.errors import InputError
-from segvox.pipeline.catalogue import recipe_file, recipe_names
-from segvox.pipeline.job import Job
-from segvox.pipeline.outputs import recipe_text
+from segvox.pipeline.graph.catalogue import recipe_file, recipe_names
+from segvox.pipeline.results.outputs import recipe_text
+from segvox.pipeline.running.job import Job
 
 RECIPE = """\
 stages:

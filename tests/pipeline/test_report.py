@@ -7,13 +7,13 @@ import pytest
 from browser import faults_in_browser
 from trial_lists import all_against_all, scores_of
 
-from segvox.pipeline.assessment import assess
 from segvox.pipeline.report import read_figures
 from segvox.pipeline.report.error_figures import Variant
 from segvox.pipeline.report.figure import Axis, Figure, Mark, linear_axis
 from segvox.pipeline.report.page import Listing, Section, write_report
 from segvox.pipeline.report.score_sections import score_sections, worst_section
 from segvox.pipeline.report.svg import render
+from segvox.pipeline.results.assessment import assess
 
 HOSTILE = "<script>alert(1)</script>&$\\x$/../"
 normal = NormalDist()

@@ -11,7 +11,7 @@ import xarray as xr
 from runs import SMALL, computed, copy_of, read_rows, run_inline, write_rows
 
 from segvox.cluster.errors import InputError
-from segvox.stages.utterances import Utterance
+from segvox.stages.data.utterances import Utterance
 
 SYSTEMS = {"ratio", "cosine", "ratio-t", "cosine-t"}
 PLUGIN = """

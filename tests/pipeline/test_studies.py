@@ -5,7 +5,7 @@ import pytest
 from runs import run_inline
 
 from segvox.kernels.evaluation.analyses import mean_duration
-from segvox.pipeline.catalogue import recipe_names
+from segvox.pipeline.graph.catalogue import recipe_names
 from segvox.pipeline.report import read_figures
 
 FEW = ["seed.states=12"]

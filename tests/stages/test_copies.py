@@ -6,8 +6,8 @@ import pytest
 import soundfile
 
 from segvox.kernels.channels import Augmentation
-from segvox.stages.copies import Copies, Rerecording
-from segvox.stages.utterances import Utterance
+from segvox.stages.data.utterances import Utterance
+from segvox.stages.sessions.copies import Copies, Rerecording
 
 RATE = 8000
 NOTHING = Augmentation(tone=False, echo=False, noise=False, codec=False)

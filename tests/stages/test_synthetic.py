@@ -8,7 +8,7 @@ from segvox.cluster.errors import InputError
 from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
 from segvox.kernels.voices import DIGITS, RATE, Voice, say
 from segvox.stages.corpus import read_corpus
-from segvox.stages.synthetic import write_corpus
+from segvox.stages.corpus.synthetic import write_corpus
 
 
 def table(folder, name):

@@ -12,7 +12,7 @@ import soundfile
 from runs import read_rows, run_inline
 
 from segvox.pipeline.system import System
-from segvox.stages.synthetic import write_corpus
+from segvox.stages.corpus.synthetic import write_corpus
 
 RECIPES = {
     "segments": """

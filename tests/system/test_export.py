@@ -10,9 +10,9 @@ from runs import SMALL, command, copy_of, read_rows, run_inline, write_rows
 
 from segvox.cluster import keys
 from segvox.cluster.errors import InputError
-from segvox.pipeline.catalogue import recipe_names
-from segvox.pipeline.recipe import read_recipe
-from segvox.pipeline.reopening import reopen
+from segvox.pipeline.graph.catalogue import recipe_names
+from segvox.pipeline.graph.recipe import read_recipe
+from segvox.pipeline.running.reopening import reopen
 from segvox.pipeline.system import System
 from segvox.stages.steps import features
 

@@ -1,0 +1,62 @@
+"""The reference of stages and their settings, written from the settings' own declarations."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from ...stages.models.searching import Searching
+from ...stages.models.training import Flooring
+from ...stages.stage import Settings, built_in, built_in_names
+
+SHARED: dict[str, type[Settings]] = {"search": Searching, "floors": Flooring}
+HEADING = """# Stages and their settings
+
+`segvox stages` prints this page, and `segvox stages NAME` one part of it. [Recipes](recipes.md)
+says how stages are put together. A setting without a default must be given.
+"""
+
+
+def reference_page() -> str:
+    stages = [section(name, built_in(name), brief=True) for name in built_in_names()]
+    return "\n".join([HEADING, *stages, *(section(name, kind) for name, kind in SHARED.items())])
+
+
+def section(name: str, kind: type[Settings], *, brief: bool = False) -> str:
+    """If `brief`, the settings that many stages share are named and not listed."""
+    kind.model_rebuild()
+    shared = {title: each for title, each in SHARED.items() if brief and issubclass(kind, each)}
+    inherited = {setting for each in shared.values() for setting in each.model_fields}
+    lines = [f"## {name}", "", _one_line(kind.__doc__), ""]
+    lines += ["| setting | default | meaning |", "|---|---|---|"]
+    lines += [_row(n, field) for n, field in kind.model_fields.items() if n not in inherited]
+    if shared:
+        links = " and ".join(f"[{title}](#{title})" for title in shared)
+        lines += ["", f"It also has the settings of {links}."]
+    return "\n".join(lines) + "\n"
+
+
+def _row(name: str, field: FieldInfo) -> str:
+    default = "" if field.is_required() else f"`{_as_yaml(field.default)}`"
+    meaning = _one_line(field.description)
+    if (choices := [*_choices(field.annotation)]) and not all(f"`{c}`" in meaning for c in choices):
+        meaning += f" ({', '.join(f'`{choice}`' for choice in choices)})"
+    return f"| `{name}` | {default} | {meaning} |"
+
+
+def _choices(annotation: Any) -> Iterator[str]:
+    if get_origin(annotation) is Literal:
+        yield from get_args(annotation)
+    else:
+        for part in get_args(annotation):
+            yield from _choices(part)
+
+
+def _as_yaml(value: Any) -> str:
+    return json.dumps(to_jsonable_python(value)).replace('"', "")
+
+
+def _one_line(text: str | None) -> str:
+    return " ".join((text or "").split()).replace("|", r"\|")

@@ -1,0 +1,204 @@
+"""From systems' scores and the trials' labels to results, intervals and comparisons."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...cluster.errors import InputError
+from ...kernels.evaluation.bootstrap import Replicates, interval, p_value, resample
+from ...kernels.evaluation.metrics import COSTS, Costs, ErrorCurve, actual_dcf, cllr
+from ...stages.corpus import Corpus, write_table
+from ...stages.corpus.speakers import Speakers, find_speakers
+from .subsets import subsets
+
+ALL = "all"
+FEWEST_SPEAKERS = 5  # with target trials; a bootstrap of fewer says nothing
+CURVE_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Result:
+    """A row of results.tsv. NaN stands for what these trials cannot tell."""
+
+    system: str
+    subset: str
+    trials: int
+    unscored: int
+    targets: int = 0  # among the scored trials, as is all that follows
+    nontargets: int = 0
+    speakers: int = 0  # with target trials
+    eer_percent: float = math.nan  # interpolated
+    eer_low: float = math.nan
+    eer_high: float = math.nan
+    eer_rocch_percent: float = math.nan
+    min_dcf: float = math.nan
+    min_dcf_low: float = math.nan
+    min_dcf_high: float = math.nan
+    min_dcf_unnormalised: float = math.nan
+    best_threshold: float = math.nan  # where the cost is least, at the first prior
+    misses_percent: float = math.nan
+    false_alarms_percent: float = math.nan
+    actual_dcf: float = math.nan
+    cllr: float = math.nan
+    min_cllr: float = math.nan
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A row of comparisons.tsv: `system` minus `against`, on the trials that all systems scored."""
+
+    system: str
+    against: str
+    metric: str
+    trials: int
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    differs: bool
+
+
+@dataclass(frozen=True)
+class Assessment:
+    scores: Mapping[str, np.ndarray]
+    trials: pd.DataFrame
+    costs: Costs
+    speakers: Speakers | None  # None if the trials are blind
+    overall: dict[str, Result]  # in the order given
+    splits: list[Result]
+    comparisons: list[Comparison]
+    curves: dict[str, ErrorCurve]  # thinned for drawing; only of systems that have error rates
+
+    @property
+    def ranked(self) -> list[Result]:
+        """The overall results, best first."""
+        return _ranked(self.overall)
+
+
+@dataclass(frozen=True)
+class _Measured:
+    result: Result
+    curve: ErrorCurve | None = None
+    replicates: Replicates | None = None
+
+
+def assess(
+    scores: Mapping[str, np.ndarray],
+    trials: pd.DataFrame,
+    corpus: Corpus | None = None,
+    *,
+    costs: Costs = COSTS["sre08"],
+    by: Sequence[str] | None = None,
+) -> Assessment:
+    """Assesses each system's scores, which are in trial order with NaN for a trial without one.
+
+    `by` names the columns to split results by: see `subsets`.
+    """
+    for name, values in scores.items():
+        if values.shape != (len(trials),) or np.isinf(values).any():
+            raise InputError(f"{name} needs a finite score or NaN for each of {len(trials)} trials")
+    if "target" not in trials:
+        counts = {n: Result(n, ALL, len(s), int(np.isnan(s).sum())) for n, s in scores.items()}
+        return Assessment(scores, trials, costs, None, counts, [], [], {})
+    is_target, speakers = trials["target"].to_numpy(), find_speakers(trials, corpus)
+
+    def measure(subset: str, chosen: np.ndarray | slice) -> dict[str, _Measured]:
+        key = is_target[chosen], speakers.of_trials[:, chosen]
+        return {n: _measure(n, subset, s[chosen], *key, costs) for n, s in scores.items()}
+
+    whole = paired = measure(ALL, slice(None))
+    overall = {name: measured.result for name, measured in whole.items()}
+    curves = {name: measured.curve for name, measured in whole.items() if measured.curve}
+    if len(curves) > 1 and any(overall[name].unscored for name in curves):
+        paired = measure(ALL, ~np.any([np.isnan(scores[name]) for name in curves], axis=0))
+    comparisons = list(_compare([paired[result.system] for result in _ranked(overall)]))
+    splits = [
+        measured.result
+        for subset, positions in subsets(trials, corpus, by)
+        for measured in measure(subset, positions).values()
+    ]
+    return Assessment(scores, trials, costs, speakers, overall, splits, comparisons, curves)
+
+
+def write_assessment(assessment: Assessment, folder: Path) -> None:
+    """Writes results.tsv, and comparisons.tsv if there is anything to compare."""
+    results = [*assessment.overall.values(), *assessment.splits]
+    columns = [field.name for field in fields(Result)]
+    frame = pd.DataFrame(map(vars, results), columns=columns)
+    write_table(folder / "results.tsv", frame)
+    if assessment.comparisons:
+        frame = pd.DataFrame(map(vars, assessment.comparisons))
+        write_table(folder / "comparisons.tsv", frame, float_format="%.6g")
+    else:
+        (folder / "comparisons.tsv").unlink(missing_ok=True)
+
+
+def _measure(
+    system: str,
+    subset: str,
+    scores: np.ndarray,
+    is_target: np.ndarray,
+    speakers: np.ndarray,
+    costs: Costs,
+) -> _Measured:
+    counts = [len(scores), int(np.count_nonzero(unscored := np.isnan(scores)))]
+    if unscored.any():
+        scores, is_target, speakers = (a[..., ~unscored] for a in (scores, is_target, speakers))
+    targets, nontargets = (scores[own].astype(float, copy=False) for own in (is_target, ~is_target))
+    n_speakers = int(np.count_nonzero(np.bincount(speakers[0][is_target])))
+    counts += [len(targets), len(nontargets), n_speakers]
+    if not (len(targets) and len(nontargets)):
+        return _Measured(Result(system, subset, *counts))
+    curve, replicates = ErrorCurve.of(targets, nontargets), None
+    metrics = _metrics(curve, costs)
+    metrics |= {"actual_dcf": actual_dcf(targets, nontargets, costs)}
+    metrics |= {"cllr": cllr(targets, nontargets)}
+    if n_speakers >= FEWEST_SPEAKERS:
+        replicates = resample(scores, is_target, speakers, curve, costs)
+        metrics["eer_low"], metrics["eer_high"] = interval(100 * replicates.eer)
+        metrics["min_dcf_low"], metrics["min_dcf_high"] = interval(replicates.min_dcf)
+    drawn = curve[curve.spread_points(CURVE_POINTS)]
+    return _Measured(Result(system, subset, *counts, **metrics), drawn, replicates)
+
+
+def _metrics(curve: ErrorCurve, costs: Costs) -> dict[str, float]:
+    hull = curve.hull()
+    best = hull.best_points(costs)
+    misses, false_alarms = hull.miss_rates[best], hull.false_alarm_rates[best]
+    priors = np.array(costs.priors)
+    paid = costs.miss * priors * misses + costs.false_alarm * (1 - priors) * false_alarms
+    return {
+        "eer_percent": 100 * curve.eer(),
+        "eer_rocch_percent": 100 * hull.eer(),
+        "min_dcf": hull.min_dcf(costs),
+        "min_dcf_unnormalised": float(paid.mean()),
+        "best_threshold": float(hull.thresholds[best[0]]),
+        "misses_percent": float(100 * misses[0]),
+        "false_alarms_percent": float(100 * false_alarms[0]),
+        "min_cllr": hull.min_cllr(),
+    }
+
+
+def _compare(ranked: Sequence[_Measured]) -> Iterator[Comparison]:
+    usable = [(each.result, each.replicates) for each in ranked if each.replicates]
+    for (better, its), (worse, own) in combinations(usable, 2):
+        for metric, draws in (
+            ("eer_percent", 100 * (own.eer - its.eer)),
+            ("min_dcf", own.min_dcf - its.min_dcf),
+        ):
+            difference, chance = getattr(worse, metric) - getattr(better, metric), p_value(draws)
+            pair = worse.system, better.system, metric, worse.trials
+            yield Comparison(*pair, difference, *interval(draws), chance, chance < 0.05)
+
+
+def _ranked(results: Mapping[str, Result]) -> list[Result]:
+    def badness(result: Result) -> tuple[float, float]:
+        measured = not math.isnan(result.eer_percent)
+        return (result.eer_percent, result.min_dcf) if measured else (math.inf, math.inf)
+
+    return sorted(results.values(), key=badness)

@@ -1,0 +1,139 @@
+"""A run's scores, features and GMM, in the formats of other toolkits."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
+
+import numpy as np
+
+from ...cluster.errors import InputError
+from ...stages.corpus import Corpus, read_corpus
+from ...stages.corpus.score_lists import read_scores
+from ...stages.corpus.speakers import column_of
+from ...stages.data.utterances import Utterance, singly
+from ...stages.formats.files import created
+from ...stages.formats.htk import HtkFeatures, write_htk
+from ...stages.formats.kaldi import write_ark
+from ...stages.formats.scores import Result
+from ...stages.items import Collection
+from ...stages.models.chains import Alignments, ChainBackground, clock_of
+from ...stages.products import Features
+from ...stages.text.alignment import Alignment, textgrid
+from ..graph.recipe import suggestion
+from .folder import RunFolder
+
+if TYPE_CHECKING:
+    from ..running.runner import Runner
+
+Product = TypeVar("Product")
+
+UTTERANCES_AT_ONCE = 16
+
+
+def find_product(runner: "Runner", kind: type[Product], name: str | None) -> tuple[str, Product]:
+    """The named stage and what it made. By default, the one of its kind nearest to the result."""
+    nodes, order = runner.graph.nodes, [runner.graph.result]
+    for node in order:
+        order += [source for source in nodes[node].inputs.values() if source not in order]
+    made = {each: runner.products[each] for each in [*order, *nodes]}
+    suited = {each: product for each, product in made.items() if isinstance(product, kind)}
+    if not suited:
+        raise InputError("the run has no stage that makes this. Name another run.")
+    if (name := name or next(iter(suited))) not in suited:
+        raise InputError(f"--stage {name} makes no such thing. {suggestion(name, suited)}")
+    return name, suited[name]
+
+
+def scored_trials(
+    run: Path, system: str | None, unscored: float | None
+) -> tuple[Corpus, np.ndarray]:
+    """The run's corpus, and a score for every one of its trials."""
+    about = RunFolder(run).manifest()
+    files = {Path(file).stem: file for file in about["files"] if file.startswith("scores/")}
+    if system and system not in files:
+        raise InputError(f"{run} has no system {system}. {suggestion(system, files)}")
+    if not (file := run / (files[system] if system else "scores.tsv")).exists():
+        raise InputError(f"{run} has no scores yet. Finish the run first.")
+    corpus = read_corpus(about["corpus"])
+    scores = read_scores(file, corpus.trials)
+    if (missing := np.isnan(scores)).any() and unscored is None:
+        raise InputError(
+            f"{file} has no score for {missing.sum():,} of the trials, and these formats need one "
+            "for each. Say which to give them, such as --unscored -99."
+        )
+    return corpus, np.where(missing, unscored or 0.0, scores)
+
+
+def plain_results(corpus: Corpus, scores: np.ndarray) -> Iterator[Result]:
+    return map(Result, corpus.trials["model"], corpus.trials["test"], scores.tolist())
+
+
+def nist_results(corpus: Corpus, scores: np.ndarray, *, with_side: bool) -> Iterator[Result]:
+    """With each model's sex. If the side has a field of its own, it leaves the test's name."""
+    sexes = dict(zip(corpus.models, column_of(corpus, "model", "sex"), strict=True))
+    if unknown := [model for model, sex in sexes.items() if sex not in ("m", "f")]:
+        raise InputError(
+            f"NIST's lines give each model's sex, which is not known for {len(unknown):,}, such "
+            f"as {unknown[0]}. Fill in the `sex` column of their utterances."
+        )
+    channels = corpus.utterances["channel"].to_dict()
+    segments = {}
+    for test, utterances in corpus.tests.items():
+        side = chr(ord("a") + max(channels[utterances[0]], 0))
+        segment = re.sub(f"(?i)(?<=.)[-_:]{re.escape(side)}$", "", test) if with_side else test
+        segments[test] = segment, side
+    for model, test, score, *_ in plain_results(corpus, scores):
+        yield Result(model, segments[test][0], score, sexes[model], segments[test][1])
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    with created(path) as file:
+        file.writelines(map(str.encode, lines))
+
+
+def usable_frames(
+    runner: "Runner", stage: str, features: Features
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each utterance's frames, in Kaldi's order of ids."""
+    return ((each.name, speech.frames) for each, speech in _usable(runner, stage, features))
+
+
+def _usable(
+    runner: "Runner", stage: str, collection: Collection[Product]
+) -> Iterator[tuple[Utterance, Product]]:
+    work = runner.work(stage)
+    utterances = sorted(runner.data.utterances, key=lambda each: each.name)
+    for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
+        batch = utterances[first : first + UTTERANCES_AT_ONCE]
+        for utterance, value in zip(batch, work.values(collection, singly(batch)), strict=True):
+            if value:
+                yield utterance, value
+
+
+def write_kaldi_features(folder: Path, frames: Iterable[tuple[str, np.ndarray]]) -> Path:
+    write_ark(folder / "feats.ark", folder / "feats.scp", frames)
+    return folder / "feats.scp"
+
+
+def write_htk_features(folder: Path, frames: Iterable[tuple[str, np.ndarray]], step: float) -> Path:
+    """Also lists the files by id. In a file's name, `/` and the like are written as in URLs."""
+    lines = []
+    for name, values in frames:
+        file = folder.absolute() / f"{quote(name, safe='')}.htk"
+        write_htk(file, HtkFeatures(values, step))
+        lines.append(f"{name} {file}\n")
+    write_lines(folder / "htk.scp", lines)
+    return folder / "htk.scp"
+
+
+def write_textgrids(folder: Path, runner: "Runner", stage: str, background: ChainBackground) -> int:
+    """Returns how many there were. Times count from the start of the utterance's file."""
+    clock, n_written = clock_of(background.features), 0
+    for utterance, arrays in _usable(runner, stage, Alignments(background)):
+        start = utterance.start or 0.0
+        tiers = Alignment.from_arrays(arrays).in_seconds(clock, start, start + utterance.seconds)
+        write_lines(folder / f"{quote(utterance.name, safe='')}.TextGrid", [textgrid(tiers)])
+        n_written += 1
+    return n_written

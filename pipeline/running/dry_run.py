@@ -1,0 +1,79 @@
+"""`--dry-run`: what a run would find in its store, and what it would have to do."""
+
+import shutil
+from dataclasses import astuple, dataclass
+from functools import partial
+from pathlib import Path
+
+from ...cluster.pool import InlinePool
+from ...cluster.shelves import Shelves
+from ...stages.planning.dry_work import Cost, DryStore, DryWork, Ledger, glance
+from ...stages.planning.estimates import RECORD
+from ...stages.progress import Progress
+from ..results.outputs import score_files
+from ..results.summary import as_text
+from .amounts import as_bytes, as_duration
+from .evaluation import SURVEY, checked, prepare, progress_of
+from .job import Job
+
+BYTES_A_SCORE = 14  # in a table, with its tabs
+
+
+@dataclass(frozen=True)
+class Plan:
+    corpus: str  # in words
+    stages: dict[str, Progress]
+    costs: dict[str, Cost]
+    store: str
+    table_bytes: float
+
+
+def plan(job: Job) -> Plan:
+    graph, corpus = checked(job)
+    progress, ledger, store = progress_of(graph), Ledger(), DryStore(job.open_store().url)
+    runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress, glance)
+    ledger.costs[SURVEY] = Cost(bytes=2 * RECORD * progress[SURVEY].computed)
+    runner.make_work = partial(DryWork, ledger)
+    for node in graph.nodes.values():  # in turn, so that shared work counts for the first
+        runner.run_stage(node)
+        runner.scores.clear()
+    data = runner.data
+    audio = as_duration(sum(each.seconds for each in data.utterances))
+    about = f"{len(data.utterances):,} utterances ({audio}) and {len(data.trials):,} trials"
+    if n_bad := len(runner.bad_files()):
+        about += f"; {n_bad:,} of the utterances are known to be unusable"
+    line = BYTES_A_SCORE + sum(len(next(iter(ids), "")) for ids in (corpus.models, corpus.tests))
+    table_bytes = line * len(data.trials) * len(score_files(graph))
+    return Plan(about, progress, ledger.costs, store.url, table_bytes)
+
+
+def plan_as_text(plan: Plan) -> str:
+    counts: dict[str, tuple[float, ...]] = {
+        name: (stage.reused, stage.computed, stage.tasks, *astuple(plan.costs[name]))
+        for name, stage in plan.stages.items()
+    }
+    counts["in all"] = tuple(map(sum, zip(*counts.values(), strict=True)))
+    rows = [["stage", "already there", "to compute", "tasks", "frames to decode", "disk"]]
+    for name, (*numbers, size) in counts.items():
+        rows.append([name, *(f"{number:,.0f}" for number in numbers), as_bytes(size)])
+    remarks = [f"{name}: {text}" for name, each in plan.stages.items() for text in each.remarks]
+    return "\n".join([
+        f"A dry run on {plan.corpus}. Nothing was computed or written.",
+        "",
+        as_text(rows),
+        "",
+        *remarks,
+        _space(plan, counts["in all"][-1]),
+    ])  # fmt: skip
+
+
+def _space(plan: Plan, needed: float) -> str:
+    text = (
+        f"Disk space needed: about {as_bytes(needed)} in {plan.store}, "
+        f"and {as_bytes(plan.table_bytes)} for the tables of scores."
+    )
+    if "://" in plan.store:
+        return text
+    existing = next(each for each in Path(plan.store, "_").parents if each.exists())
+    free = shutil.disk_usage(existing).free
+    return f"{text} {as_bytes(free)} is free{', WHICH IS TOO LITTLE' * (free < needed)}."

@@ -1,0 +1,77 @@
+"""What a run is asked to do, and the checks that come before any work."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from traceback import extract_tb
+
+from ...cluster import plugins
+from ...cluster.errors import InputError
+from ...cluster.journal import OWN_FOLDER
+from ...cluster.store import Store
+from ...cluster.urls import redact
+from ...stages.products import DIMENSIONS
+from ...stages.stage import Stage, stages_in
+from ..graph.nodes import Graph, build_graph
+from ..graph.recipe import read_recipe
+
+STORE = "store.zarr"
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: str  # a file or a built-in name
+    corpus: str
+    out: Path
+    assignments: Sequence[str] = ()  # STAGE.SETTING=VALUE
+    plugins: Sequence[str] = ()
+    store: str | None = None
+    skip_bad_files: bool = False
+
+    def __post_init__(self) -> None:
+        for url in (self.corpus, self.store or ""):
+            if redact(url) != url:
+                raise InputError(
+                    f"{url} holds credentials, which would be saved with the run. Give them in the "
+                    "environment (AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY) or fsspec's settings."
+                )
+
+    def graph(self) -> Graph:
+        assignments = [*self.assignments, *["bad_files=skip"] * self.skip_bad_files]
+        return build_graph(read_recipe(self.recipe, assignments), load_plugins(self.plugins))
+
+    def open_store(self) -> Store:
+        return Store(absolute(self.store or str(self.out / STORE)), DIMENSIONS)
+
+    @property
+    def name(self) -> str:
+        """What the store's journal calls this run."""
+        holds_store = self.open_store().url == str(self.out.resolve() / STORE)
+        return OWN_FOLDER if holds_store else str(self.out.resolve())
+
+
+def absolute(location: str) -> str:
+    return location if "://" in location else str(Path(location).expanduser().resolve())
+
+
+def load_plugins(files: Sequence[str]) -> dict[str, type[Stage]]:
+    stages = {}
+    for file in files:
+        if not Path(file).is_file():
+            raise InputError(f"--plugin {file}: there is no such file.")
+        try:
+            found = stages_in(plugins.load(file, Path(file).read_bytes()))
+            for kind in found.values():
+                kind.check_definition()
+        except Exception as error:
+            raise InputError(f"--plugin {_blamed(file, error)}") from None
+        if not found:
+            raise InputError(f"--plugin {file} has no stage. Define a subclass of Stage in it.")
+        stages |= found
+    return stages
+
+
+def _blamed(file: str, error: Exception) -> str:
+    lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == file]
+    where = f"{file}, line {lines[-1]}" if lines else file  # a SyntaxError gives its own line
+    return f"{where}: {type(error).__name__}: {error}"

@@ -1,0 +1,46 @@
+"""Where the command line says that a run's tasks should go."""
+
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from ...cluster.errors import InputError
+from ...cluster.local import local_cluster
+from ...cluster.pool import DaskPool
+from ...cluster.remote import Keys, RemotePool, existing_cluster
+
+
+@dataclass(frozen=True)
+class Place:
+    workers: int | None = None
+    scheduler: str | None = None
+    cluster: Path | None = None
+    keys: Keys = Keys()  # noqa: RUF009 (a tuple)
+    wait: float | None = None
+    dashboard: bool = False
+
+    def __post_init__(self) -> None:
+        if sum(each is not None for each in (self.workers, self.scheduler, self.cluster)) > 1:
+            raise InputError("give only one of --workers, --scheduler and --cluster.")
+        if any(self.keys) and not self.scheduler:
+            raise InputError(
+                "the --tls options are for --scheduler. Other clusters make their own."
+            )
+        if self.dashboard and not find_spec("bokeh"):
+            raise InputError("the dashboard needs Bokeh: pip install 'segvox[dashboard]'.")
+
+    @property
+    def is_local(self) -> bool:
+        return self.scheduler is None and self.cluster is None
+
+    def pool(self, out: Path) -> DaskPool:
+        """Nothing starts until it is given a task."""
+        if self.scheduler is not None:
+            return RemotePool(partial(existing_cluster, self.scheduler, self.keys), self.wait)
+        if self.cluster is not None:
+            from ...cluster.launching import Launcher, read_cluster_file
+
+            launcher = Launcher(read_cluster_file(self.cluster), out)
+            return RemotePool(launcher.connect, self.wait, launcher.tend)
+        return DaskPool(partial(local_cluster, self.workers, dashboard=self.dashboard))

@@ -1,0 +1,54 @@
+"""A finished run's stages with what they made, found again in its store."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NoReturn
+
+from threadpoolctl import threadpool_limits
+
+from ...cluster.errors import InputError
+from ...cluster.pool import InlinePool
+from ...cluster.shelves import Shelves
+from ...stages.corpus import Corpus, read_corpus
+from ...stages.items import Training
+from ...stages.work import Work
+from ..results.folder import RECIPE, RunFolder
+from .evaluation import prepare, progress_of
+from .job import Job
+from .runner import Runner
+
+
+class FinishedWork(Work):
+    """Trains and scores nothing: that would give another system than the one that was measured."""
+
+    def __init__(self, out: Path, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._out = out
+
+    def _train(self, training: Training, key: str) -> None:
+        self._refuse()
+
+    def _compare(self, comparison: Any, pairs: Any, keys: Any, blocks: Sequence[Any]) -> None:
+        if blocks:
+            self._refuse()
+
+    def _refuse(self) -> NoReturn:
+        raise InputError(
+            f"the run in {self._out} has no results of `{self.progress.name}` for its corpus as it "
+            "is now: the run did not finish, or its corpus, files or store have changed since. "
+            "Run it again, and then export."
+        )
+
+
+def reopen(out: Path) -> tuple[Runner, Corpus]:
+    about = RunFolder(out).manifest()
+    job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], about["store"])
+    graph, corpus, store = job.graph(), read_corpus(job.corpus), job.open_store()
+    store.create()
+    with threadpool_limits(1):
+        runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress_of(graph))
+        runner.make_work = partial(FinishedWork, out)
+        runner.run()
+    runner.make_work = Work
+    return runner, corpus

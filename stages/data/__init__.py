@@ -1,0 +1,1 @@
+"""The corpus as stages see it: recordings, utterances and pairs to score."""

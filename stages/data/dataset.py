@@ -1,0 +1,136 @@
+"""The corpus as stages see it: the speech to train on and the pairs to score, without answers."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from ...cluster.keys import digest, key_of
+from ..formats.files import opened
+from .survey import Recording
+from .utterances import Group, Pairs, Utterance, group_key
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..corpus import Corpus
+
+Columns = Mapping[str, Mapping[str, str]]  # by column, then by the utterance's name
+
+
+@dataclass(frozen=True)
+class Dataset:
+    speakers: Mapping[str, Group]  # the background, by speaker
+    trials: Pairs
+    columns: Columns = field(default_factory=dict)  # all but the speaker
+    borrowed: bool = False  # whether the background is enrolment speech, and so is no cohort
+    # With the labels: only for development trials, or cross-validation by speaker.
+    corpus_with_answers: "Corpus | None" = None
+
+    @classmethod
+    def of(cls, corpus: "Corpus", recordings: Mapping[str, Recording]) -> Self:
+        table = corpus.utterances.loc[used_names(corpus)]
+        given = (table[name].tolist() for name in ("path", "channel", "start", "end", "text"))
+        utterances = {
+            name: locate(name, path, recordings[path], *rest)
+            for name, path, *rest in zip(table.index.tolist(), *given, strict=True)
+        }
+        speakers: dict[str, list[Utterance]] = {}
+        for name, speaker in sorted(table.speaker[_trains_background(table)].items()):
+            speakers.setdefault(speaker, []).append(utterances[str(name)])
+        models, tests = (
+            [tuple(utterances[name] for name in sorted(names)) for names in side.values()]
+            for side in (corpus.models, corpus.tests)
+        )
+        rows, columns = (corpus.trials[side].cat.codes.to_numpy() for side in ("model", "test"))
+        return cls(
+            {speaker: tuple(speakers[speaker]) for speaker in sorted(speakers)},
+            Pairs(models, tests, rows, columns),
+            {name: table[name] for name in table if name != "speaker"},  # pyright: ignore[reportArgumentType]
+            bool(table.as_background.any()),
+            corpus,
+        )
+
+    @cached_property
+    def background(self) -> list[Utterance]:
+        return [utterance for group in self.speakers.values() for utterance in group]
+
+    @cached_property
+    def utterances(self) -> list[Utterance]:
+        """All that the run uses."""
+        groups = (*self.speakers.values(), *self.trials.models, *self.trials.tests)
+        return [*{each.name: each for group in groups for each in group}.values()]
+
+    def background_speaker(self, group: Group) -> str:
+        """Who speaks, if the group is background speech, or else ""."""
+        return self._speaker_by_utterance.get(group[0].name, "")
+
+    @cached_property
+    def _speaker_by_utterance(self) -> dict[str, str]:
+        return {each.name: speaker for speaker, group in self.speakers.items() for each in group}
+
+    def background_key(self, with_text: bool) -> str:
+        key = self._background_keys[with_text]
+        return key_of(key, self._labels_digest) if with_text and self.label_files else key
+
+    @cached_property
+    def label_files(self) -> dict[str, str]:
+        """The background's files of time labels, by utterance. They count as part of the text."""
+        if "labels" not in self.columns or not self.corpus_with_answers:
+            return {}
+        from ..corpus.locations import resolve
+
+        folder, cells = self.corpus_with_answers.folder, self.columns["labels"]
+        names = (each.name for each in self.background)
+        return {name: resolve(folder, cells[name]) for name in names if cells[name]}
+
+    @cached_property
+    def _labels_digest(self) -> str:
+        digests = {}
+        for path in {*self.label_files.values()}:
+            with opened(path) as file:
+                digests[path] = digest(file.read())
+        return key_of([digests.get(self.label_files.get(u.name, "")) for u in self.background])
+
+    @cached_property
+    def _background_keys(self) -> dict[bool, str]:
+        return {
+            with_text: key_of([group_key(g, with_text=with_text) for g in self.speakers.values()])
+            for with_text in (False, True)
+        }
+
+    def column(self, name: str, group: Sequence[Utterance]) -> str:
+        """The value that a group's utterances share in a column, or "" if they share none."""
+        values = {self.columns.get(name, {}).get(each.name, "") for each in group}
+        return str(values.pop()) if len(values) == 1 else ""
+
+
+def used_names(corpus: "Corpus") -> list[str]:
+    table = corpus.utterances
+    in_trials = (
+        name for side in (corpus.models, corpus.tests) for g in side.values() for name in g
+    )
+    return [*dict.fromkeys([*table.index[_trains_background(table)], *in_trials])]
+
+
+def _trains_background(table: "pd.DataFrame") -> "pd.Series":
+    return (table.role == "background") | table.as_background
+
+
+def locate(
+    name: str,
+    path: str,
+    recording: Recording,
+    channel: int = 0,
+    start: float = math.nan,
+    end: float = math.nan,
+    text: str = "",
+) -> Utterance:
+    """An utterance from a row of the table, where -1 and NaN stand for what is not given."""
+    channel = max(channel, 0)
+    first, last = (None if math.isnan(time) else float(time) for time in (start, end))
+    whole = recording.seconds
+    seconds = max(min(last or whole, whole) - (first or 0.0), 0.0)
+    fingerprint = digest(f"{recording.digest} {channel} {first} {last}".encode())
+    return Utterance(name, fingerprint, path, channel, first, last, seconds, text)

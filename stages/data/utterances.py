@@ -1,0 +1,127 @@
+"""What tasks know of the corpus: where each utterance's audio is, but not who speaks."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from ...cluster.keys import digest, key_of
+
+
+class Effect(Protocol):
+    """Makes another utterance out of one. Its fields go into the fingerprint."""
+
+    def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]: ...
+
+
+class Utterance(NamedTuple):
+    name: str
+    fingerprint: str  # of the file's content, the channel, the span and the effect
+    path: str
+    channel: int = 0
+    start: float | None = None
+    end: float | None = None
+    seconds: float = 0.0
+    text: str = ""
+    effect: Effect | None = None
+
+    def chunks(self, rate: int) -> Iterator[np.ndarray]:
+        from ..audio import read_chunks
+
+        span = {"start": self.start, "end": self.end}
+        chunks = read_chunks(self.path, rate=rate, channel=self.channel, **span)
+        return self.effect(chunks, rate) if self.effect else chunks
+
+    def altered(self, effect: Effect) -> Self:
+        return self._replace(effect=effect, fingerprint=key_of(self.fingerprint, effect))
+
+
+Group = tuple[Utterance, ...]  # what a model is made from, or what one test holds
+
+
+def group_key(group: Sequence[Utterance], *, with_text: bool) -> str:
+    """Names are left out: the same audio has the same results in any corpus."""
+    if with_text:
+        return digest("\0".join(f"{each.fingerprint} {each.text}" for each in group).encode())
+    if len(group) == 1:
+        return group[0].fingerprint
+    return digest(" ".join(each.fingerprint for each in group).encode())
+
+
+def singly(utterances: Sequence[Utterance]) -> list[Group]:
+    return [(utterance,) for utterance in utterances]
+
+
+def in_reading_order(groups: Sequence[Group]) -> list[int]:
+    """Their indices by file and time. Results are packed so, and are best read so too."""
+    by_time = np.argsort([group[0].start or 0.0 for group in groups], kind="stable").tolist()
+    return sorted(by_time, key=[group[0].path for group in groups].__getitem__)
+
+
+class Pairs:
+    """What is to be scored: `models[rows[i]]` on `tests[columns[i]]`."""
+
+    is_complete = False  # whether each test meets all the models, in their order
+
+    def __init__(
+        self, models: Sequence[Group], tests: Sequence[Group], rows: np.ndarray, columns: np.ndarray
+    ) -> None:
+        self.models, self.tests, self.rows, self.columns = models, tests, rows, columns
+        self._keys: dict[bool, list[str]] = {}
+
+    @classmethod
+    def every(cls, models: Sequence[Group], tests: Sequence[Group]) -> Self:
+        """All pairs, so that their scores reshape to (tests, models)."""
+        rows = np.tile(np.arange(len(models), dtype=np.int32), len(tests))
+        columns = np.repeat(np.arange(len(tests), dtype=np.int32), len(models))
+        pairs = cls(models, tests, rows, columns)
+        pairs.is_complete = True
+        return pairs
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many pairs each test is in."""
+        if self.is_complete:
+            return np.full(len(self.tests), len(self.models))
+        return np.bincount(self.columns, minlength=len(self.tests))
+
+    @cached_property
+    def by_test(self) -> list[np.ndarray]:
+        """The indices of each test's pairs."""
+        order = np.arange(len(self))
+        if not self.is_complete:  # a stable argsort, several times as fast
+            order = np.sort(self.columns.astype(np.int64) << 32 | order) & 0xFFFF_FFFF
+        return [order[start:end] for start, end in pairwise([0, *np.cumsum(self.counts).tolist()])]
+
+    @cached_property
+    def test_order(self) -> list[int]:
+        return in_reading_order(self.tests)
+
+    def rows_of(self, columns: Sequence[int]) -> np.ndarray:
+        """The models of these tests' pairs, test after test."""
+        return self.rows[np.concatenate([self.by_test[column] for column in columns])]
+
+    def models_of(self, columns: Sequence[int]) -> np.ndarray:
+        """The models that any of these tests meet."""
+        if self.is_complete or not columns:
+            return np.arange(len(self.models) if columns else 0)
+        return np.flatnonzero(np.bincount(self.rows_of(columns)))
+
+    def keys(self, *, with_text: bool) -> list[str]:
+        """One for each test, which stands for it and the models that it meets."""
+        if with_text not in self._keys:
+            models = np.array([group_key(each, with_text=with_text) for each in self.models], "S")
+            if self.is_complete:
+                lists = [digest(models.tobytes())] * len(self.tests)
+            else:
+                lists = (digest(models[self.rows[at]].tobytes()) for at in self.by_test)
+            self._keys[with_text] = [
+                digest(f"{group_key(test, with_text=with_text)} {own_models}".encode())
+                for test, own_models in zip(self.tests, lists, strict=True)
+            ]
+        return self._keys[with_text]

@@ -1,0 +1,1 @@
+"""Background and speaker models: training, adapting and comparing them."""

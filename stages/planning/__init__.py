@@ -1,0 +1,1 @@
+"""Telling what a run would cost, without doing it."""

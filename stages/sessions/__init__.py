@@ -1,0 +1,1 @@
+"""Learning from the background's sessions, to compensate and to calibrate."""
