@@ -1,5 +1,7 @@
 """`segvox demo`."""
 
+import atexit
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +22,7 @@ def demo(
     workers: Workers = None,
 ) -> None:
     """Synthesise a small corpus of voices, and run a recipe on it. Nothing is downloaded."""
+    _compile_ahead()
     from ...stages.corpus.synthetic import write_corpus
     from ..running.job import Job
     from ..running.place import Place
@@ -35,3 +38,17 @@ def demo(
     if not (corpus / "trials.tsv").exists():
         write_corpus(corpus)
     run_and_show(job, Place(workers))
+
+
+def _compile_ahead() -> None:
+    import subprocess
+
+    from ...kernels import jit
+
+    if jit.IS_FIRST_USE:
+        print("The first run compiles the kernels, which takes some seconds.", flush=True)
+        compiler = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{jit.__package__}.warming"], stderr=subprocess.DEVNULL
+        )
+        atexit.register(compiler.wait)
+        atexit.register(compiler.kill)

@@ -175,20 +175,8 @@ def _verified(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndar
 
 
 def _linear(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    for piece in pieces:
-        yield piece if header.coding == "pcm" else _expansion(header.coding).take(piece)
+    if header.coding == "pcm":
+        return pieces
+    from ...kernels.companding import expand
 
-
-@cache
-def _expansion(coding: str) -> np.ndarray:
-    """The 16-bit sample of each code byte, by ITU-T G.711."""
-    codes = np.arange(256)
-    if coding == "pculaw":  # mu-law with its bits reversed
-        codes = np.array([int(f"{code:08b}"[::-1], 2) for code in codes])
-    bits = codes ^ (0x55 if coding == "alaw" else 0xFF)
-    exponent, mantissa = (bits >> 4) & 7, bits & 15
-    if coding == "alaw":
-        magnitude = np.where(exponent, (16 * mantissa + 264) << exponent >> 1, 16 * mantissa + 8)
-    else:
-        magnitude = ((8 * mantissa + 132) << exponent) - 132
-    return np.where(codes & 128, magnitude, -magnitude).astype(np.int16)
+    return (expand(piece, header.coding) for piece in pieces)
