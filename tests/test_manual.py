@@ -1,0 +1,208 @@
+"""The manual's links resolve, and its recipes, commands and Python work as they are printed."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from runs import command, read_rows, run_inline
+from typer.main import get_command
+
+from segvox.cluster.launching import read_cluster_file
+from segvox.pipeline.cli import app
+from segvox.pipeline.running.job import Job
+
+ROOT = Path(__file__).parent.parent
+PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+# What examples name and a reader would have. Checking a recipe or a command only looks for them.
+READERS_FILES = [
+    *["exp/diag_ubm/final.dubm", "xvector.scp", "kaldi/scores", "development.tsv"],
+    *["cmudict.dict", "timit.npz", "ca.pem", "client.pem", "client.key"],
+    *["ldc/sre03/doc/KEY", "ldc/sre08/trials/short2-short3.ndx"],
+    *["ldc/sre08/train/male/short2.trn", "ldc/sre08/train/female/short2.trn"],
+]
+
+
+def text_of(page):
+    return PAGES[page].read_text("utf-8")
+
+
+def blocks(page, language):
+    return [code for named, code in FENCED.findall(text_of(page)) if named == language]
+
+
+def commands_in(page):
+    """The arguments of each `segvox` line of a code block, fenced or indented."""
+    indented = re.findall(r"^    (?:.*\\\n)*.*", text_of(page), re.MULTILINE)
+    code = "\n".join([*blocks(page, "sh"), *indented]).replace("\\\n", "")
+    lines = re.findall(r"(?:^ *|\.venv/bin/)segvox (.*)", code, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+def anchors(file):
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", file.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def succeed(*arguments, cwd):
+    ran = command(*arguments, cwd=cwd)
+    assert ran.returncode == 0, ran.stderr
+    return ran.stdout
+
+
+def run_python(page, cwd):
+    (code,) = blocks(page, "python")
+    ran = subprocess.run(
+        [sys.executable, "-c", code], cwd=cwd, capture_output=True, text=True, timeout=300
+    )
+    assert ran.returncode == 0, ran.stderr
+    return ran.stdout
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """The working folder of a reader who has saved the manual's files."""
+    monkeypatch.chdir(tmp_path)
+    for file in map(Path, READERS_FILES):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    Path("clip.py").write_text(blocks("architecture", "python")[0], "utf-8")
+    Path("clip.yaml").write_text(blocks("architecture", "yaml")[0], "utf-8")
+    Path("mine.yaml").write_text(blocks("recipes", "yaml")[0], "utf-8")
+    Path("benchmarks").symlink_to(ROOT / "benchmarks")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_and_anchors_resolve(page):
+    for link in re.findall(r"\]\((?!https?:)(.*?)\)", text_of(page)):
+        path, _, anchor = link.partition("#")
+        target = PAGES[page].parent / path if path else PAGES[page]
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_links_every_page():
+    assert {*re.findall(r"\(docs/(\w+)\.md", text_of("README"))} == {*PAGES} - {"README"}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_source_files_that_a_page_names_exist(page):
+    folders = "benchmarks|cluster|examples|kernels|pipeline|stages|tests"
+    named = {*re.findall(rf"(?<![\w/.-])(?:{folders})/[\w/.-]*[\w/]", text_of(page))}
+    assert not {name for name in named - {"stages/steps/clip.py"} if not (ROOT / name).exists()}
+
+
+def test_the_page_of_settings_is_what_the_command_prints():
+    cure = "segvox stages > docs/stages.md"
+    assert succeed("stages", cwd=ROOT) == text_of("stages"), cure
+
+
+@pytest.mark.parametrize(
+    "words", [words for page in PAGES for words in commands_in(page)], ids=" ".join
+)
+def test_commands_are_accepted(words, desk):
+    chosen, rest = get_command(app), [*words]
+    while hasattr(chosen, "commands"):
+        chosen = chosen.commands[rest.pop(0)]
+    given = chosen.make_context("segvox", rest).params
+    if "recipe" in given:
+        settings, plugins = given["settings"] or (), given.get("plugin") or ()
+        Job(given["recipe"], "corpus", desk, settings, plugins).graph()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(text, id=f"{page}-{number}")
+        for page in PAGES
+        for number, text in enumerate(blocks(page, "yaml"), 1)
+    ],
+)
+def test_yaml_is_accepted_and_recipes_that_need_only_audio_run(text, desk, small_corpus):
+    file = desk / "example.yaml"
+    is_whole = "stages:" in text
+    if not (is_whole or text.startswith("class:")):  # the lines of Liu's prompted systems
+        text = f"extends: study-prompted\nstages:\n{textwrap.indent(text, '  ')}"
+    file.write_text(text, "utf-8")
+    if text.startswith("class:"):
+        read_cluster_file(file)
+        return
+    stages = Job(str(file), "corpus", desk, plugins=["clip.py"]).graph().recipe.stages
+    if is_whole and "do: read_" not in text:
+        fewer = [f"{name}.states=16" for name, settings in stages.items() if "states" in settings]
+        run_inline(file, small_corpus, desk / "out", *fewer, plugins=["clip.py"])
+        assert np.isfinite([float(row["score"]) for row in read_rows("out/scores.tsv")]).all()
+
+
+@pytest.fixture(scope="module")
+def after_the_readme(small_corpus, tmp_path_factory):
+    """A folder in which the README's commands were typed, and what the last one printed."""
+    folder = tmp_path_factory.mktemp("reader")
+    for row in read_rows(small_corpus / "utterances.tsv"):
+        if row["role"] == "background":
+            (speaker := folder / "voices" / row["speaker"]).mkdir(parents=True, exist_ok=True)
+            shutil.copy(small_corpus / row["path"], speaker)
+    for take, name in enumerate(["first-call.wav", "second-call.wav"], 1):
+        shutil.copy(small_corpus / f"audio/t01-s1-{take}.wav", folder / name)
+    typed = [words for words in commands_in("README") if words != ["demo"]]
+    assert [words[0] for words in typed] == ["prepare", "run", "export", "enrol", "verify"]
+    return folder, [succeed(*words, cwd=folder) for words in typed][-1]
+
+
+def test_the_readme_leads_from_recordings_to_a_decision(after_the_readme, small_corpus):
+    folder, answer = after_the_readme
+    # A second of speech and so small a background favour the caller, too weakly for a sure accept.
+    assert re.match(r"\w+ as caller-1.\n.*natural log \+", answer)
+    assert {"scores.tsv", "results.tsv", "report.html"} <= {f.name for f in folder.glob("run/*")}
+    stranger = small_corpus / "audio/t02-s1-1.wav"
+    answer = json.loads(succeed("verify", "system", "caller-1", stranger, "--json", cwd=folder))
+    assert answer["accepted"] is False and answer["log_likelihood_ratio"] < 0
+
+
+@pytest.fixture
+def annas_folder(after_the_readme, small_corpus, tmp_path):
+    """The files that the page on trained systems names, with the README's run as its own."""
+    (tmp_path / "my-run").symlink_to(after_the_readme[0] / "run")
+    (tmp_path / "my-recordings").symlink_to(small_corpus)
+    for name, take in {"monday": "s1-1", "tuesday": "s2-1", "unknown": "s1-2"}.items():
+        shutil.copy(small_corpus / f"audio/t01-{take}.wav", tmp_path / f"{name}.wav")
+    samples, rate = soundfile.read(tmp_path / "unknown.wav")
+    side = np.resize(samples, 60 * rate)
+    soundfile.write(tmp_path / "call.sph", np.stack([0 * side, side], 1), rate, format="NIST")
+    return tmp_path
+
+
+def test_a_trained_system_from_the_command_line(annas_folder):
+    run, *others = commands_in("systems")
+    assert run[:2] == ["run", "best"]
+    printed = {words[0]: succeed(*words, cwd=annas_folder) for words in others}
+    assert "as anna" in printed["verify"] and "anna" in printed["identify"]
+    assert "your own recordings" in printed["calibrate"]
+
+
+def test_a_trained_system_from_python(annas_folder):
+    verified, identified = run_python("systems", annas_folder).splitlines()
+    assert re.match(r"(True|False) -?\d+\.\d+ {'speaker': 'anna'", verified)
+    assert identified in ("anna", "None")
+
+
+def test_a_run_from_python(small_corpus, tmp_path):
+    (tmp_path / "segvox-demo").mkdir()
+    (tmp_path / "segvox-demo/synthetic-corpus").symlink_to(small_corpus)
+    assert re.search(r"max_duration\n1 +\d+\.\d+\n5 +\d+\.\d+", run_python("recipes", tmp_path))
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if blocks(p, "python") and p not in ("systems", "recipes")]
+)
+def test_the_other_python_examples_run(page, after_the_readme):
+    run_python(page, after_the_readme[0])
