@@ -252,11 +252,6 @@ def reduce_max(_: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def reduce_min(_: Any, vector: Any) -> Any:
-    return _reduction(_minimum, vector)
-
-
-@_intrinsic
 def reduce_sum(_: Any, vector: Any) -> Any:
     """The sum of the lanes, always in the same order."""
     return _reduction(ir.IRBuilder.fadd, vector)

@@ -14,7 +14,7 @@ def arithmetic(a, b, out):
     simd.store(out, 0, total)
     simd.store(out, LANES, simd.select(x > y, simd.minimum(x, 0.25), simd.maximum(x, y)))
     below = simd.bits(x <= y)
-    return simd.reduce_max(x), simd.reduce_min(x), simd.reduce_sum(x), below, simd.lowest_bit(below)
+    return simd.reduce_max(x), simd.reduce_sum(x), below, simd.lowest_bit(below)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -22,11 +22,11 @@ def test_operations_agree_with_numpy(dtype):
     a, b = np.random.default_rng(0).normal(size=(2, LANES + 1)).astype(dtype)
     a[0], a[2] = 9, -9
     out = np.empty((2, LANES), dtype)
-    largest, smallest, total, below, first_below = arithmetic(a, b, out)
+    largest, total, below, first_below = arithmetic(a, b, out)
     x, y = a[:-1], b[1:]
     np.testing.assert_allclose(out[0], x * y + 2 - 0.5 * x / y + a[3], atol=1e-4)
     np.testing.assert_array_equal(out[1], np.where(x > y, np.minimum(x, 0.25), y))
-    assert (largest, smallest, total) == (9, -9, pytest.approx(x.sum(), abs=1e-5))
+    assert (largest, total) == (9, pytest.approx(x.sum(), abs=1e-5))
     assert below == sum(1 << int(lane) for lane in np.flatnonzero(x <= y))
     assert first_below == np.argmax(x <= y)
 
