@@ -15,13 +15,17 @@ from .states import States, Statistics, spread_of_durations
 
 def whiten(statistics: Statistics, background: States, *, squares: bool) -> Statistics:
     """The statistics of (y - c0 - u m0) / σ0."""
-    scale = background.variances**-0.5
-    return replace(
-        statistics,
-        sums=(statistics.sums - statistics.frames[:, None] * background.midpoints) * scale,
-        moments=(statistics.moments - statistics.spreads[:, None] * background.slopes) * scale,
-        squares=residuals(statistics, background) * scale**2 if squares else statistics.squares,
-    )
+    deviations = np.sqrt(background.variances)
+    sums = (statistics.sums - statistics.frames[:, None] * background.midpoints) / deviations
+    whitened = replace(statistics, sums=sums)
+    if background.max_duration > 1:
+        moments = statistics.moments - statistics.spreads[:, None] * background.slopes
+        whitened = replace(whitened, moments=moments / deviations)
+    if squares:
+        whitened = replace(
+            whitened, squares=residuals(statistics, background) / background.variances
+        )
+    return whitened
 
 
 def origin(background: States) -> States:
