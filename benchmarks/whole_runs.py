@@ -184,6 +184,7 @@ def time_shapes(source: Path, work: Path) -> None:
     for name, shape in SHAPES.items():
         corpus = write_layout(shape.layout, source, fresh(work / "shape"))
         settings = [word for setting in shape.settings for word in ("--set", setting)]
+        settings.append("--skip-bad-files")  # a random second may be a pause
         ran = call(
             SEGVOX, "run", "sgmm", "--corpus", corpus, *settings, "--out", fresh(work / "out")
         )
