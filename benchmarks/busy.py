@@ -7,6 +7,7 @@ The kernels must be compiled already. NumPy's own loops do not count, nor does h
 
 import atexit
 import importlib
+import multiprocessing
 import os
 import pkgutil
 import sys
@@ -23,7 +24,7 @@ from numba.core.dispatcher import Dispatcher
 import segvox.kernels
 from segvox.pipeline.cli import main
 
-spent: list[float] = []
+spent = multiprocessing.Value("d")  # shared with forked workers
 
 
 def timed(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -32,7 +33,9 @@ def timed(function: Callable[..., Any]) -> Callable[..., Any]:
         began = time.thread_time()
         result = function(*arguments, **options)
         if is_loaded:
-            spent.append(time.thread_time() - began)
+            seconds = time.thread_time() - began
+            with spent.get_lock():
+                spent.value += seconds
         return result
 
     return call
@@ -51,5 +54,5 @@ if __name__ == "__main__":
     time_kernels()
     soundfile.SoundFile._cdata_io = timed(soundfile.SoundFile._cdata_io)
     soxr.ResampleStream.resample_chunk = timed(soxr.ResampleStream.resample_chunk)
-    atexit.register(lambda: print(f"busy {sum(spent):.3f}", flush=True))
+    atexit.register(lambda: print(f"busy {spent.value:.3f}", flush=True))
     main()

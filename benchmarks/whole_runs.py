@@ -18,14 +18,17 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 import timeit
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 import numpy as np
+import psutil
 import yaml
 from shapes import SHAPES, Shape, write_layout
 from threadpoolctl import threadpool_limits
@@ -56,12 +59,28 @@ def call(*command: object, environment: Mapping[str, str] | None = None) -> Call
     began = time.perf_counter()
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([*map(str, command)], text=True, env=variables, **streams) as process:
+        peaks, over = [0], threading.Event()
+        threading.Thread(target=watch_memory, args=(process.pid, peaks, over)).start()
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
+        over.set()
     if status:
         sys.exit(f"{command} failed:\n{printed}")
     cpu_seconds = usage.ru_utime + usage.ru_stime
-    return Call(time.perf_counter() - began, usage.ru_maxrss / 1024, printed, cpu_seconds)
+    return Call(
+        time.perf_counter() - began,
+        max(usage.ru_maxrss / 1024, max(peaks) / 2**20),
+        printed,
+        cpu_seconds,
+    )
+
+
+def watch_memory(pid: int, totals: list[int], over: threading.Event) -> None:
+    """Adds up the resident memory of a process and its workers, so shared pages count again."""
+    while not over.wait(0.25):
+        with suppress(psutil.Error):
+            family = [head := psutil.Process(pid), *head.children()]
+            totals.append(sum(each.memory_info().rss for each in family))
 
 
 def typical(*command: object, repeats: int = 7) -> float:
@@ -117,7 +136,7 @@ def time_recipe(recipe: str, corpus: Path, work: Path, kaldi_seconds: float | No
 
 
 def time_recipes(options: argparse.Namespace, demo: Path) -> None:
-    for corpus in (demo, *options.corpora):
+    for corpus in options.corpora if options.no_demo else (demo, *options.corpora):
         print(f"\n{corpus.name}")
         with_kaldi = options.kaldi and corpus != demo
         kaldi_seconds = time_kaldi(options.kaldi, corpus, options.work) if with_kaldi else None
@@ -202,6 +221,7 @@ def main() -> None:
     parser.add_argument("--kaldi", type=Path, help="the folder of Kaldi's programs")
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--recipes", nargs="+", default=RECIPES)
+    parser.add_argument("--no-demo", action="store_true", help="times recipes on CORPORA alone")
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     options.work = work = options.work / "whole-runs"

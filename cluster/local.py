@@ -1,10 +1,10 @@
-"""The cluster on this machine: threads over kernels that release the GIL."""
+"""The cluster on this machine."""
 
 import datetime
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from distributed import Client, Security
@@ -12,11 +12,12 @@ if TYPE_CHECKING:
 LOOPBACK = "127.0.0.1"
 DASHBOARD_PAGES = ["distributed.http.scheduler.info", "distributed.http.statics"]  # they only show
 
-# Dask shares this process's GIL with the tasks, so what one worker has no use for is turned off.
-WITHOUT_HOUSEKEEPING = {
+SETTINGS = {
+    # The HTTP ports take no keys, so they serve nothing that was not asked for.
+    "distributed.worker.http.routes": [],
+    # Dask shares the cores with the tasks, so what one machine has no use for is turned off.
     "distributed.scheduler.active-memory-manager.start": False,
     "distributed.scheduler.work-stealing": False,
-    "distributed.scheduler.worker-saturation": "inf",
     "distributed.scheduler.worker-ttl": None,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
@@ -26,34 +27,40 @@ WITHOUT_HOUSEKEEPING = {
 
 
 @contextmanager
-def local_cluster(n_workers: int | None, *, dashboard: bool = False) -> Iterator["Client"]:
-    """Whoever reaches a Dask port can run code, so it is on loopback, behind throw-away keys."""
+def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator["Client"]:
+    """Whoever reaches a Dask port can run code, so it is on loopback, behind throw-away keys.
+
+    Its one worker is in this process. With 0 threads there is none, and others are to join.
+    """
     import dask.config
     from dask.system import CPU_COUNT
     from distributed import Client, Scheduler, SpecCluster, Worker
 
-    # The HTTP ports take no keys, so they serve nothing that was not asked for.
-    pages = {
-        "distributed.scheduler.http.routes": [*DASHBOARD_PAGES] if dashboard else [],
-        "distributed.worker.http.routes": [],
-    }
+    pages = {"distributed.scheduler.http.routes": [*DASHBOARD_PAGES] if dashboard else []}
     keys = throw_away_keys()
-    ports = {"host": LOOPBACK, "port": 0, "dashboard_address": f"{LOOPBACK}:0"}
-    node = {**ports, "protocol": "tls", "security": keys}
-    threads = {"nthreads": n_workers or CPU_COUNT, "memory_limit": None, "dashboard": False}
+    worker = {"cls": Worker, "options": worker_options(keys, n_threads or CPU_COUNT)}
     with (
-        dask.config.set(WITHOUT_HOUSEKEEPING | pages),
+        dask.config.set(SETTINGS | pages),
         SpecCluster(
-            scheduler={"cls": Scheduler, "options": {**node, "dashboard": dashboard}},
-            workers={"local": {"cls": Worker, "options": {**node, **threads}}},
+            scheduler={"cls": Scheduler, "options": {**_ports(keys), "dashboard": dashboard}},
+            workers={} if n_threads == 0 else {"local": worker},
             security=keys,
-            silence_logs=logging.CRITICAL,  # pyright: ignore[reportArgumentType]
+            silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         if dashboard:
             logging.getLogger("segvox").info("Dashboard: %s", client.dashboard_link)
         yield client
+
+
+def worker_options(keys: "Security", n_threads: int) -> dict[str, Any]:
+    return {**_ports(keys), "nthreads": n_threads, "memory_limit": None, "dashboard": False}
+
+
+def _ports(keys: "Security") -> dict[str, Any]:
+    addresses = {"host": LOOPBACK, "port": 0, "dashboard_address": f"{LOOPBACK}:0"}
+    return {**addresses, "protocol": "tls", "security": keys}
 
 
 def throw_away_keys() -> "Security":

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 from daemons import PATIENCE, wait_until
 from runs import SMALL
@@ -76,7 +77,10 @@ class Job:
         return {int(file.name) for file in self.gate.iterdir() if file.name.isdigit()}
 
     def wait_for(self, *processes):
-        wait_until(lambda: self.holders() >= {process.pid for process in processes})
+        """Until each process, or a worker that it forked, holds a task."""
+        wait_until(
+            lambda: all(self.holders() & {p.pid for p in family(each)} for each in processes)
+        )
 
     def order(self, code):
         """Has each task that passes the gate run this."""
@@ -89,6 +93,11 @@ class Job:
             for folder in (out or self.out, self._undisturbed)
         )
         return ours == right
+
+
+def family(process):
+    head = psutil.Process(process.pid)
+    return [head, *head.children()]
 
 
 def succeeds(process):

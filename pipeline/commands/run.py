@@ -17,7 +17,7 @@ Settings = Annotated[
     typer.Option("--set", metavar="STAGE.SETTING=VALUE", help="Changes a setting. Repeatable."),
 ]
 Workers = Annotated[
-    int | None, typer.Option(min=1, help="Threads on this machine. By default, one for each core.")
+    int | None, typer.Option(min=1, help="Workers on this machine. By default, one for each core.")
 ]
 
 
@@ -88,7 +88,8 @@ def run_and_show(job: "Job", place: "Place") -> None:
         from ..results.conclusions import closing_table
         from ..running.evaluation import evaluate
 
-        pool = place.pool(job.out)
+        job.graph()  # imports its stages, before any worker is forked
+        pool = place.pool(job.out, owns_process=True)
         try:
             evaluation = evaluate(job, pool)
         finally:

@@ -6,9 +6,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ...cluster.errors import InputError
+from ...cluster.forking import ForkedPool, can_fork
 from ...cluster.local import local_cluster
 from ...cluster.pool import DaskPool
 from ...cluster.remote import Keys, RemotePool, existing_cluster
+from ...kernels.jit import IS_FIRST_USE
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Place:
     def is_local(self) -> bool:
         return self.scheduler is None and self.cluster is None
 
-    def pool(self, out: Path) -> DaskPool:
-        """Nothing starts until it is given a task."""
+    def pool(self, out: Path, *, owns_process: bool = False) -> DaskPool:
+        """No cluster starts until it is given a task."""
         if self.scheduler is not None:
             return RemotePool(partial(existing_cluster, self.scheduler, self.keys), self.wait)
         if self.cluster is not None:
@@ -43,4 +45,7 @@ class Place:
 
             launcher = Launcher(read_cluster_file(self.cluster), out)
             return RemotePool(launcher.connect, self.wait, launcher.tend)
+        # At first use, each process would compile the kernels for itself.
+        if owns_process and can_fork() and self.workers != 1 and not IS_FIRST_USE:
+            return ForkedPool(self.workers, dashboard=self.dashboard)
         return DaskPool(partial(local_cluster, self.workers, dashboard=self.dashboard))

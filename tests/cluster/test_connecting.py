@@ -14,7 +14,7 @@ import pytest
 from daemons import LOOPBACK, PATIENCE, wait_until
 from distributed import Client, Security
 from distributed.utils import key_split
-from jobs import Namespace, succeeds
+from jobs import Namespace, family, succeeds
 
 import segvox.pipeline
 from segvox.cluster import pool, remote
@@ -23,7 +23,7 @@ from segvox.cluster.local import local_cluster
 
 
 def listening(process):
-    connections = psutil.Process(process.pid).net_connections("inet")
+    connections = [found for each in family(process) for found in each.net_connections("inet")]
     return [each.laddr for each in connections if each.status == psutil.CONN_LISTEN]
 
 
@@ -41,7 +41,7 @@ def status_of_page(port, page):
 
 def test_a_default_run_listens_on_loopback_and_refuses_clients_without_its_keys(job, daemons):
     job.hold()
-    run = daemons.segvox(*job.arguments())
+    run = daemons.segvox(*job.arguments("--workers", 2))
     job.wait_for(run)
     addresses = listening(run)
     assert {each.ip for each in addresses} == {LOOPBACK}

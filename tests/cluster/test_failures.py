@@ -2,10 +2,12 @@
 
 import shutil
 import signal
+import sys
 
+import psutil
 import pytest
 from daemons import PATIENCE, Daemons, wait_until
-from jobs import fails, succeeds
+from jobs import fails, family, succeeds
 from runs import command
 
 from segvox.cluster import lookout
@@ -162,6 +164,30 @@ def test_a_signal_stops_a_run_without_waiting_for_its_tasks(job, shared, how, is
     job.release()
     job.run(scheduler=shared.address)
     assert job.scores_are_right()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
+@pytest.mark.parametrize("victim", ["run", "worker"])
+def test_a_local_run_and_its_forked_workers_end_together(job, daemons, victim):
+    job.hold()
+    run = daemons.segvox(*job.arguments("--workers", 2))
+    job.wait_for(run)
+    head, *workers = family(run)
+    assert len(workers) == 2
+    (head if victim == "run" else workers[0]).kill()
+    if victim == "worker":
+        assert "a worker process ended" in fails(run)
+    wait_until(lambda: all(map(has_ended, workers)))
+    job.release()
+    job.run(workers=1)
+    assert job.scores_are_right()
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_two_runs_into_one_folder_take_turns(job, daemons):
