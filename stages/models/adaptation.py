@@ -64,6 +64,7 @@ class Speakers(Collection[Arrays]):
     evidence: Evidence
     update: frozenset[Parameter]
     relevance: float
+    relevance_growth: float
     slope_relevance: float | None
     passes: int
     variance_floor: float
@@ -94,12 +95,13 @@ class Speakers(Collection[Arrays]):
         return model
 
     def _adapt(self, whitened: Statistics) -> Arrays:
+        grown = self.relevance_growth * float(whitened.frames.mean())
         offsets = estimate(
             self._origin,
             whitened,
             self.adapted,
             Floors(variance=self.variance_floor),
-            relevance=self.relevance,
+            relevance=max(self.relevance, grown),
             slope_relevance=self.slope_relevance,
         )
         offsets = self.background.constrained(offsets)

@@ -19,6 +19,8 @@ class AdaptStage(Searching, Stage):
     """What is adapted. A GMM's means are its midpoints."""
     relevance: float = Field(16, ge=0)
     """How many frames the background counts for in each state. 0 is plain re-estimation."""
+    relevance_growth: float = Field(0, ge=0, le=1000)
+    """Raises it, for a long enrolment, to this many times the frames of an average state."""
     slope_relevance: float | None = Field(None, ge=0)
     """The same for slopes, if it differs."""
     passes: int = Field(1, ge=1, le=100)
@@ -33,6 +35,7 @@ class AdaptStage(Searching, Stage):
             evidence,
             frozenset(self.update),
             self.relevance,
+            self.relevance_growth,
             self.slope_relevance,
             self.passes,
             self.variance_floor,

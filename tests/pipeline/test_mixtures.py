@@ -46,7 +46,8 @@ def test_a_gmms_scores_are_those_of_a_textbook_computation(small_corpus, tmp_pat
     for trial in (0, len(trials) - 1):
         enrolment = frames_of(runner, trials.models[trials.rows[trial]])
         shares = softmax(joint(enrolment, ubm.midpoints), axis=1)
-        means = (shares.T @ enrolment + 16 * ubm.midpoints) / (shares.sum(axis=0)[:, None] + 16)
+        r = max(16, 3 * len(enrolment) / ubm.n_states)
+        means = (shares.T @ enrolment + r * ubm.midpoints) / (shares.sum(axis=0)[:, None] + r)
         test = frames_of(runner, trials.tests[trials.columns[trial]])
         speaker, background = joint(test, means), joint(test, ubm.midpoints)
         exact = (logsumexp(speaker, axis=1) - logsumexp(background, axis=1)).mean()
