@@ -69,7 +69,7 @@ def call(*command: object, environment: Mapping[str, str] | None = None) -> Call
     cpu_seconds = usage.ru_utime + usage.ru_stime
     return Call(
         time.perf_counter() - began,
-        max(usage.ru_maxrss / 1024, max(peaks) / 2**20),
+        max(peaks) / 2**20,
         printed,
         cpu_seconds,
     )
