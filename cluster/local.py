@@ -45,7 +45,7 @@ def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator
             scheduler={"cls": Scheduler, "options": {**_ports(keys), "dashboard": dashboard}},
             workers={} if n_threads == 0 else {"local": worker},
             security=keys,
-            silence_logs=logging.CRITICAL,
+            silence_logs=logging.CRITICAL,  # pyright: ignore[reportArgumentType]
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
