@@ -52,12 +52,35 @@ class Heard:
         return is_same and max(starts) < min(end or math.inf for end in ends)
 
 
+@dataclass(frozen=True, eq=False)
+class _Array:
+    """An effect that gives one channel of its own samples, whatever it is applied to."""
+
+    samples: np.ndarray  # (samples, channels)
+    rate: int
+    channel: int
+    span: Span
+
+    def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        return self.read(self.channel, rate)
+
+    def read(self, channels: int | slice, rate: int) -> Iterator[np.ndarray]:
+        samples, (start, end) = self.samples[:, channels], self.span
+        with _explained():
+            return array_chunks(samples, self.rate, rate=rate, start=start, end=end)
+
+
 class InMemory(Utterance):
     """Its `effect` gives the samples."""
 
     def chunks(self, rate: int) -> Iterator[np.ndarray]:
         assert self.effect
         return self.effect(iter(()), rate)
+
+    def channel_chunks(self, rate: int) -> Iterator[np.ndarray]:
+        """All the channels of the span, as (samples, channels)."""
+        assert isinstance(self.effect, _Array)
+        return self.effect.read(slice(None), rate)
 
 
 def located(audio: Audio, reading: Reading, prefix: str) -> list[tuple[Utterance, str]]:
@@ -131,13 +154,8 @@ def _utterance(
     utterance = utterance._replace(text=(text or "").strip())
     if not isinstance(source, np.ndarray):
         return utterance
-    samples = source.reshape(len(source), info.channels)[:, utterance.channel]
-
-    def read(chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
-        with _explained():
-            return array_chunks(samples, info.rate, rate=rate, start=span[0], end=span[1])
-
-    return InMemory(*utterance._replace(effect=read))
+    samples = source.reshape(len(source), info.channels)
+    return InMemory(*utterance._replace(effect=_Array(samples, info.rate, utterance.channel, span)))
 
 
 def _from_zero(channel: int | str | None, info: AudioInfo, path: str) -> int:

@@ -1,11 +1,13 @@
-"""Reads one channel of a recording, or a span of it, at the rate that is wanted."""
+"""Reads a recording, or a span of it, at the rate that is wanted."""
 
+import math
 import tempfile
 import threading
 import weakref
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -16,8 +18,8 @@ from ..formats.ready_made import is_place
 from . import sphere
 from .recording import PIECE_VALUES, AudioInfo, Recording, piece_sizes
 
-DECODED_CHANNELS_KEPT = 8
-DECODED_BYTES_IN_MEMORY = 1 << 24  # 17 minutes of a call; the rest goes to a temporary file
+DECODED_FILES_KEPT = 8
+DECODED_BYTES_IN_MEMORY = 1 << 24  # 8 minutes of a call; the rest goes to a temporary file
 UNREAD_FORMATS = {
     b"ajkg": "shorten without a SPHERE header",
     b"wvpk": "WavPack",
@@ -76,29 +78,44 @@ def read_chunks(
     `start` and `end` are in seconds; an end past the recording's is clipped. Damage raises
     UnusableError, perhaps only after the last chunk, where a checksum is compared.
     """
-    with open_recording(path) as recording:
-        info = recording.info
-        check_channel(info, channel)
-        first, last = _span(info, start, end)
-        if (first, last) == (0, info.samples):
-            pieces = (piece[:, channel] for piece in recording.read_all())
-        elif recording.read_span:
-            pieces = (piece[:, channel] for piece in recording.read_span(first, last))
-        else:
-            if isinstance(decoded := _decoded(path, version_of(path), channel), str):
-                raise UnusableError(decoded)
-            pieces = decoded.read(first, last)
-        yield from _at_rate(pieces, info.rate, rate)
+    return _read(path, channel, rate, start, end)
+
+
+def read_channels(
+    path: str, *, rate: int, start: float | None = None, end: float | None = None
+) -> Iterator[np.ndarray]:
+    """`read_chunks` for all the channels in one pass. The chunks are (samples, channels)."""
+    return _read(path, None, rate, start, end)
 
 
 def array_chunks(
     samples: np.ndarray, own_rate: int, *, rate: int, start: float | None, end: float | None
 ) -> Iterator[np.ndarray]:
-    """`read_chunks` for one channel that is in memory. Raises FormatError for an empty span."""
+    """The same for (samples,) or (samples, channels) in memory. An empty span is a FormatError."""
     first, last = _span(AudioInfo(own_rate, 1, len(samples)), start, end)
     span = samples[first:last]
     pieces = (span[at : at + PIECE_VALUES] for at in range(0, len(span), PIECE_VALUES))
     return _at_rate(pieces, own_rate, rate)
+
+
+def _read(
+    path: str, channel: int | None, rate: int, start: float | None, end: float | None
+) -> Iterator[np.ndarray]:
+    with open_recording(path) as recording:
+        info = recording.info
+        check_channel(info, channel or 0)
+        first, last = _span(info, start, end)
+        if (first, last) == (0, info.samples):
+            pieces = recording.read_all()
+        elif recording.read_span:
+            pieces = recording.read_span(first, last)
+        elif isinstance(decoded := _decoded(path, version_of(path)), str):
+            raise UnusableError(decoded)
+        else:
+            pieces = decoded.read(first, last)
+        if channel is not None:
+            pieces = (piece[:, channel] for piece in pieces)
+        yield from _at_rate(pieces, info.rate, rate)
 
 
 def _at_rate(pieces: Iterator[np.ndarray], own_rate: int, rate: int) -> Iterator[np.ndarray]:
@@ -122,7 +139,7 @@ def _span(info: AudioInfo, start: float | None, end: float | None) -> tuple[int,
 
 
 def _as_float(piece: np.ndarray) -> np.ndarray:
-    chunk = piece.astype(np.float32)
+    chunk = piece.astype(np.float32, order="C")
     if piece.dtype.kind == "i":
         chunk *= 2.0 ** (1 - 8 * piece.itemsize)
     return chunk
@@ -131,43 +148,44 @@ def _as_float(piece: np.ndarray) -> np.ndarray:
 def _resample(chunks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Iterator[np.ndarray]:
     import soxr
 
-    stream = soxr.ResampleStream(old_rate, new_rate, 1)
-    yield from map(stream.resample_chunk, chunks)
-    yield stream.resample_chunk(np.empty(0, np.float32), last=True)
+    first = next(chunks)
+    stream = soxr.ResampleStream(old_rate, new_rate, math.prod(first.shape[1:]))
+    yield from map(stream.resample_chunk, chain([first], chunks))
+    yield stream.resample_chunk(first[:0], last=True)
 
 
-class _DecodedChannel:
-    """A channel of a file that cannot be entered in the middle, decoded once for all its spans.
+class _Decoded:
+    """A file that cannot be entered in the middle, decoded once for all its spans.
 
     So each span is checked by the whole file's checksum, whichever others are read.
     """
 
-    def __init__(self, recording: Recording, channel: int) -> None:
+    def __init__(self, recording: Recording) -> None:
         self._file = tempfile.SpooledTemporaryFile(DECODED_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        self._samples = 0
+        self._samples, self._channels = 0, recording.info.channels
         for piece in recording.read_all():
-            self._file.write(piece[:, channel].tobytes())
+            self._file.write(piece.tobytes())
             self._samples += len(piece)
-            self._dtype = piece.dtype
+            self._frame = np.dtype((piece.dtype, (self._channels,)))
 
     def read(self, first: int, last: int) -> Iterator[np.ndarray]:
         if first >= self._samples:
             raise FormatError(f"the span starts after the last of its {self._samples} samples")
-        for size in piece_sizes(min(last, self._samples) - first, 1):
+        for size in piece_sizes(min(last, self._samples) - first, self._channels):
             with self._lock:
-                self._file.seek(first * self._dtype.itemsize)
-                data = self._file.read(size * self._dtype.itemsize)
+                self._file.seek(first * self._frame.itemsize)
+                data = self._file.read(size * self._frame.itemsize)
             first += size
-            yield np.frombuffer(data, self._dtype)
+            yield np.frombuffer(data, self._frame)
 
 
-@lru_cache(DECODED_CHANNELS_KEPT)
-def _decoded(path: str, version: Hashable, channel: int) -> _DecodedChannel | str:
-    """Or what is wrong with the file, which is not worth finding again for each span."""
+@lru_cache(DECODED_FILES_KEPT)
+def _decoded(path: str, version: Hashable) -> _Decoded | str:
+    """Or what is wrong with the file's content, which is not worth finding again for each span."""
     try:
         with open_recording(path) as recording:
-            return _DecodedChannel(recording, channel)
+            return _Decoded(recording)
     except UnusableError as error:
         return str(error)

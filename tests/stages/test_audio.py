@@ -18,7 +18,8 @@ from audio_files import pcm_sphere, sphere, voice, write_m4a
 
 from segvox.cluster.errors import InputError, UnusableError
 from segvox.kernels import shorten
-from segvox.stages.audio import AudioInfo, probe, read_chunks
+from segvox.pipeline.system.recordings import located
+from segvox.stages.audio import AudioInfo, probe, read_channels, read_chunks
 from segvox.stages.audio.converting import convert_to_wav
 
 CALL = voice(24_000, 2)
@@ -257,7 +258,22 @@ def test_resampling_in_chunks_equals_resampling_at_once(saved):
     assert np.array_equal(read(saved(by_soundfile(samples, "WAV", rate=44_100))), expected)
 
 
-def test_spans_cost_one_decoding_for_each_side_until_the_file_changes(saved, monkeypatch):
+@pytest.mark.parametrize("name", ["wav", "shorten"])
+@pytest.mark.parametrize("rate", [8000, 11_025])
+@pytest.mark.parametrize("samples", [CALL, CALL[:, :1]], ids=["stereo", "mono"])
+def test_all_channels_at_once_equal_each_alone(name, rate, samples, saved):
+    path = saved(LOSSLESS[name](samples))
+    for start, end in ((None, None), (0.5, 2)):
+        sides = range(samples.shape[1])
+        alone = [read(path, rate, channel=side, start=start, end=end) for side in sides]
+        given = {"rate": 8000, "channel": 1, "spans": [(start, end)]}
+        [(in_memory, _)] = located(np.asfortranarray(samples), given, "test")
+        from_file = read_channels(path, rate=rate, start=start, end=end)
+        for chunks in (from_file, in_memory.channel_chunks(rate)):
+            assert np.array_equal(np.concatenate([*chunks]), np.stack(alone, 1))
+
+
+def test_spans_cost_one_decoding_until_the_file_changes(saved, monkeypatch):
     decodings, decode = [], shorten.decode
     monkeypatch.setattr(shorten, "decode", lambda *a, **k: decodings.append(1) or decode(*a, **k))
     for samples in (CALL, CALL[::-1] // 2):
@@ -270,12 +286,12 @@ def test_spans_cost_one_decoding_for_each_side_until_the_file_changes(saved, mon
         check(0), check(1)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(check, range(25)))
-    assert len(decodings) == 4
+    assert len(decodings) == 2
     path = saved(pcm_sphere(CALL, shortened=True)[:-99])
     for end in (1, 2):  # spans before the damage
         with pytest.raises(UnusableError, match="cut short"):
             read(path, end=end)
-    assert len(decodings) == 5
+    assert len(decodings) == 3
 
 
 def test_memory_does_not_grow_with_the_recording(saved):
