@@ -13,9 +13,9 @@ from ...stages.corpus import Corpus, read_corpus
 from ...stages.corpus.score_lists import read_scores
 from ...stages.corpus.speakers import column_of
 from ...stages.data.utterances import Utterance, singly
-from ...stages.formats.files import created
 from ...stages.formats.htk import HtkFeatures, write_htk
 from ...stages.formats.kaldi import write_ark
+from ...stages.formats.output import created
 from ...stages.formats.scores import Result
 from ...stages.items import Collection
 from ...stages.models.chains import Alignments, ChainBackground, clock_of

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..formats.files import created
+from ..formats.output import created
 from .cells import FORMULA
 
 CHUNK_ROWS = 1 << 16

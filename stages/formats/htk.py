@@ -8,7 +8,8 @@ from typing import BinaryIO
 import numpy as np
 
 from ...cluster.errors import InputError
-from .files import FormatError, created, finite, opened, read_values, size_of
+from .files import FormatError, finite, opened, read_values, size_of
+from .output import created
 
 USER = 9  # the kind for features that HTK did not make
 COMPRESSED, CHECKSUMMED, QUANTISED = 0x400, 0x1000, 0x4000

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ...cluster.errors import InputError
-from .files import FormatError, created, is_url, opened, size_of
+from .files import FormatError, is_url, opened, size_of
 from .kaldi_values import BINARY_MARK, binary_value, read_binary_mark, read_token, read_value
+from .output import created
 
 # A place is written as in an scp: a file, perhaps :offset, perhaps [rows] or [rows,columns].
 _PLACE = re.compile(

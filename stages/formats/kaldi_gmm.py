@@ -7,8 +7,9 @@ import numpy as np
 
 from ...cluster.errors import InputError
 from ...kernels.states import States
-from .files import FormatError, created, finite, opened
+from .files import FormatError, finite, opened
 from .kaldi_values import read_binary_mark, read_token, read_value, text_value
+from .output import created
 
 OTHER_MODELS = {
     "<FullGMM>": "has full covariances; make it diagonal with Kaldi's fgmm-global-to-gmm",

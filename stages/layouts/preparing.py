@@ -12,7 +12,7 @@ from ...cluster.errors import InputError
 from ..corpus import read_corpus, write_table
 from ..corpus.problems import counted
 from ..corpus.utterances import CHANNELS
-from ..formats.files import created
+from ..formats.output import created
 from . import folders, kaldi, nist, protocol, switchboard, timit, voxceleb, yoho
 from .files import listed, read_trial_lists
 from .joining import in_role, join, without_evaluated_background

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...cluster.errors import InputError
-from ..formats.files import created
+from ..formats.output import created
 from .lexicon import Lexicon
 from .model import ChainModel
 from .spelling import Inventory
