@@ -11,7 +11,10 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 PIPED = ("-", "pipe:", "pipe:0", "pipe:1", "/dev/stdin", "/dev/stdout")
-SOX_CONTAINERS = ("wav", "sph", "nist", "flac", "mp3", "ogg", "aiff", "au", "sndfile")
+SOX_CONTAINERS = (
+    *("wav", "wavpcm", "w64", "sph", "nist", "flac", "mp3", "ogg", "vorbis", "opus"),
+    *("aiff", "aif", "aifc", "au", "snd", "caf", "sndfile"),
+)
 
 
 class UnknownCommandError(Exception):
@@ -125,13 +128,13 @@ def _ffmpeg(words: list[str], piped: Audio | None) -> Audio:
 
 
 def _sox(words: list[str], piped: Audio | None) -> Audio:
-    flags = r"-(V\d?|[qRDGsu2]|[rbc]\d+k?|twav)|--(no-dither|ignore-length)"
+    flags = r"-(V\d?|[qRDGsu2]|[rbc]\d+k?|twav(pcm)?)|--(no-dither|ignore-length)"
     valued = "-t -r -b -c -e --type --rate --bits --channels --encoding"
     last = max(place for place, word in enumerate(words) if word == "-")
     _, (name,) = _options(words[:last], flags, valued)
     given, _ = _options(words[: words.index(name)], flags, valued)
     kind = given.get("-t") or given.get("--type", "wav")
-    if kind not in SOX_CONTAINERS or "-r" in given or "--rate" in given:
+    if kind.lower().lstrip(".") not in SOX_CONTAINERS or "-r" in given or "--rate" in given:
         raise UnknownCommandError("a raw input, or a rate that overrides the file's")
     audio = _input(name, piped)
     for effect in re.split(r" (?=[a-z])", " ".join(words[last + 1 :])):

@@ -56,9 +56,9 @@ def _entries(path: Path, faults: Faults) -> Entries:
     entries: Entries = {}
     for number, line in numbered_lines(path) if path.exists() else ():
         key, *rest = line.split(maxsplit=1)
-        if key in entries:
+        # Kaldi's own scripts repeat a speaker's line of spk2gender for each recording.
+        if entries.setdefault(key, (number, "".join(rest)))[1].split() != "".join(rest).split():
             faults.add(path, number, key, "a duplicate id", "Keep one line for each.")
-        entries[key] = number, "".join(rest)
     return entries
 
 
