@@ -25,6 +25,7 @@ class Options:
     training_columns: str = ""
     trial_columns: str = ""
     key_columns: tuple[str, ...] = ()
+    nist_folders: tuple[tuple[Path, str], ...] = ()  # with their roles; they share the lists above
 
 
 class Row(NamedTuple):
@@ -42,6 +43,8 @@ class Row(NamedTuple):
     text: str = ""
     labels: str = ""
     as_background: str = ""
+    phone: str = ""  # the telephone's number
+    language: str = ""
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,11 @@ from .source import Options, Row, Source
 
 CALL_TABLES = ("call_con_tab.csv", "swb_callstats.tbl", "callstat.tbl")
 FIRST_CALL_OF_PHASE_3 = 30_000
+COPIED_SIDES = {(3243, "B"): "a copy of side A, by the LDC's notes"}
+PHONE_NOTE = (
+    "A caller often uses one telephone, which makes a target trial easier. Results will also be\n"
+    "split by whether the test is from the enrolment's number (same.phone)."
+)
 
 
 class Side(NamedTuple):
@@ -20,6 +25,7 @@ class Side(NamedTuple):
     channel: str
     caller: str
     sex: str
+    phone: str = ""
 
 
 def read(folder: Path, role: str, options: Options) -> Source:
@@ -34,12 +40,12 @@ def read(folder: Path, role: str, options: Options) -> Source:
         elif heard.setdefault(call, file) is not file:
             left_out.append((str(file), "a second copy of a call"))
         else:
-            rows += [
-                Row(
-                    f"{file.stem}-{channel}", str(file), caller, str(call), sex=sex, channel=channel
-                )
-                for _, channel, caller, sex in sides[call].values()
-            ]
+            for side in sides[call].values():
+                row = _row(file, side)
+                if why := COPIED_SIDES.get((call, side.channel)):
+                    left_out.append((row.utterance, why))
+                else:
+                    rows.append(row)
     if not rows:
         raise InputError(
             f"{folder} has no audio of the calls in its tables ({listed(list(sides), 3)}). "
@@ -48,7 +54,13 @@ def read(folder: Path, role: str, options: Options) -> Source:
     left_out += [
         (f"call {call}", "in the tables, with no audio") for call in sides if call not in heard
     ]
-    return Source(rows, "each call", left_out=left_out, enrol_sessions=1)
+    notes = [PHONE_NOTE] if role != "background" and any(row.phone for row in rows) else []
+    return Source(rows, "each call", left_out=left_out, notes=notes, enrol_sessions=1)
+
+
+def _row(file: Path, side: Side) -> Row:
+    row = Row(f"{file.stem}-{side.channel}", str(file), side.caller, str(side.call))
+    return row._replace(sex=side.sex, channel=side.channel, phone=side.phone)
 
 
 def _call_number(name: str) -> int | None:
@@ -89,7 +101,8 @@ def _first_release(
     for number, cells in _records(table):
         if len(cells) > 2 and cells[1].upper() in ("A", "B") and cells[2]:
             call = _call_number(cells[0]) or 0
-            yield number, Side(call, cells[1].upper(), cells[2], sexes.get(cells[2], ""))
+            phone = cells[3] if len(cells) > 3 and re.search("[1-9]", cells[3]) else ""
+            yield number, Side(call, cells[1].upper(), cells[2], sexes.get(cells[2], ""), phone)
         else:
             cure = 'A line starts: conversation, "A" or "B", caller.'
             faults.add(table, number, ", ".join(cells), "no side and caller", cure)
