@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from .jit import lean_kernel
+from .compile.jit import lean_kernel
 
 
 def expand(codes: np.ndarray, coding: str) -> np.ndarray:

@@ -8,8 +8,8 @@ whatever frames go with it. Shapes: T frames, K centres, D features.
 
 import numpy as np
 
-from .jit import helper, kernel
-from .simd import (
+from .compile.jit import helper, kernel
+from .compile.simd import (
     PANEL,
     Vector,
     aligned,

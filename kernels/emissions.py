@@ -1,22 +1,22 @@
-"""How well each state fits each frame, as matrix products in float32.
+"""Computes the log likelihood of each frame in each state, as matrix products in float32.
 
-    levels[t, i] = log N(y_t; c_i, v_i)              a product on [y, y²], plus a constant
-    tilts[t, i]  = Σ_k (y_tk - c_ik) m_ik / v_ik     a product on [y], plus a constant
+    log_density[t, i] = log N(y_t; c_i, v_i)             a product on [y, y²], plus a constant
+    slope_term[t, i]  = Σ_k (y_tk - c_ik) m_ik / v_ik    a product on [y], plus a constant
 
-A segment of d frames then scores `Σ_j (levels + u_j tilts) - steepness U(d) / 2`. Frames are
-first standardised by the states' own mean and deviation, or the y² terms would cancel.
+A segment of d frames then scores `Σ_j (log_density + u_j slope_term) - slope_energy U(d) / 2`.
+Frames are first standardised by the states' own mean and deviation, or the y² terms would cancel.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from . import simd
-from .simd import LANES, PANEL, fma, load_panel, load_scalar, store
-from .simd_jit import vector_helper
+from .compile import simd
+from .compile.jit import lean_helper
+from .compile.simd import LANES, PANEL, fma, load_panel, load_scalar, store
 from .states import States
 
-ROWS = 6  # of a tile of sums, which with one panel of weights fills the registers
+ROWS = 6  # a tile of this many panels of sums, with one of weights, fills the registers
 
 
 class Scaling(NamedTuple):
@@ -35,8 +35,8 @@ class Scaling(NamedTuple):
         return cls(centre, factor)
 
 
-def level_weights(states: States, scaling: Scaling) -> np.ndarray:
-    """(S, 1 + 2D): the levels' coefficients of [1, y, y²], for standardised y."""
+def density_weights(states: States, scaling: Scaling) -> np.ndarray:
+    """Returns the log densities' coefficients (S, 1 + 2D) of [1, y, y²], for standardised y."""
     centre, factor = (part[: states.n_features].astype(np.float64) for part in scaling)
     midpoints = (states.midpoints - centre) * factor
     precisions = 1 / (states.variances * factor**2)
@@ -45,20 +45,22 @@ def level_weights(states: States, scaling: Scaling) -> np.ndarray:
     return np.column_stack([constants, linear, -0.5 * precisions])
 
 
-def tilt_weights(states: States, scaling: Scaling) -> np.ndarray:
-    """(S, 1 + D): the tilts' coefficients of [1, y], for standardised y."""
+def slope_weights(states: States, scaling: Scaling) -> np.ndarray:
+    """Returns the slope terms' coefficients (S, 1 + D) of [1, y], for standardised y."""
     centre, factor = (part[: states.n_features].astype(np.float64) for part in scaling)
-    pulls = states.slopes / states.variances
-    return np.column_stack([((centre - states.midpoints) * pulls).sum(axis=1), pulls / factor])
+    scaled_slopes = states.slopes / states.variances
+    return np.column_stack(
+        [((centre - states.midpoints) * scaled_slopes).sum(axis=1), scaled_slopes / factor]
+    )
 
 
-def steepness(states: States) -> np.ndarray:
-    """(S,): q = Σ_k m_k² / v_k."""
+def slope_energy(states: States) -> np.ndarray:
+    """Returns q = Σ_k m_k² / v_k for each state."""
     return (states.slopes**2 / states.variances).sum(axis=1)
 
 
 def panels(table: np.ndarray, fill: float = 0.0) -> np.ndarray:
-    """A table (S, K) as float32 (panels, K, PANEL), in the order that kernels read it."""
+    """Lays out a table (S, K) as float32 (panels, K, PANEL), the order that kernels read."""
     whole = np.full((simd.padded(len(table), PANEL), table.shape[1]), fill, np.float32)
     whole[: len(table)] = table
     packed = simd.aligned((len(whole) // PANEL, table.shape[1], PANEL))
@@ -67,16 +69,17 @@ def panels(table: np.ndarray, fill: float = 0.0) -> np.ndarray:
 
 
 def expansion_buffer(n_frames: int, n_features: int) -> np.ndarray:
-    """Room for `expand` to write up to `n_frames` rows, and for tiles to read past them."""
+    """Makes room for `expand` to write up to `n_frames` rows, and for tiles to read past them."""
     width = simd.padded(n_features + simd.padded(n_features))
     return simd.aligned((n_frames + ROWS, width))
 
 
-@vector_helper
+@lean_helper
 def expand(
     frames: np.ndarray, first: int, count: int, scaling: Scaling, expanded: np.ndarray
 ) -> None:
     """Writes [y, y²] of `count` standardised frames, from `first` on, to `expanded`'s rows."""
+    simd.no_unrolling()
     n_features, width = frames.shape[1], expanded.shape[1]
     centre, factor = scaling
     last = (n_features - 1) // LANES * LANES
@@ -89,7 +92,7 @@ def expand(
             store(expanded, row * width + n_features + k, y * y)
 
 
-@vector_helper
+@lean_helper
 def tile(
     left: np.ndarray,
     start: int,
@@ -100,10 +103,11 @@ def tile(
     n_terms: int,
     initial: simd.Vector,
 ) -> tuple[simd.Vector, ...]:
-    """ROWS panels: `initial + Σ_k left[start + row * row_step + k * term_step] * panel k`.
+    """Returns ROWS panels: `initial + Σ_k left[start + row * row_step + k * term_step] * panel k`.
 
     The panels of `right` follow each other from `right_start` on.
     """
+    simd.no_unrolling()
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = initial
     for k in range(n_terms):
         panel = load_panel(right, right_start + k * PANEL)
@@ -117,7 +121,7 @@ def tile(
     return sum0, sum1, sum2, sum3, sum4, sum5
 
 
-@vector_helper
+@lean_helper
 def store_tile(out: np.ndarray, start: int, row_step: int, sums: tuple[simd.Vector, ...]) -> None:
     store(out, start, sums[0])
     store(out, start + row_step, sums[1])
@@ -127,7 +131,7 @@ def store_tile(out: np.ndarray, start: int, row_step: int, sums: tuple[simd.Vect
     store(out, start + 5 * row_step, sums[5])
 
 
-@vector_helper
+@lean_helper
 def multiply(
     expanded: np.ndarray,
     count: int,
@@ -143,6 +147,7 @@ def multiply(
     `count` rounded up to ROWS. For a plain (rows, padded states) array the steps are its width and
     PANEL. An entry's bits depend on its own row and weights alone.
     """
+    simd.no_unrolling()
     n_panels, depth, _ = weights.shape
     width = expanded.shape[1]
     for panel in range(n_panels):

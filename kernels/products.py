@@ -6,10 +6,10 @@ each lane sums its terms of one run in float32, and the runs are added up in flo
 
 import numpy as np
 
-from . import simd
+from .compile import simd
+from .compile.jit import lean_helper, lean_kernel
+from .compile.simd import LANES, PANEL, fma, load, load_first, repeat, store
 from .emissions import ROWS, store_tile
-from .simd import LANES, PANEL, fma, load, load_first, repeat, store
-from .simd_jit import vector_helper, vector_kernel
 
 RUN = 512  # dimensions
 STACKED = PANEL // LANES  # vectors that share a panel
@@ -48,11 +48,12 @@ def _checked(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.require(a, np.float32, ["C", "W"]), np.require(b, np.float32, ["C", "W"])
 
 
-@vector_helper
+@lean_helper
 def _copy_run(
     vectors: np.ndarray, row: int, first: int, out: np.ndarray, start: int, step: int
 ) -> None:
     """Copies a row's run from dimension `first` on, a vector every `step`, padding the last."""
+    simd.no_unrolling()
     length = min(RUN, vectors.shape[1] - first)
     source, whole = row * vectors.shape[1] + first, length // LANES
     for k in range(whole):
@@ -63,8 +64,9 @@ def _copy_run(
         )
 
 
-@vector_helper
+@lean_helper
 def _tile(stack: np.ndarray, block: np.ndarray, row: int, n_steps: int, sums: np.ndarray) -> None:
+    simd.no_unrolling()
     sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = simd.zero_panel()
     for k in range(n_steps):
         panel, at = simd.load_panel(stack, k * PANEL), row * PITCH + k * LANES
@@ -77,7 +79,7 @@ def _tile(stack: np.ndarray, block: np.ndarray, row: int, n_steps: int, sums: np
     store_tile(sums, 0, PANEL, (sum0, sum1, sum2, sum3, sum4, sum5))
 
 
-@vector_kernel
+@lean_kernel
 def _all_pairs(
     a: np.ndarray,
     b: np.ndarray,
@@ -86,6 +88,7 @@ def _all_pairs(
     sums: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    simd.no_unrolling()
     for left in range(0, len(b), BLOCK):
         n_columns = min(BLOCK, len(b) - left)
         for first in range(0, a.shape[1], RUN):
@@ -104,8 +107,9 @@ def _all_pairs(
                             out[top + i, left + column + j] += simd.reduce_sum(lanes)
 
 
-@vector_kernel
+@lean_kernel
 def _listed_pairs(a: np.ndarray, b: np.ndarray, pairs: np.ndarray, out: np.ndarray) -> None:
+    simd.no_unrolling()
     width = a.shape[1]
     for first in range(0, width, RUN):
         length = min(RUN, width - first)

@@ -10,9 +10,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe import numbers as bit_counts
 
-from .jit import helper, kernel
+from .compile.jit import helper, kernel
+from .compile.simd import leading_zeros
 
 MAX_BLOCK = 65535  # encoders use 256
 MAX_ORDER = 64  # encoders use 0 to 16
@@ -34,7 +34,6 @@ POSITION, BLOCK, SHIFT, CHANNEL, FILLED = range(5)
 # Why the kernel returned.
 ENDED, FULL, STARVED, DAMAGED, OVERSIZED = range(5)
 
-leading_zeros: Any = bit_counts.leading_zeros
 _CUT_SHORT = "the shorten stream is cut short or damaged"
 _DAMAGED = "the shorten stream is damaged"
 
@@ -167,7 +166,7 @@ def _read_number(words: np.ndarray, position: int, end: int, width: int) -> tupl
         position += 64
     if position >= end:
         return 0, end + 1
-    position += int(np.int64(leading_zeros(_peek(words, position))))
+    position += leading_zeros(_peek(words, position))
     if position >= end:
         return 0, end + 1
     with_one = np.int64(_peek(words, position) >> np.uint64(63 - width))
@@ -186,7 +185,7 @@ def _read_errors(
         # Take every code that lies in the next 63 bits from a register.
         bits, used = _peek(words, position), 0
         while index < stop:
-            zeros = np.int64(leading_zeros(bits | np.uint64(1)))
+            zeros = leading_zeros(bits | np.uint64(1))
             length = zeros + width + 1
             if used + length > 63:
                 break

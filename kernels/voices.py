@@ -11,7 +11,7 @@ from typing import Literal, Self
 import numpy as np
 from numpy.random import Generator
 
-from .jit import kernel
+from .compile.jit import kernel
 
 RATE = 8000
 STEP = 40  # samples between changes of the controls

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..emissions import steepness
-from ..simd import LANES, aligned
+from ..compile.simd import LANES, aligned
+from ..emissions import slope_energy
 from ..states import NoPathError, Search, spread_of_durations
 from .graph import Graph
 from .states import Chain, ChainStatistics
@@ -153,7 +153,7 @@ class ChainDecoder:
         states, search = self.chain.states, self.search
         per_frame = np.log(2 * np.pi * states.variances).sum(axis=1)
         gaussian = np.outer(per_frame, np.arange(1, states.max_duration + 1))
-        gaussian += np.outer(steepness(states), spread_of_durations(states.max_duration))
+        gaussian += np.outer(slope_energy(states), spread_of_durations(states.max_duration))
         least = np.minimum(search.min_duration_probability, states.durations.max(axis=1))
         allowed = np.where(states.durations >= least[:, None], states.durations, 0.0)
         weights = self.chain.by_state(states.weights)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..simd import padded
+from ..compile.simd import padded
 
 
 class Links(NamedTuple):

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import lean_helper, lean_kernel
-from ..simd import (
+from ..compile.jit import lean_helper, lean_kernel
+from ..compile.simd import (
     LANES,
     Vector,
     bits,

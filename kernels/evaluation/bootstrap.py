@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..jit import kernel
+from ..compile.jit import kernel
 from .metrics import Costs, ErrorCurve, equal_error_rate, least_cost
 
 REPLICATES = 1000

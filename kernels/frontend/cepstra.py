@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..simd import LANES, aligned
+from ..compile.simd import LANES, aligned
 from . import lanes
 from .analysis import FULL_SCALE, Analysis
 from .shaping import Level

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import helper, kernel
-from ..simd import LANES, Vector, broadcast, fma, load, narrow, store, widen
+from ..compile.jit import helper, kernel
+from ..compile.simd import LANES, Vector, broadcast, fma, load, narrow, store, widen
 
 LAGS_AT_ONCE = 4
 

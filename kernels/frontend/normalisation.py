@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..jit import helper, kernel
+from ..compile.jit import helper, kernel
 
 MIN_VARIANCE = 1e-8  # a constant feature comes out as zeros
 

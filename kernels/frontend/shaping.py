@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ..jit import kernel
+from ..compile.jit import kernel
 from .choices import check_choices
 from .normalisation import standardise, warp
 from .speech import SpeechRule, find_speech

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import simd
+from ..compile import simd
+from ..compile.jit import lean_helper, lean_kernel
+from ..compile.simd import LANES, PANEL, exp2_term, fma, load, load_panel, store
 from ..emissions import ROWS, store_tile, tile
-from ..simd import LANES, PANEL, exp2_term, fma, load, load_panel, store
-from ..simd_jit import vector_helper, vector_kernel
 from .tables import (
     BLOCK,
     Tables,
@@ -66,12 +66,12 @@ def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
     )
 
 
-@vector_helper
+@lean_helper
 def _add(array: np.ndarray, at: int, panel: simd.Vector) -> None:
     store(array, at, load_panel(array, at) + panel)
 
 
-@vector_helper
+@lean_helper
 def _select_terms(
     last: int,
     place: int,
@@ -98,7 +98,7 @@ def _select_terms(
     return best
 
 
-@vector_helper
+@lean_helper
 def _sum_terms(row: int, longest: int, offsets: np.ndarray, space: Workspace) -> np.float32:
     """Returns the sum of a frame's shifted terms, and sets its shares and gain."""
     masses, shares, total = space.masses, space.shares, np.float32(0)
@@ -119,7 +119,7 @@ def _sum_terms(row: int, longest: int, offsets: np.ndarray, space: Workspace) ->
     return total
 
 
-@vector_helper
+@lean_helper
 def _go_forward(
     longest: np.ndarray,
     start: int,
@@ -138,7 +138,7 @@ def _go_forward(
             forward[last + 1] = best + np.log2(_sum_terms(row, limit, tables.offsets, space))
 
 
-@vector_helper
+@lean_helper
 def _settle(
     longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
 ) -> int:
@@ -172,7 +172,7 @@ def _settle(
     return start
 
 
-@vector_helper
+@lean_helper
 def _flow_back(
     longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
 ) -> None:
@@ -188,7 +188,7 @@ def _flow_back(
             space.reach[row, panel] = min(space.reach[row, panel], counted)
 
 
-@vector_helper
+@lean_helper
 def _occupy(panel: int, first_row: int, n_rows: int, offsets: np.ndarray, space: Workspace) -> None:
     """Fills `occupancy` and `counts`, from the segments that end in `first_row` or later."""
     terms, counts, occupancy = space.window.scores, space.counts, space.occupancy
@@ -216,7 +216,7 @@ def _occupy(panel: int, first_row: int, n_rows: int, offsets: np.ndarray, space:
             _add(occupancy, moments + at, moment)
 
 
-@vector_helper
+@lean_helper
 def _gather(
     panel: int, n_rows: int, tables: Tables, space: Workspace, totals: Totals, squares: bool
 ) -> None:
@@ -239,7 +239,7 @@ def _gather(
             totals.moments[state, k] += sums[1, k, lane] / tables.scaling.factor[k]
 
 
-@vector_kernel
+@lean_kernel
 def sum_paths(
     frames: np.ndarray,
     longest: np.ndarray,
@@ -251,6 +251,7 @@ def sum_paths(
     squares: bool,
 ) -> None:
     """Fills `forward` (T + 1,) and adds to `totals`, if it has states. `chances` are zeros."""
+    simd.no_unrolling()
     n_frames, history = len(frames), tables.offsets.shape[1] - 1
     span = space.window.fits.shape[1] - history
     # Frames before `done` are counted. Windows that did not settle are passed over, and made

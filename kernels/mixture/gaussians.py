@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import emissions, simd
-from ..simd import LANES, PANEL, fma, load, load_panel, store
-from ..simd_jit import vector_helper, vector_kernel
+from .. import emissions
+from ..compile import simd
+from ..compile.jit import lean_helper, lean_kernel
+from ..compile.simd import LANES, PANEL, fma, load, load_panel, store
 from .tables import IMPOSSIBLE, Tables, Totals, add_sums
 
 BLOCK = 48  # frames of one product
@@ -40,9 +41,10 @@ def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
     )
 
 
-@vector_helper
+@lean_helper
 def _exponentiate(n_rows: int, tables: Tables, space: Workspace) -> float:
     """Turns scores into likelihoods over each frame's best. Returns the log-likelihood."""
+    simd.no_unrolling()
     scores, offsets, tops = space.scores, tables.offsets, space.tops
     for row in range(n_rows):
         top = simd.broadcast(IMPOSSIBLE)
@@ -64,9 +66,10 @@ def _exponentiate(n_rows: int, tables: Tables, space: Workspace) -> float:
     return of_tops + np.log2(product)
 
 
-@vector_helper
+@lean_helper
 def _list_components(row: int, space: Workspace) -> int:
     """Lists the components that are not faint in `kept`, and returns their number."""
+    simd.no_unrolling()
     scores, kept, n_states, n_kept = space.scores, space.kept, len(space.counts), 0
     for first in range(0, n_states, WORD):
         word = 0
@@ -84,9 +87,10 @@ def _list_components(row: int, space: Workspace) -> int:
     return n_kept
 
 
-@vector_helper
+@lean_helper
 def _gather(row: int, n_kept: int, n_terms: int, space: Workspace) -> None:
     """Shares a frame among the listed components."""
+    simd.no_unrolling()
     expanded, scores, _, kept, counts, sums = space
     width, total = sums.shape[1], np.float32(0)
     for place in range(n_kept):
@@ -100,18 +104,21 @@ def _gather(row: int, n_kept: int, n_terms: int, space: Workspace) -> None:
             store(sums, at, fma(load(expanded, row * width + k), share, load(sums, at)))
 
 
-@vector_kernel
+@lean_kernel
 def sum_components(
     frames: np.ndarray, tables: Tables, space: Workspace, totals: Totals, squares: bool
 ) -> float:
     """Returns the log-likelihood, and adds to `totals` if it has states."""
+    simd.no_unrolling()
     expanded, scores, _, _, counts, sums = space
     n_frames, n_features = frames.shape
     log_likelihood = 0.0
     for first in range(0, n_frames, BLOCK):
         stop = min(first + BLOCK, n_frames)
         emissions.expand(frames, first, stop - first, tables.scaling, expanded)
-        emissions.multiply(expanded, stop - first, tables.levels, scores, 0, scores.shape[1], PANEL)
+        emissions.multiply(
+            expanded, stop - first, tables.density_weights, scores, 0, scores.shape[1], PANEL
+        )
         log_likelihood += _exponentiate(stop - first, tables, space)
         for row in range(stop - first if len(totals.sums) else 0):
             n_kept = _list_components(row, space)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..simd import PANEL, padded
+from ..compile.simd import PANEL, padded
 from ..states import States
 
 N_ITERATIONS = 3  # towards the main axis, which need only be rough

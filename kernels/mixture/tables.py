@@ -1,4 +1,4 @@
-"""States laid out for the mixture kernels, and the steps that those kernels share.
+"""Lays out states for the mixture kernels, and holds the steps that those kernels share.
 
 Scores inside the kernels are in bits, so that exponentials need no multiplication.
 """
@@ -8,22 +8,23 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .. import emissions, simd
+from .. import emissions
+from ..compile import simd
+from ..compile.jit import lean_helper
+from ..compile.simd import LANES, PANEL, Vector, fma, load, load_panel, load_scalar, store
 from ..emissions import ROWS, Scaling
-from ..simd import LANES, PANEL, Vector, fma, load, load_panel, load_scalar, store
-from ..simd_jit import vector_helper
 from ..states import Search, States, spread_of_durations
 
 BITS_PER_NAT = 1 / math.log(2)
 IMPOSSIBLE = -1e30  # finite, so that differences of scores are never NaN
-FIT = 2 * PANEL  # a frame's levels and tilts, for one panel of states
+FIT = 2 * PANEL  # a frame's log densities and slope terms, for one panel of states
 BLOCK = 8  # frames whose best segment scores stay in the first cache
 
 
 class Tables(NamedTuple):
     scaling: Scaling
-    levels: np.ndarray  # (panels, 1 + 2D, PANEL)
-    tilts: np.ndarray  # (panels, 1 + D, PANEL), or (panels, 1, PANEL) without slopes
+    density_weights: np.ndarray  # (panels, 1 + 2D, PANEL)
+    slope_weights: np.ndarray  # (panels, 1 + D, PANEL), or (panels, 1, PANEL) without slopes
     offsets: np.ndarray  # (panels, τ, PANEL): the part of a segment's score that no frame affects
     beam: float
 
@@ -32,24 +33,26 @@ class Tables(NamedTuple):
         scaling, scale = Scaling.of(states), search.scale * BITS_PER_NAT
         offsets = segment_offsets(states, search)
         sloped = offsets.shape[1] > 1 and states.slopes.any()
-        tilts = emissions.tilt_weights(states, scaling) if sloped else np.zeros((len(offsets), 1))
+        slopes = emissions.slope_weights(states, scaling) if sloped else np.zeros((len(offsets), 1))
         return cls(
             scaling,
-            emissions.panels(scale * emissions.level_weights(states, scaling)),
-            emissions.panels(scale * tilts),
+            emissions.panels(scale * emissions.density_weights(states, scaling)),
+            emissions.panels(scale * slopes),
             emissions.panels(offsets, IMPOSSIBLE),
             search.beam * BITS_PER_NAT,
         )
 
 
 def segment_offsets(states: States, search: Search) -> np.ndarray:
-    """(S, τ) in bits, without the durations at the end that no state may have."""
+    """Returns (S, τ) offsets in bits, without the last durations if no state may have them."""
     allowed = states.durations >= search.min_duration_probability
     allowed[:, 0] = True  # single frames are never skipped, so that every utterance keeps a path
     allowed &= (states.durations > 0) & (states.weights > 0)[:, None]
     entries = search.weight_scale * np.log(np.where(states.weights > 0, states.weights, 1))
-    bends = np.outer(emissions.steepness(states), spread_of_durations(states.max_duration)) / 2
-    offsets = np.log(np.where(allowed, states.durations, 1)) - search.scale * bends
+    slope_costs = (
+        np.outer(emissions.slope_energy(states), spread_of_durations(states.max_duration)) / 2
+    )
+    offsets = np.log(np.where(allowed, states.durations, 1)) - search.scale * slope_costs
     offsets = np.where(
         allowed, (offsets + entries[:, None] - search.penalty) * BITS_PER_NAT, IMPOSSIBLE
     )
@@ -84,48 +87,52 @@ class Window(NamedTuple):
         )
 
 
-@vector_helper
+@lean_helper
 def fill_window(frames: np.ndarray, origin: int, stop: int, tables: Tables, window: Window) -> None:
     """Puts frame `origin` in the window's first row, and so on up to `stop`."""
+    simd.no_unrolling()
     expanded, fits = window.expanded, window.fits
     emissions.expand(frames, origin, stop - origin, tables.scaling, expanded)
     for part in range(2):
-        weights = tables.tilts if part else tables.levels
+        weights = tables.slope_weights if part else tables.density_weights
         emissions.multiply(
             expanded, stop - origin, weights, fits, part * PANEL, FIT, fits.shape[1] * FIT
         )
 
 
-@vector_helper
+@lean_helper
 def _lengthen(
-    fits: np.ndarray, at: int, total: Vector, tilt_sum: Vector, half: Vector
+    fits: np.ndarray, at: int, total: Vector, slope_sum: Vector, half: Vector
 ) -> tuple[Vector, Vector, Vector]:
     """Puts one more frame, at `at` in `fits`, before a panel of segments of `2 * half` frames.
 
-    `total` is Σ levels + Σ u tilts. The new frame has u = -half, and every other u grows by 1/2.
+    `total` is Σ (log density + u * slope term). The new frame has u = -half, and every other u
+    grows by 1/2.
     """
-    tilt = load_panel(fits, at + PANEL)
-    total += fma(tilt_sum, 0.5, load_panel(fits, at) - simd.repeat(half) * tilt)
-    return total, tilt_sum + tilt, half + 0.5
+    slope_term = load_panel(fits, at + PANEL)
+    total += fma(slope_sum, 0.5, load_panel(fits, at) - simd.repeat(half) * slope_term)
+    return total, slope_sum + slope_term, half + 0.5
 
 
-@vector_helper
+@lean_helper
 def fill_scores(panel: int, row: int, longest: int, offsets: np.ndarray, window: Window) -> None:
     """Scores a panel's segments of 1 to `longest` frames whose last frame is in `row`."""
+    simd.no_unrolling()
     fits, half = window.fits, simd.broadcast(0)
-    total = tilt_sum = simd.zero_panel()
+    total = slope_sum = simd.zero_panel()
     for back in range(longest):
         at = (panel * fits.shape[1] + row - back) * FIT
-        total, tilt_sum, half = _lengthen(fits, at, total, tilt_sum, half)
+        total, slope_sum, half = _lengthen(fits, at, total, slope_sum, half)
         scores = total + load_panel(offsets, (panel * offsets.shape[1] + back) * PANEL)
         store(window.scores, back * PANEL, scores)
 
 
-@vector_helper
+@lean_helper
 def fill_tops(
     longest: np.ndarray, first: int, stop: int, origin: int, offsets: np.ndarray, window: Window
 ) -> None:
-    """Like `fill_scores` for all panels and a block of last frames, keeping only the maxima."""
+    """Does as `fill_scores` for all panels and a block of last frames, but keeps only maxima."""
+    simd.no_unrolling()
     fits, tops, (n_panels, max_duration, _) = window.fits, window.tops, offsets.shape
     size = BLOCK * max_duration * LANES
     for at in range(n_panels * size, tops.size, LANES):
@@ -133,9 +140,9 @@ def fill_tops(
     for panel in range(n_panels):
         for last in range(first, stop):
             row, half = panel * fits.shape[1] + last - origin, simd.broadcast(0)
-            total = tilt_sum = simd.zero_panel()
+            total = slope_sum = simd.zero_panel()
             for back in range(longest[last]):
-                total, tilt_sum, half = _lengthen(fits, (row - back) * FIT, total, tilt_sum, half)
+                total, slope_sum, half = _lengthen(fits, (row - back) * FIT, total, slope_sum, half)
                 scores = total + load_panel(offsets, (panel * max_duration + back) * PANEL)
                 top, at = simd.fold_max(scores), ((last - first) * max_duration + back) * LANES
                 store(tops, panel * size + at, top)
@@ -143,19 +150,19 @@ def fill_tops(
                 store(tops, at, simd.maximum(top, load(tops, at)))
 
 
-@vector_helper
+@lean_helper
 def top_of(tops: np.ndarray, place: int, back: int, panel: int) -> Vector:
-    """A panel's best scores for the segment of `back + 1` frames up to a block's frame `place`."""
+    """Returns a panel's best scores for the `back + 1` frames up to a block's frame `place`."""
     return load(tops, ((panel * BLOCK + place) * tops.shape[2] + back) * LANES)
 
 
-@vector_helper
+@lean_helper
 def peak_of(tops: np.ndarray, place: int, back: int) -> float:
-    """The best score of any state for such a segment."""
+    """Returns the best score of any state for the `back + 1` frames up to frame `place`."""
     return simd.reduce_max(top_of(tops, place, back, len(tops) - 1))
 
 
-@vector_helper
+@lean_helper
 def add_sums(
     totals: Totals,
     state: int,
@@ -167,6 +174,7 @@ def add_sums(
     squares: bool,
 ) -> None:
     """Adds a state's sums of standardised [y, y²], `step` apart from `start` on, as sums of y."""
+    simd.no_unrolling()
     n_features = totals.sums.shape[1]
     for k in range(n_features):
         centre, deviation = np.float64(scaling.centre[k]), 1 / np.float64(scaling.factor[k])

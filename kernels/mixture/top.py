@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .. import emissions, simd
-from ..simd import LANES, PANEL, fma, load, load_panel
-from ..simd_jit import vector_helper, vector_kernel
+from .. import emissions
+from ..compile import simd
+from ..compile.jit import lean_helper, lean_kernel
+from ..compile.simd import LANES, PANEL, fma, load, load_panel
 from ..states import Search, States
 from .checks import check_states, checked_frames, checked_nats
 from .tables import BITS_PER_NAT, IMPOSSIBLE, Tables, segment_offsets
@@ -40,10 +41,10 @@ class TopScorer:
         self._weights = simd.aligned((len(models), shape[0], simd.padded(n_terms)))
         self._constants = simd.aligned((len(models), shape[0]))
         for model, weights, constants in zip(models, self._weights, self._constants, strict=True):
-            levels = emissions.level_weights(model, self._tables.scaling)
-            levels *= search.scale * BITS_PER_NAT
-            weights[:, :n_terms] = levels[:, 1:]
-            constants[:] = levels[:, 0] + segment_offsets(model, search)[:, 0]
+            terms = emissions.density_weights(model, self._tables.scaling)
+            terms *= search.scale * BITS_PER_NAT
+            weights[:, :n_terms] = terms[:, 1:]
+            constants[:] = terms[:, 0] + segment_offsets(model, search)[:, 0]
 
     def __reduce__(self) -> tuple[type, tuple]:
         return type(self), self._arguments  # the tables suit this processor only
@@ -54,12 +55,12 @@ class TopScorer:
         speakers = np.arange(1, len(self._weights))
         models = np.append(0, speakers if chosen is None else speakers[chosen])
         expanded = emissions.expansion_buffer(BLOCK, frames.shape[1])
-        levels = simd.aligned((emissions.ROWS * 8, len(self._tables.levels) * PANEL))
+        densities = simd.aligned((emissions.ROWS * 8, len(self._tables.density_weights) * PANEL))
         best, scores = np.zeros((BLOCK, self.count), np.uint32), simd.aligned((self.count, BLOCK))
         totals = np.zeros(len(models))
         for first in range(0, len(frames), BLOCK):
             block = frames[first : first + BLOCK]
-            _find_best(block, self._tables, expanded, levels, best)
+            _find_best(block, self._tables, expanded, densities, best)
             _add_scores(
                 expanded, best[: len(block)], models, self._weights, self._constants, scores, totals
             )
@@ -67,38 +68,43 @@ class TopScorer:
         return nats[1:] - nats[0]
 
 
-@vector_helper
-def _take_best(levels: np.ndarray, row: int, offsets: np.ndarray) -> int:
+@lean_helper
+def _take_best(densities: np.ndarray, row: int, offsets: np.ndarray) -> int:
     """The best component left in a row, which it then leaves. If none is possible, the first."""
-    start, tops = row * levels.shape[1], simd.broadcast(IMPOSSIBLE / 2)
-    for state in range(0, levels.shape[1], PANEL):
-        scores = load_panel(levels, start + state) + load_panel(offsets, state)
+    start, tops = row * densities.shape[1], simd.broadcast(IMPOSSIBLE / 2)
+    for state in range(0, densities.shape[1], PANEL):
+        scores = load_panel(densities, start + state) + load_panel(offsets, state)
         tops = simd.maximum(simd.fold_max(scores), tops)
     top, best = simd.reduce_max(tops), 0
-    for state in range(0, levels.shape[1], PANEL):
-        lanes = simd.bits(load_panel(levels, start + state) + load_panel(offsets, state) == top)
+    for state in range(0, densities.shape[1], PANEL):
+        lanes = simd.bits(load_panel(densities, start + state) + load_panel(offsets, state) == top)
         best = state + simd.lowest_bit(lanes) if lanes else best
-    levels[row, best] = IMPOSSIBLE
+    densities[row, best] = IMPOSSIBLE
     return best
 
 
-@vector_kernel
+@lean_kernel
 def _find_best(
-    frames: np.ndarray, tables: Tables, expanded: np.ndarray, levels: np.ndarray, best: np.ndarray
+    frames: np.ndarray,
+    tables: Tables,
+    expanded: np.ndarray,
+    densities: np.ndarray,
+    best: np.ndarray,
 ) -> None:
     """Fills `expanded`, and `best` (T, C) with each frame's best components."""
+    simd.no_unrolling()
     emissions.expand(frames, 0, len(frames), tables.scaling, expanded)
-    for first in range(0, len(frames), len(levels)):
-        count = min(len(levels), len(frames) - first)
+    for first in range(0, len(frames), len(densities)):
+        count = min(len(densities), len(frames) - first)
         emissions.multiply(
-            expanded[first:], count, tables.levels, levels, 0, levels.shape[1], PANEL
+            expanded[first:], count, tables.density_weights, densities, 0, densities.shape[1], PANEL
         )
         for rank in range(best.shape[1]):
             for row in range(count):
-                best[first + row, rank] = _take_best(levels, row, tables.offsets)
+                best[first + row, rank] = _take_best(densities, row, tables.offsets)
 
 
-@vector_kernel
+@lean_kernel
 def _add_scores(
     expanded: np.ndarray,
     best: np.ndarray,
@@ -109,6 +115,7 @@ def _add_scores(
     totals: np.ndarray,
 ) -> None:
     """Adds each model's log-likelihood over the `best` components, in bits, to its total."""
+    simd.no_unrolling()
     n_frames, count = best.shape
     _, n_states, width = weights.shape
     for place in range(len(models)):

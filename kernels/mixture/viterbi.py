@@ -7,10 +7,9 @@ The inner maximum needs nothing from the path, so it is taken for a block of fra
 
 import numpy as np
 
-from .. import simd
-from ..jit import lean_kernel
-from ..simd import PANEL
-from ..simd_jit import vector_helper, vector_kernel
+from ..compile import simd
+from ..compile.jit import lean_helper, lean_kernel
+from ..compile.simd import PANEL
 from .tables import (
     BLOCK,
     Tables,
@@ -28,7 +27,7 @@ def workspace(n_panels: int, n_features: int, max_duration: int) -> Window:
     return Window.of(96 + 12 * max_duration, n_panels, n_features, max_duration)
 
 
-@vector_helper
+@lean_helper
 def _extend_paths(
     longest: np.ndarray, first: int, stop: int, tops: np.ndarray, best: np.ndarray, path: np.ndarray
 ) -> None:
@@ -47,14 +46,14 @@ def _extend_paths(
         best[last + 1], path[0, last], path[1, last] = score, chosen + 1, winner
 
 
-@vector_helper
+@lean_helper
 def _best_state(panel: int, row: int, duration: int, offsets: np.ndarray, window: Window) -> int:
     fill_scores(panel, row, duration, offsets, window)
     scores = simd.load_panel(window.scores, (duration - 1) * PANEL)
     return panel * PANEL + simd.lowest_bit(simd.bits(scores == simd.reduce_max(scores)))
 
 
-@vector_kernel
+@lean_kernel
 def decode(
     frames: np.ndarray,
     longest: np.ndarray,
@@ -67,6 +66,7 @@ def decode(
 
     Returns the column of the first segment.
     """
+    simd.no_unrolling()
     n_frames, history = len(frames), tables.offsets.shape[1] - 1
     span = window.fits.shape[1] - history
     best[0] = 0

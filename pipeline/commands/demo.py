@@ -43,12 +43,12 @@ def demo(
 def _compile_ahead() -> None:
     import subprocess
 
-    from ...kernels import jit
+    from ...kernels.compile.target import IS_FIRST_USE
 
-    if jit.IS_FIRST_USE:
+    if IS_FIRST_USE:
         print("The first run compiles the kernels, which takes some seconds.", flush=True)
         compiler = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{jit.__package__}.warming"], stderr=subprocess.DEVNULL
+            [sys.executable, "-P", "-m", "segvox.kernels.warming"], stderr=subprocess.DEVNULL
         )
         atexit.register(compiler.wait)
         atexit.register(compiler.kill)

@@ -10,7 +10,7 @@ from ...cluster.forking import ForkedPool, can_fork
 from ...cluster.local import local_cluster
 from ...cluster.pool import DaskPool
 from ...cluster.remote import Keys, RemotePool, existing_cluster
-from ...kernels.jit import IS_FIRST_USE
+from ...kernels.compile.target import IS_FIRST_USE
 
 
 @dataclass(frozen=True)

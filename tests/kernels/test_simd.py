@@ -2,8 +2,8 @@ import numba
 import numpy as np
 import pytest
 
-from segvox.kernels import simd
-from segvox.kernels.simd import LANES
+from segvox.kernels.compile import simd
+from segvox.kernels.compile.simd import LANES
 
 
 @numba.njit

@@ -9,7 +9,7 @@ from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
-from .jit import cpu_features
+from .target import cpu_features
 
 _FEATURES = set(cpu_features().split(","))
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
@@ -53,7 +53,7 @@ def call(builder: Any, name: str, *vectors: Any) -> Any:
 def lanewise(
     emit: Callable[..., Any], *operands: Any, element: Any = None, result: Any = None
 ) -> Any:
-    """The signature and code of `emit(builder, *vectors)`, scalar operands being broadcast.
+    """Returns the signature and code of `emit(builder, *vectors)`, broadcasting scalar operands.
 
     It gives a vector like its operands, or one of `element`s, or else the type `result`.
     """
@@ -106,7 +106,7 @@ _define_operator([operator.eq], _comparison("=="), types.boolean)
 
 
 def address_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Where element `values[1]` of the array `values[0]` is."""
+    """Returns the address of element `values[1]` of the array `values[0]`."""
     array, offset = signature.args[:2]
     if array.layout != "C":
         raise TypeError("vectors need C-contiguous arrays")

@@ -24,17 +24,18 @@ PANEL = LANES * REGISTERS // 8
 Vector = Any  # for annotations: vectors exist in compiled code only
 
 _CACHE_LINE = 64
+_EXACT = cgutils.false_bit  # asks LLVM to count the zeros of 0 as well
 _SINGLES = VectorType(types.float32)
 _intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 
 
 def padded(count: int, multiple: int = LANES) -> int:
-    """`count` rounded up to a whole number of vectors."""
+    """Rounds `count` up to a whole number of vectors."""
     return -(-count // multiple) * multiple
 
 
 def aligned(shape: int | tuple[int, ...], fill: float = 0.0, dtype: Any = np.float32) -> np.ndarray:
-    """A filled array that starts on a cache line, so that no vector straddles two."""
+    """Makes a filled array that starts on a cache line, so that no vector straddles two."""
     n_bytes = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
     memory = np.empty(n_bytes + _CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
@@ -55,19 +56,19 @@ def _load(array: Any, offset: Any, lanes: int) -> Any:
 
 @_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The LANES values from `offset` on."""
+    """Loads the LANES values from `offset` on."""
     return _load(array, offset, LANES)
 
 
 @_intrinsic
 def load_panel(_: Any, array: Any, offset: Any) -> Any:
-    """The PANEL values from `offset` on."""
+    """Loads the PANEL values from `offset` on."""
     return _load(array, offset, PANEL)
 
 
 @_intrinsic
 def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
-    """Like `load`, with zeros from lane `count` on, whose memory is not touched."""
+    """Loads `count` values and fills the other lanes with zeros, without reading their memory."""
     kind = VectorType(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -85,7 +86,7 @@ def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
 @_intrinsic
 def load_scalar(_: Any, array: Any, offset: Any) -> Any:
-    """The one value at `offset`."""
+    """Loads the one value at `offset`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(address_of(context, builder, signature, values))
@@ -95,7 +96,7 @@ def load_scalar(_: Any, array: Any, offset: Any) -> Any:
 
 @_intrinsic
 def load_broadcast(_: Any, array: Any, offset: Any) -> Any:
-    """The one value at `offset`, in every lane."""
+    """Loads the one value at `offset` into every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return splat(builder, builder.load(address_of(context, builder, signature, values)), LANES)
@@ -116,8 +117,18 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def no_unrolling(_: Any) -> Any:
+    """Stops LLVM from unrolling the calling function's loops, which panels unroll enough."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.function.attributes.add("optsize")
+
+    return types.none(), generate
+
+
+@_intrinsic
 def broadcast(_: Any, scalar: Any) -> Any:
-    """Any number, as float32 in every lane."""
+    """Puts a number in every lane, as float32."""
     return lanewise(lambda builder, vector: vector, scalar)
 
 
@@ -129,20 +140,20 @@ def zero_panel(_: Any) -> Any:
 
 @_intrinsic
 def lane_numbers(_: Any) -> Any:
-    """0, 1, 2... as float32."""
+    """Returns 0, 1, 2 and so on, as float32."""
     return lanewise(lambda builder: _SINGLES.llvm([float(lane) for lane in range(LANES)]))
 
 
 @_intrinsic
 def widen(_: Any, vector: Any) -> Any:
-    """float32 lanes as float64."""
+    """Converts float32 lanes to float64."""
     doubles = VectorType(types.float64, vector.lanes)
     return lanewise(lambda builder, a: builder.fpext(a, doubles.llvm), vector, result=doubles)
 
 
 @_intrinsic
 def narrow(_: Any, vector: Any) -> Any:
-    """float64 lanes as float32."""
+    """Converts float64 lanes to float32."""
     singles = VectorType(types.float32, vector.lanes)
     return lanewise(lambda builder, a: builder.fptrunc(a, singles.llvm), vector, result=singles)
 
@@ -161,31 +172,31 @@ def _minimum(builder: Any, a: Any, b: Any) -> Any:
 
 @_intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """a * b + c, in one instruction where there is one."""
+    """Computes a * b + c, in one instruction where there is one."""
     return lanewise(_fma, a, b, c)
 
 
 @_intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    """The larger in each lane; `b` where either is NaN."""
+    """Takes the larger in each lane, or `b` where either is NaN."""
     return lanewise(_maximum, a, b)
 
 
 @_intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    """The smaller in each lane; `b` where either is NaN."""
+    """Takes the smaller in each lane, or `b` where either is NaN."""
     return lanewise(_minimum, a, b)
 
 
 @_intrinsic
 def select(_: Any, mask: Any, a: Any, b: Any) -> Any:
-    """`a` in the lanes where a comparison held, `b` in the others."""
+    """Takes `a` in the lanes where a comparison held, and `b` in the others."""
     return lanewise(ir.IRBuilder.select, mask, a, b)
 
 
 @_intrinsic
 def bits(_: Any, mask: Any) -> Any:
-    """A comparison as an integer, whose bit i is set if it held in lane i."""
+    """Turns a comparison into an integer, whose bit i is set if it held in lane i."""
 
     def emit(builder: Any, lanes: Any) -> Any:
         return builder.zext(builder.bitcast(lanes, ir.IntType(mask.lanes)), ir.IntType(64))
@@ -195,17 +206,19 @@ def bits(_: Any, mask: Any) -> Any:
 
 @_intrinsic
 def lowest_bit(_: Any, number: Any) -> Any:
-    """The position of an integer's lowest set bit."""
+    """Returns the position of an integer's lowest set bit."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(*values, _EXACT)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.false_bit)
 
-    return types.int64(types.int64), generate
+@_intrinsic
+def leading_zeros(_: Any, number: Any) -> Any:
+    """Counts the zeros before the highest set bit of a uint64."""
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctlz(*values, _EXACT)
 
 
 @_intrinsic
 def count_bits(_: Any, number: Any) -> Any:
-    """How many of an integer's bits are set."""
+    """Counts the set bits of an integer."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
 
 
@@ -228,19 +241,19 @@ def _reduction(combine: Callable[..., Any], vector: VectorType, down_to: int = 1
 
 @_intrinsic
 def fold_max(_: Any, panel: Any) -> Any:
-    """The lane-wise maximum of a panel's vectors."""
+    """Returns the lane-wise maximum of a panel's vectors."""
     return _reduction(_maximum, panel, LANES)
 
 
 @_intrinsic
 def fold_sum(_: Any, panel: Any) -> Any:
-    """The lane-wise sum of a panel's vectors."""
+    """Returns the lane-wise sum of a panel's vectors."""
     return _reduction(ir.IRBuilder.fadd, panel, LANES)
 
 
 @_intrinsic
 def repeat(_: Any, vector: Any) -> Any:
-    """A panel of copies of a vector."""
+    """Fills a panel with copies of a vector."""
     picks = ir.VectorType(INT32, PANEL)([lane % LANES for lane in range(PANEL)])
     panel = VectorType(vector.element, PANEL)
     return lanewise(lambda builder, a: builder.shuffle_vector(a, a, picks), vector, result=panel)
@@ -253,7 +266,7 @@ def reduce_max(_: Any, vector: Any) -> Any:
 
 @_intrinsic
 def reduce_sum(_: Any, vector: Any) -> Any:
-    """The sum of the lanes, always in the same order."""
+    """Adds up the lanes, always in the same order."""
     return _reduction(ir.IRBuilder.fadd, vector)
 
 
@@ -279,13 +292,13 @@ def _exp2(builder: Any, x: Any, floor: int = -126, series: Any = _FINE_SERIES) -
 
 @_intrinsic
 def exp2(_: Any, vector: Any) -> Any:
-    """2^x of float32 lanes below 127, to 3e-7. It is 0 from -125.5 down, and for NaN."""
+    """Computes 2^x of float32 lanes below 127, to 3e-7. It is 0 from -125.5 down, and for NaN."""
     return lanewise(_exp2, vector)
 
 
 @_intrinsic
 def exp2_term(_: Any, vector: Any) -> Any:
-    """A faster `exp2` for x ≤ 0, for the terms of a sum that has a 1: to 3e-6, and 0 from -40 down.
+    """Computes 2^x faster, for x ≤ 0 in a sum that has a 1: to 3e-6, and 0 from -40 down.
 
     Products of the results are never subnormal, which would be slow on some processors.
     """
@@ -294,7 +307,7 @@ def exp2_term(_: Any, vector: Any) -> Any:
 
 @_intrinsic
 def exp(_: Any, vector: Any) -> Any:
-    """e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 from -87 down, and for NaN."""
+    """Computes e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 below -87 and for NaN."""
 
     def emit(builder: Any, x: Any) -> Any:
         return _exp2(builder, builder.fmul(x, x.type(math.log2(math.e))))
@@ -321,5 +334,5 @@ def _log(builder: Any, x: Any) -> Any:
 
 @_intrinsic
 def log(_: Any, vector: Any) -> Any:
-    """The logarithm of positive, normal float32 lanes, to a relative 3e-7."""
+    """Computes the logarithm of positive, normal float32 lanes, to a relative 3e-7."""
     return lanewise(_log, vector)

@@ -1,0 +1,1 @@
+"""How kernels are compiled and cached. No other folder uses Numba's private parts."""
