@@ -6,6 +6,7 @@ from functools import lru_cache
 from ...cluster.errors import InputError
 from ..data.dataset import Dataset
 from ..formats.files import opened
+from ..formats.text import composed, decoded
 from .coverage import some_of
 from .labels import Interval, parse_labels
 from .lexicon import SILENCE
@@ -18,7 +19,7 @@ def read_labels(data: Dataset) -> Labels:
     @lru_cache(maxsize=4)  # a master label file serves many rows
     def text_of(path: str) -> str:
         with opened(path) as file:
-            return file.read().decode("utf-8-sig", errors="replace")
+            return composed(decoded(file.read(), path))
 
     labels = {}
     for utterance in data.background:

@@ -13,9 +13,10 @@ from typing import Self
 
 import numpy as np
 
-from ...cluster.errors import InputError
 from ...cluster.keys import digest, key_of
 from ..formats.files import opened
+from ..formats.text import composed, decoded
+from .dictionaries import read_entries
 
 Pronunciation = tuple[str, ...]
 
@@ -25,13 +26,7 @@ SILENT_PHONES = frozenset({"sil", "sp", "pau", "h#", "epi", SILENCE})
 _ARPABET = re.compile(
     r"(a[aehowy]|e[hry]|i[hy]|o[wy]|u[hw])[012]?|[cdhjstz]h|ng|[bdfgklmnprstvwyz]", re.IGNORECASE
 )
-_ENTRY = re.compile(
-    r"""(?P<word>\S+?) (\(\d+\))?  # CMUdict numbers its variants
-        (\s+\[[^\]]*\])?           # HTK's output symbol
-        (\s+(0?\.\d+|1\.\d*))?     # HTK's probability
-        (?P<phones>(\s+[^\s\#]\S*)*) (\s+\#.*)?""",
-    re.VERBOSE,
-)
+_NUMBERS_OR_BARE_RETURNS = re.compile(rb"[ \t][-+.]?\d|\r(?!\n)")
 _UP_TO_NINETEEN = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -152,12 +147,14 @@ class LexiconSource:
 
     @cached_property
     def key(self) -> str:
-        return key_of(digest(self._content), self.choice == "words", self.spells)
+        key = key_of(digest(self._content), self.choice == "words", self.spells)
+        # A store may hold models of such a file in which numbers or further lines were phones.
+        return key_of(key, 2) if _NUMBERS_OR_BARE_RETURNS.search(self._content) else key
 
     def read(self) -> Lexicon:
         if self.choice == "words":
             return Lexicon()
-        text = self._content.decode("utf-8-sig", errors="replace")
+        text = decoded(self._content, self.choice)
         return Lexicon(_parse(text, self.choice).entries, self.spells)
 
     @cached_property
@@ -171,27 +168,12 @@ class LexiconSource:
 
 @lru_cache(maxsize=1)  # a run checks its texts first, and then trains
 def _parse(text: str, path: str) -> Lexicon:
-    words: dict[str, list[list[str]]] = defaultdict(list)
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        if not line or line.startswith((";;;", "# ", "##")) or line == "#":
-            continue
-        entry = _ENTRY.fullmatch(line)
-        if not entry or not entry["phones"]:
-            raise InputError(
-                f"{path}, line {number}: {line[:60]!r} has no phones. "
-                "Write a word and then its phones, with spaces between them."
-            )
-        # HTK escapes a leading quote with a backslash.
-        words[_folded(entry["word"].removeprefix("\\"))].append(entry["phones"].split())
-    if not words:
-        raise InputError(f"The lexicon {path} is empty. Write a word and its phones on each line.")
-    names = _phone_names({phone for ways in words.values() for way in ways for phone in way})
-    return Lexicon.of(
-        {
-            word: [tuple(names[phone] for phone in way if phone in names) for way in ways]
-            for word, ways in words.items()
-        }
-    )
+    entries = read_entries(text, path)
+    names = _phone_names({phone for entry in entries for phone in entry.phones})
+    words: dict[str, list[Pronunciation]] = defaultdict(list)
+    for _, word, phones in entries:
+        words[_folded(word)].append(tuple(names[phone] for phone in phones if phone in names))
+    return Lexicon.of(words)
 
 
 def _phone_names(phones: set[str]) -> dict[str, str]:
@@ -206,7 +188,7 @@ def _phone_names(phones: set[str]) -> dict[str, str]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower().replace("’", "'")
+    return composed(text).lower().replace("’", "'")
 
 
 def _without_punctuation(token: str) -> str:
