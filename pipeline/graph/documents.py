@@ -1,5 +1,6 @@
 """YAML as recipes use it: every scalar is text for pydantic to convert, and knows its line."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from ...cluster.errors import InputError
 
 LARGEST_DOCUMENT = 200_000  # bytes
 DEEPEST_NESTING = 20
+MOST_DIGITS = 40  # a seed of 128 bits has 39
 
 Place = tuple[str | int, ...]  # the keys and positions that lead to a value
 
@@ -56,6 +58,11 @@ def _refuse_expansion(text: bytes | str, source: str) -> None:
 def _plain(node: yaml.Node, place: Place, lines: dict[Place, int], source: str) -> Any:
     lines.setdefault(place, node.start_mark.line + 1)
     if isinstance(node, yaml.ScalarNode):
+        if re.fullmatch(rf"[-+]?[\d_]{{{MOST_DIGITS + 1},}}(\.\d*)?", node.value.strip()):
+            raise InputError(
+                f"{source}, line {node.start_mark.line + 1}: a number has over {MOST_DIGITS} "
+                "digits, which no setting takes. Write a smaller one."
+            )
         is_null = node.style is None and node.value.lower() in ("", "~", "null")
         return None if is_null else node.value.strip()
     if isinstance(node, yaml.SequenceNode):
