@@ -1,6 +1,6 @@
 """A corpus's tables: reading them as people save them, checking them, and writing our own."""
 
-from .corpus import Corpus, check_audio, read_corpus, read_utterances
+from .corpus import Corpus, check_audio, check_copies, read_corpus, read_utterances
 from .problems import Problems
 from .tables import Table, read_table
 from .trials import read_trials
@@ -11,6 +11,7 @@ __all__ = [
     "Problems",
     "Table",
     "check_audio",
+    "check_copies",
     "read_corpus",
     "read_table",
     "read_trials",

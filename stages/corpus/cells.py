@@ -7,6 +7,8 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
+from ..formats.text import composed
+
 # A spreadsheet runs a cell that starts so. An apostrophe in front keeps it text; texts that already
 # have one get another, so that reading undoes writing exactly. Plain numbers are harmless.
 FORMULA = re.compile(r"'*(?![+-]\d*\.?\d+$)[=+\-@]")
@@ -78,11 +80,12 @@ class TextColumn:
         codes, distinct = _factorize(cells)
         self._chunks.append((codes.astype(np.min_scalar_type(len(distinct))), distinct))
 
-    def finish(self) -> pd.Categorical:
+    def finish(self, *, verbatim: bool = False) -> pd.Categorical:
+        """Cells are put in one Unicode form, unless they are wanted `verbatim`."""
         chunks = self._chunks or [(np.empty(0, int), np.empty(0, object))]
         merged, cells = _factorize(np.concatenate([distinct for _, distinct in chunks]))
         decoded = map(bytes.decode, cells.tolist()) if cells.dtype.kind == "S" else cells.tolist()
-        stripped = map(str.strip, decoded)
+        stripped = map(str.strip, decoded if verbatim else map(composed, decoded))
         texts = [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in stripped]
         cleaned, categories = pd.factorize(np.array(texts, object))
         final = cleaned.astype(np.min_scalar_type(-len(texts) - 1))[merged]

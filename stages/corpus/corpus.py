@@ -41,6 +41,7 @@ class Corpus:
     models: Members
     tests: Members
     listing: Table  # the utterances again, by line
+    trial_listing: Table  # and the trials
 
     def where(self, utterance: str) -> str:
         """The file and line of an utterance, for a message."""
@@ -67,7 +68,8 @@ def read_corpus(folder: str | Path) -> Corpus:
         _check_headers(utterances, _first_headers(utterances), problems)
         raise problems.error()
     by_id = utterances.rows.set_index("utterance")
-    return Corpus(folder, by_id, trials.rows.reset_index(drop=True), models, tests, utterances)
+    in_order = trials.rows.reset_index(drop=True)
+    return Corpus(folder, by_id, in_order, models, tests, utterances, trials)
 
 
 def _check_background(utterances: Table, problems: Problems) -> None:
@@ -86,7 +88,8 @@ def read_utterances(folder: str | Path) -> Corpus:
     utterances = checked_utterances(folder, problems)
     problems.raise_any()
     trials = pd.DataFrame({"model": [], "test": []}, dtype=str).astype("category")
-    return Corpus(folder, utterances.rows.set_index("utterance"), trials, {}, {}, utterances)
+    by_id = utterances.rows.set_index("utterance")
+    return Corpus(folder, by_id, trials, {}, {}, utterances, Table("", trials))
 
 
 def check_audio(corpus: Corpus, infos: Mapping[str, AudioInfo]) -> None:
@@ -94,6 +97,14 @@ def check_audio(corpus: Corpus, infos: Mapping[str, AudioInfo]) -> None:
     problems = Problems()
     _check_headers(corpus.listing, infos, problems)
     problems.raise_any()
+
+
+def check_copies(corpus: Corpus, digests: Mapping[str, str]) -> None:
+    """Looks for leaks again, with copies and links as one recording. `digests` are by path."""
+    if len(set(digests.values())) < len(digests):
+        problems, tables = Problems(), (corpus.listing, corpus.trial_listing)
+        check_leaks(*tables, corpus.models, corpus.tests, problems, digests)
+        problems.raise_any()
 
 
 def _first_headers(utterances: Table) -> dict[str, AudioInfo]:

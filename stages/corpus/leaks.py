@@ -1,9 +1,11 @@
 """Speakers and audio that are used twice in a way that would flatter the error rates."""
 
+from collections.abc import Mapping
 from itertools import chain
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from .members import Members
 from .problems import Problems
@@ -13,14 +15,25 @@ CHUNK_TRIALS = 1 << 19
 
 
 def check_leaks(
-    utterances: Table, trials: Table, models: Members, tests: Members, problems: Problems
+    utterances: Table,
+    trials: Table,
+    models: Members,
+    tests: Members,
+    problems: Problems,
+    digests: Mapping[str, str] | None = None,
 ) -> None:
+    """`digests` has hashes of content by path. Without one, a file is known by its path."""
     rows = utterances.rows
-    spans = _spans(rows)
+    spans = _spans(rows, digests or {})
     of_models, of_tests = _spans_of(models, rows, spans), _spans_of(tests, rows, spans)
     evaluated = np.zeros(len(rows), bool)
     evaluated[of_models.index] = evaluated[of_tests.index] = True
     background = (rows["role"] == "background").to_numpy()
+
+    def copies_in_trial(row: int) -> str:
+        model, test = (trials.rows[side].cat.codes.iloc[row] for side in ("model", "test"))
+        heard = of_tests.index[of_tests["owner"] == test]
+        return _copies_among(rows, spans, heard, of_models.index[of_models["owner"] == model])
 
     speakers = rows["speaker"]
     under_test = background & speakers.isin(set(speakers[evaluated]) - {""}).to_numpy()
@@ -37,6 +50,7 @@ def check_leaks(
         "a background recording that is also under test",
         ["utterance", "path"],
         "Remove these rows, or take the recording out of the trials.",
+        lambda row: _copies_among(rows, spans, [row], np.flatnonzero(evaluated)),
     )
     problems.add(
         trials,
@@ -44,12 +58,26 @@ def check_leaks(
         "the same recording on both sides of the trial",
         ["model", "test"],
         "Remove the trial, or enrol the model from other audio.",
+        copies_in_trial,
     )
 
 
-def _spans(rows: pd.DataFrame) -> pd.DataFrame:
+def _copies_among(
+    rows: pd.DataFrame, spans: pd.DataFrame, some: ArrayLike, others: ArrayLike
+) -> str:
+    """Names two files that hold the same recording, one from each set of positions."""
+    tracks = spans[["track"]].assign(path=rows["path"].to_numpy())
+    first, second = (tracks.iloc[np.asarray(each)].drop_duplicates() for each in (some, others))
+    for _, path, other in first.merge(second, on="track").to_numpy():
+        if path != other:
+            return f"{path} has the same content as {other}"
+    return ""
+
+
+def _spans(rows: pd.DataFrame, digests: Mapping[str, str]) -> pd.DataFrame:
     """Each row's `track` (a number for one channel of one file), `start` and `end`."""
-    files = pd.factorize(rows["path"].where(rows["path"] != "", rows["utterance"]))[0]
+    paths = rows["path"].where(rows["path"] != "", rows["utterance"]).tolist()
+    files = pd.factorize(np.array([digests.get(path, path) for path in paths], object))[0]
     channels = rows["channel"].to_numpy().clip(0)
     return pd.DataFrame(
         {

@@ -1,6 +1,9 @@
 """Where a corpus's tables and recordings are: local paths and fsspec URLs."""
 
 import os
+import posixpath
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,23 +13,34 @@ from pathlib import Path
 from ...cluster.errors import InputError
 from ..formats.files import is_url
 from ..formats.kaldi import file_of
+from ..formats.text import SAVE_AS_CSV, WORKBOOKS
 
 WORTH_A_LISTING = 16  # files in one folder
+ABSOLUTE = re.compile(r"/|[A-Za-z]:/")  # on any system, so that a table means the same everywhere
 
 
 def absolute(folder: str | Path) -> str:
-    return str(folder).rstrip("/") if is_url(str(folder)) else str(Path(folder).resolve())
+    return str(folder).rstrip("/") if is_url(str(folder)) else Path(folder).resolve().as_posix()
 
 
 def resolve(folder: str, path: str) -> str:
-    """A `path` cell as an absolute path or URL."""
+    """A `path` cell as an absolute path or URL, with forward slashes."""
     if not path or is_url(path):
         return path
     path = path.replace("\\", "/")
-    if path.startswith("/"):
-        return os.path.normpath(path)
+    if ABSOLUTE.match(path):
+        return posixpath.normpath(path)
     scheme, mark, base = folder.rpartition("://")
-    return scheme + mark + os.path.normpath(f"{base}/{path}")
+    return scheme + mark + posixpath.normpath(posixpath.join(base, path))
+
+
+def as_on_disk(folder: str, path: str) -> str:
+    """As `resolve`, but in the Unicode form of the file's name, which may come from a Mac."""
+    if path.isascii() or is_url(path) or is_url(folder):
+        return resolve(folder, path)
+    forms = [path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD"))]
+    places = [resolve(folder, form) for form in forms]
+    return next(filter(is_file, places), places[0])
 
 
 def is_file(location: str) -> bool:
@@ -63,22 +77,29 @@ def missing_files(locations: Iterable[str]) -> set[str]:
 def _files_in(folder: str) -> list[str]:
     try:
         with os.scandir(folder) as entries:
-            return [entry.path for entry in entries if entry.is_file()]
+            return [f"{folder}/{entry.name}" for entry in entries if entry.is_file()]
     except (OSError, ValueError):  # its files are then asked for one by one
         return []
 
 
 def find_table(folder: str, name: str) -> str | None:
-    """`name`.tsv or `name`.csv."""
+    """`name`.tsv or `name`.csv, or else `name`.txt, as spreadsheets call a table with tabs."""
     found = [path for kind in ("tsv", "csv") if is_file(path := f"{folder}/{name}.{kind}")]
     if len(found) > 1:
         raise InputError(f"{folder} has both {name}.tsv and {name}.csv. Remove the one not meant.")
+    if not found and is_file(text := f"{folder}/{name}.txt"):
+        return text
     return found[0] if found else None
 
 
 def require_table(folder: str, name: str) -> str:
     if found := find_table(folder, name):
         return found
+    for file in sorted(_files_in(folder)):
+        if posixpath.basename(file).lower().partition(".")[0] == name:
+            if file.lower().endswith(WORKBOOKS):
+                raise InputError(f"{file} is a workbook, not text. {SAVE_AS_CSV}")
+            raise InputError(f"there is no {folder}/{name}.tsv. If {file} is meant, rename it.")
     raise InputError(
         f"there is no {folder}/{name}.tsv. A corpus is a folder with utterances.tsv and "
         "trials.tsv; `segvox prepare` makes one from your recordings."

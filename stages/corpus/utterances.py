@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..audio.recording import CHANNEL_NAMES
 from .cells import ANSWERS, NOT_GIVEN, ROLES, SEXES, meanings, parse_numbers
-from .locations import missing_files, require_table, resolve
+from .locations import as_on_disk, missing_files, require_table
 from .problems import Problems
 from .tables import Table, read_table
 
@@ -65,7 +65,7 @@ def _check_ids(table: Table, problems: Problems) -> None:
 
 def _paths(table: Table, folder: str, problems: Problems) -> pd.Series:
     given = table.rows["path"].cat
-    distinct = [resolve(folder, path) for path in given.categories.tolist()]
+    distinct = [as_on_disk(folder, path) for path in given.categories.tolist()]
     paths = pd.Series(np.array(distinct, object)[given.codes], table.rows.index, dtype=str)
     with problems.caught():
         problems.add(

@@ -1,5 +1,6 @@
 """Development trials: a second list over the corpus's recordings, whose labels may be learnt."""
 
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...cluster.errors import InputError
-from ..corpus import Corpus, Problems, check_audio, read_trials
+from ..corpus import Corpus, Problems, check_audio, check_copies, read_trials
 from ..corpus.leaks import check_leaks
 from ..corpus.members import checked_groups, resolve_members
 from ..corpus.speakers import column_of
@@ -26,12 +27,8 @@ def read_development(file: Path, corpus: Corpus) -> Corpus:
     rows = trials.rows.reset_index(drop=True)
     if "target" not in rows or len(set(rows["target"].tolist())) < 2:
         raise InputError(f"{file} needs a label in each row, and both targets and non-targets.")
-    development = replace(corpus, trials=rows, models=models, tests=tests)
-    numbers: dict[frozenset[str], int] = {}
-    reported = np.isin(_pair_numbers(development, numbers), _pair_numbers(corpus, numbers))
-    cure = "What is fitted on a trial cannot be judged on it: remove them from one of the lists."
-    problems.add(trials, reported, "a trial that the run reports", ["model", "test"], cure)
-    problems.raise_any()
+    development = replace(corpus, trials=rows, models=models, tests=tests, trial_listing=trials)
+    _refuse_reported(development, corpus, {})
     return development
 
 
@@ -40,8 +37,13 @@ def work_on(development: Corpus, work: Work) -> Work:
     paths = development.utterances.path.loc[used_names(development)].unique().tolist()
     recordings = survey(paths, work.shelves, work.pool, work.progress)
     check_audio(development, {path: each.info for path, each in recordings.items() if each.info})
+    check_copies(development, {path: each.digest for path, each in recordings.items() if each.info})
     other = copy(work)
     other.data = Dataset.of(development, recordings)
+    if reported := work.data.corpus_with_answers:
+        utterances = (*work.data.utterances, *other.data.utterances)
+        contents = {each.name: each.fingerprint for each in utterances if each.seconds}
+        _refuse_reported(development, reported, contents)
     return other
 
 
@@ -49,10 +51,23 @@ def speakers_in(corpus: Corpus) -> set[str]:
     return {*column_of(corpus, "model", "speaker"), *column_of(corpus, "test", "speaker")} - {""}
 
 
-def _pair_numbers(corpus: Corpus, numbers: dict[frozenset[str], int]) -> np.ndarray:
-    """Equal for trials of the same utterances, under any ids and either way round."""
-    sides = []
-    for side, members in (("model", corpus.models), ("test", corpus.tests)):
-        own = [numbers.setdefault(frozenset(names), len(numbers)) for names in members.values()]
-        sides.append(np.array(own, np.int64)[corpus.trials[side].cat.codes.to_numpy()])
-    return np.minimum(*sides) << 32 | np.maximum(*sides)
+def _refuse_reported(development: Corpus, corpus: Corpus, contents: Mapping[str, str]) -> None:
+    """`contents` has utterances' fingerprints by name. Without one, it is known by its name."""
+    numbers: dict[frozenset[str], int] = {}
+
+    def number(names: tuple[str, ...]) -> int:
+        return numbers.setdefault(frozenset(contents.get(n, n) for n in names), len(numbers))
+
+    def pair_numbers(of: Corpus) -> np.ndarray:
+        """Equal for trials of the same recordings, under any ids and either way round."""
+        sides = [
+            np.array([*map(number, members.values())], np.int64)[of.trials[side].cat.codes]
+            for side, members in (("model", of.models), ("test", of.tests))
+        ]
+        return np.minimum(*sides) << 32 | np.maximum(*sides)
+
+    reported, problems = np.isin(pair_numbers(development), pair_numbers(corpus)), Problems()
+    fault = "a trial that the run reports" + (", on copies of its recordings" if contents else "")
+    cure = "What is fitted on a trial cannot be judged on it: remove them from one of the lists."
+    problems.add(development.trial_listing, reported, fault, ["model", "test"], cure)
+    problems.raise_any()

@@ -1,7 +1,7 @@
 """Plain folders: speaker/.../recording, at any depth."""
 
 import os.path
-from collections import defaultdict
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from ...kernels.frontend.shaping import Shaping
 from ...kernels.frontend.speech import find_speech
 from ..audio import probe, read_chunks
 from ..corpus.utterances import CHANNELS
+from ..formats.text import composed
 from ..steps.features import FEWEST_FRAMES
 from .files import is_audio, listed, one_of_each, walk
 from .source import Options, Row, Source
@@ -43,7 +44,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
         Row(
             _name(file, folder),
             str(file),
-            speaker,
+            composed(speaker),
             session,
             channel=options.channel * (file in stereo),
         )
@@ -57,7 +58,16 @@ def read(folder: Path, role: str, options: Options) -> Source:
             "Give the folder that holds one folder for each speaker."
         )
     session_is = "each folder below a speaker's, and each file that is in none"
-    return Source(rows, session_is, left_out=left_out, features=ready_made)
+    return Source(_told_apart(rows), session_is, left_out=left_out, features=ready_made)
+
+
+def _told_apart(rows: list[Row]) -> list[Row]:
+    """Numbers the ids of files whose names differ only in their Unicode form."""
+    seen, distinct = Counter[str](), []
+    for row in rows:
+        seen[name := composed(row.utterance)] += 1
+        distinct.append(row._replace(utterance=f"{name} ({seen[name]})") if seen[name] > 1 else row)
+    return distinct
 
 
 def _name(file: Path, folder: Path) -> str:

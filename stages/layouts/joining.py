@@ -6,8 +6,9 @@ import pandas as pd
 
 from ...cluster.errors import InputError
 from ..corpus.problems import counted
+from ..formats.text import composed
 from .files import listed
-from .source import Source
+from .source import Row, Source
 
 # A role asked of a source that has roles of its own takes only these.
 SUITED = {"background": ("", "background", "enrol"), "enrol": ("", "enrol"), "test": ("", "test")}
@@ -31,7 +32,7 @@ def join(sources: list[Source], roles: list[str]) -> Source:
     """Earlier sources keep their utterance ids, and set the customs of a protocol."""
     taken: set[str] = set()
     parts = []
-    for number, (source, role) in enumerate(zip(sources, roles, strict=True), 1):
+    for number, (source, role) in enumerate(zip(map(_composed, sources), roles, strict=True), 1):
         if any(row.utterance in taken for row in source.rows):
             source = _renamed(
                 source, taken, role if role and roles.count(role) == 1 else f"source{number}"
@@ -49,6 +50,24 @@ def join(sources: list[Source], roles: list[str]) -> Source:
         left_out=[item for part in parts for item in part.left_out],
         notes=[note for part in parts for note in part.notes],
     )
+
+
+def _composed(source: Source) -> Source:
+    """With its names in the Unicode form that tables are read in. Paths stay as they are."""
+
+    def in_form(row: Row) -> Row:
+        names = row.utterance, row.speaker, row.session
+        if all(map(str.isascii, names)):
+            return row
+        utterance, speaker, session = map(composed, names)
+        return row._replace(utterance=utterance, speaker=speaker, session=session)
+
+    if (trials := source.trials) is not None:
+        trials = trials.assign(
+            model=trials["model"].map(composed), test=trials["test"].map(composed)
+        )
+    groups = {composed(name): [*map(composed, each)] for name, each in source.groups.items()}
+    return replace(source, rows=[*map(in_form, source.rows)], trials=trials, groups=groups)
 
 
 def _renamed(source: Source, taken: set[str], prefix: str) -> Source:

@@ -11,6 +11,7 @@ from ...cluster.packs import Arrays
 from ..data.dataset import Dataset
 from ..data.sizes import common_size
 from ..formats.ready_made import is_place, read_frames, read_vectors
+from ..formats.text import composed
 from ..items import Item
 from ..products import Vectors
 from ..stage import File, Stage
@@ -51,7 +52,11 @@ class Embeddings(Vectors):
 @lru_cache(4)
 def _loaded(file: str, content: Hashable) -> dict[str, np.ndarray]:
     """Each worker reads the file once."""
-    return read_vectors(file)
+    return _by_id(file)
+
+
+def _by_id(file: str) -> dict[str, np.ndarray]:
+    return {composed(name): vector for name, vector in read_vectors(file).items()}
 
 
 class ReadVectorsStage(Stage):
@@ -74,7 +79,7 @@ class ReadVectorsStage(Stage):
             if other := next((each for each in data.utterances if not is_place(each.path)), None):
                 raise InputError(f"{other.path} is no place in a Kaldi archive. Give a `file`.")
             return Embeddings(None, "")
-        vectors = read_vectors(str(self.file))
+        vectors = _by_id(str(self.file))
         if not any(each.name in vectors for each in data.utterances):
             raise InputError(
                 f"{self.file} has none of the utterances: its ids are like {[*vectors][:2]}, and "
