@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path, PurePath
 
+import pandas as pd
+
 from ..cluster.errors import InputError
 from ..stages.corpus import read_corpus, read_trials
 from ..stages.corpus.score_lists import read_scores
+from ..stages.formats.output import Output
 from .report.page import write_report
 from .report.score_sections import score_sections, worst_section
 from .results.assessment import Assessment, assess, write_assessment
@@ -13,35 +16,67 @@ from .results.costs import parse_costs
 from .results.folder import MANIFEST
 from .results.subsets import check_columns
 
+FILES = ("results.tsv", "comparisons.tsv", "report.html", "figures/figures.json")
+ORDER = (
+    "Give the score files first, and last the trials, with a label (target or nontarget) in "
+    "each row."
+)
+
 
 def evaluate(
     score_files: Sequence[str],
-    trials: str,
+    trials: str | None = None,
     *,
     costs: str = "sre08",
     by: Sequence[str] | None = None,
 ) -> Assessment:
-    """`trials` is a trial list, or a corpus folder, whose columns can then split the results."""
+    """`trials` is a trial list, or a corpus folder, whose columns can then split the results.
+
+    Without it, the labels are those in the first score file.
+    """
     chosen, names = parse_costs(costs), system_names(score_files)
-    corpus = read_corpus(trials) if Path(trials).is_dir() else None
-    rows = corpus.trials if corpus else read_trials(trials).rows
+    corpus = read_corpus(trials) if trials and Path(trials).is_dir() else None
+    if corpus:
+        rows = corpus.trials
+    elif trials:
+        rows = _listed_trials(trials)
+    else:
+        rows = _own_trials(score_files[0])
     if "target" not in rows:
-        raise InputError(
-            f"{trials} has no labels to judge scores by. Give the score files first, and last "
-            "the trials, with a label (target or nontarget) in each row."
-        )
+        raise InputError(f"{trials or score_files[0]} has no labels to judge scores by. {ORDER}")
     check_columns(rows, corpus, by or ())
     scores = {name: read_scores(file, rows) for name, file in zip(names, score_files, strict=True)}
+    if by is None and trials in (None, *score_files):
+        rows = rows[["model", "test", "target"]]  # its scores are no condition to split by
     return assess(scores, rows, corpus, costs=chosen, by=by)
 
 
-def write_evaluation(assessment: Assessment, out: Path, trials: str, *, calibrated: bool) -> Path:
-    """Writes the tables and the report, and returns the report's path."""
+def _listed_trials(file: str) -> pd.DataFrame:
+    return read_trials(file).rows
+
+
+def _own_trials(score_file: str) -> pd.DataFrame:
+    try:
+        return read_trials(score_file).rows
+    except InputError as error:
+        raise InputError(f"{error}\nA score file given alone needs its labels. {ORDER}") from None
+
+
+def output_in(out: Path, inputs: Sequence[str], *, overwrite: bool = False) -> Output:
+    """Refuses at once if anything in `out` would be lost."""
     if (out / MANIFEST).exists():
         raise InputError(f"{out} holds a run, whose report would be lost. Give another --out.")
-    write_assessment(assessment, out)
+    return Output(out, "evaluate", FILES, ["figures/*.svg"], overwrite=overwrite, inputs=inputs)
+
+
+def write_evaluation(
+    assessment: Assessment, output: Output, trials: str, *, calibrated: bool
+) -> None:
+    """Writes the tables and the report."""
     sections = score_sections(assessment, calibrated=assessment.scores if calibrated else ())
-    return write_report(out, f"Scores on {trials}", [*sections, worst_section(assessment)])
+    with output.replacing() as staging:
+        write_assessment(assessment, staging)
+        write_report(staging, f"Scores on {trials}", [*sections, worst_section(assessment)])
 
 
 def system_names(files: Sequence[str]) -> list[str]:

@@ -7,18 +7,24 @@ import typer
 
 app = typer.Typer()
 
+Overwrite = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite", help="Replace files that segvox did not write, or that were edited."
+    ),
+]
+
 
 @app.command()
 def evaluate(
-    scores: Annotated[
+    files: Annotated[
         list[str],
         typer.Argument(
-            help="A file for each system: a table with the columns model, test and score, or a "
-            "list of `model test score` (Kaldi) or `score model test` (VoxCeleb)."
+            metavar="SCORES... [TRIALS]",
+            help="A score file for each system, and last the labelled trials (ours, Kaldi's, "
+            "VoxCeleb's, NIST's) or a corpus. Scores are a table with the columns model, test and "
+            "score, or a toolkit's list. One that has its own labels may be given alone.",
         ),
-    ],
-    trials: Annotated[
-        str, typer.Argument(help="The labelled trials (ours, Kaldi's, VoxCeleb's), or a corpus.")
     ],
     out: Annotated[Path, typer.Option(help="The folder for the results and the report.")] = Path(
         "evaluation"
@@ -34,7 +40,8 @@ def evaluate(
         list[str] | None,
         typer.Option(
             help="Split results by this column of the trials or the corpus (also model.COLUMN, "
-            "same.COLUMN). May be repeated."
+            "same.COLUMN). Cross columns with +, and keep one value with =, as in "
+            "condition7=Y+sex. May be repeated."
         ),
     ] = None,
     calibrated: Annotated[
@@ -44,17 +51,22 @@ def evaluate(
             help="The scores are natural-log likelihood ratios: add Tippett and Bayes-error plots.",
         ),
     ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Error rates, intervals, comparisons and a report for any toolkit's scores."""
     from .. import outside
     from ..results import summary
 
+    output = outside.output_in(out, files, overwrite=overwrite)
+    scores, trials = (files[:-1], files[-1]) if len(files) > 1 else (files, None)
     assessment = outside.evaluate(scores, trials, costs=costs, by=by)
-    report = outside.write_evaluation(assessment, out, trials, calibrated=calibrated)
+    outside.write_evaluation(assessment, output, files[-1], calibrated=calibrated)
     print(summary.summary(assessment, calibrated=assessment.scores))
+    if trials is None and assessment.ranked[0].eer_percent == 0:
+        print("Check that the file's labels are the true answers, and not the system's decisions.")
     if by:
         print(f"\n{summary.as_text(summary.splits(assessment))}")
-    print(f"\nResults: {out / 'results.tsv'}\nReport:  {report}")
+    print(f"\nResults: {out / 'results.tsv'}\nReport:  {out / 'report.html'}")
 
 
 @app.command()

@@ -1,36 +1,37 @@
 """Any toolkit's scores, joined by id to a list of trials."""
 
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ...cluster.errors import InputError
-from . import Problems, read_table
-from .cells import parse_numbers
+from ..formats.scores import with_tests_named_as
+from . import Problems, Table, read_table
+from .columns import Sample, score_columns
 from .trials import ALIASES
 
 COLUMNS = ("model", "test", "score")
+SCORE_ALIASES = dict.fromkeys(("llr", "scores", "similarity", "cosine"), "score")
+SUFFIX = re.compile(r"\.[A-Za-z]\w{1,3}$")
 ROWS_AT_ONCE = 1 << 19
 
 
 def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
     """(trials,): the scores in the order of the trials, NaN for a trial that has none.
 
-    The file has a header, or is a list of `model test score` (Kaldi) or `score model test`
-    (VoxCeleb). Scores of other trials are passed over, so one file serves several trial lists.
+    The file has a header, or its columns are told by what they hold. Scores of other trials are
+    passed over, so one file serves several trial lists.
     """
-    models = trials["model"].cat.categories
 
-    def list_columns(cells: list[str]) -> list[str]:
-        numeric = ~np.isnan(parse_numbers(pd.Series(cells)))
-        score_first = numeric[0] and cells[0] not in models and cells[1] in models
-        names = ("score", "model", "test") if score_first else COLUMNS
-        return [*names, *(f"column{number}" for number in range(4, len(cells) + 1))]
+    def headerless(sample: Sample) -> list[str]:
+        models, tests = (set(trials[side].cat.categories.tolist()) for side in COLUMNS[:2])
+        return score_columns(str(source), sample, models, tests)
 
-    aliases = {alias: name for alias, name in ALIASES.items() if name in COLUMNS}
-    aliases |= dict.fromkeys(("llr", "scores"), "score")
-    table = read_table(source, COLUMNS, aliases=aliases, numbers=["score"], headerless=list_columns)
+    aliases = {alias: name for alias, name in ALIASES.items() if name in COLUMNS} | SCORE_ALIASES
+    table = read_table(source, COLUMNS, aliases=aliases, numbers=["score"], headerless=headerless)
+    table = Table(table.source, with_tests_named_as(table.rows, trials["test"].cat.categories))
     values, problems = table.rows["score"].to_numpy(), Problems()
     cure = "Write a large finite number, or leave the row out."
     problems.add(table, np.isinf(values), "an infinite score", COLUMNS[:2], cure)
@@ -45,9 +46,37 @@ def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
     if np.isnan(scores).all():
         raise InputError(
             f"{source} scores none of the trials: {_first_pair(table.rows)}, and for the trials "
-            f"{_first_pair(trials)}. Ids must match exactly, and the model comes before the test."
+            f"{_first_pair(trials)}. {_why_no_match(table.rows, trials)}"
+        )
+    if _are_the_labels(scores, trials):
+        raise InputError(
+            f"{source} has the trials' own labels where scores should be. Give a file of scores."
         )
     return scores
+
+
+def _why_no_match(rows: pd.DataFrame, trials: pd.DataFrame) -> str:
+    def pairs_of(frame: pd.DataFrame) -> set[tuple[str, str]]:
+        return set(zip(frame["model"].tolist(), frame["test"].tolist(), strict=True))
+
+    def bare(pairs: set[tuple[str, str]]) -> set[tuple[str, str]]:
+        return {(SUFFIX.sub("", model), SUFFIX.sub("", test)) for model, test in pairs}
+
+    scored, wanted = pairs_of(rows.head(1000)), pairs_of(trials.head(ROWS_AT_ONCE))
+    if not scored & wanted and bare(scored) & bare(wanted):
+        ids = (name for pair in (*scored, *wanted) for name in pair)
+        suffixes = sorted({found[0] for found in map(SUFFIX.search, ids) if found})
+        return f"Only {' or '.join(suffixes[:3])} differs: give the ids one ending in both files."
+    return "Ids must match exactly, and the model comes before the test."
+
+
+def _are_the_labels(scores: np.ndarray, trials: pd.DataFrame) -> bool:
+    """As when a list of trials is given for scores, which would pass for a perfect system."""
+    if "target" not in trials or np.nanmax(scores) != 1 or np.nanmin(scores) not in (0, -1):
+        return False
+    scored = ~np.isnan(scores)
+    labels = np.where(trials["target"].to_numpy()[scored], 1, np.nanmin(scores))
+    return np.array_equal(scores[scored], labels)
 
 
 def _pairs(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:

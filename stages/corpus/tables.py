@@ -14,16 +14,19 @@ import pandas as pd
 
 from ...cluster.errors import InputError
 from ..formats.files import is_url
+from ..formats.text import composed, not_utf8
 from .cells import TextColumn, parse_numbers
 
 BLANKS = r"\s+"
 SEPARATORS = ("\t", ";", ",", "|", BLANKS)
 HEAD_LINES = 50  # the header is looked for in these
+SAMPLE_LINES = 10_000  # the columns of a list without a header are told by these
+PATH_COLUMNS = ("path", "labels")  # a file system may tell Unicode forms apart
 MAX_COLUMNS = 1000
 CHUNK_CELLS = 1 << 22
 
 Column = np.ndarray | pd.Categorical
-Namer = Callable[[list[str]], Sequence[str]]
+Namer = Callable[[list[list[str]]], Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,15 @@ def read_table(
 
     Columns are categorical text, except `numbers`, which are floats with NaN for an empty cell.
     `aliases` maps other spellings to column names. If the table may lack a header, `headerless`
-    names its columns, given the cells of its first row.
+    names its columns, given the cells of its first rows.
     """
     source = str(source)
     with open_text(source) as file:
-        head = list(islice(file, HEAD_LINES))
+        head = list(islice(file, SAMPLE_LINES))
+        if any("\0" in line for line in head):
+            raise not_utf8(source)
         shape = _find_shape(source, head, required, aliases or {}, headerless)
-        samples = [split(line, shape.separator) for line in head[shape.lines_above :]]
+        samples = [split(line, shape.separator) for line in head[shape.lines_above : HEAD_LINES]]
         sizes = [max(map(len, cells)) for cells in zip_longest(shape.names, *samples, fillvalue="")]
         if len(sizes) > MAX_COLUMNS:
             raise InputError(f"{source} has over {MAX_COLUMNS} columns. Is a line break missing?")
@@ -90,11 +95,7 @@ def open_text(source: str | Path) -> Iterator[IO[str]]:
         with opened as file:
             yield cast(IO[str], file)
     except UnicodeDecodeError as error:
-        sample = error.object[max(error.start - 20, 0) : error.end + 20]
-        raise InputError(
-            f"{source} is not UTF-8 text, near {sample!r}. Save it as UTF-8 "
-            '(in a spreadsheet, as "CSV UTF-8").'
-        ) from None
+        raise not_utf8(source, error) from None
     except OSError as error:
         raise InputError(f"cannot read {source}: {error.strerror or error!r}") from None
 
@@ -111,7 +112,7 @@ def split(line: str, separator: str) -> list[str]:
 
 
 def _column_names(cells: list[str], aliases: Mapping[str, str]) -> list[str]:
-    names = [cell.lstrip("# ").casefold() for cell in cells]
+    names = [composed(cell.lstrip("# ").casefold()) for cell in cells]
     for index, name in enumerate(names):
         meant = aliases.get(re.sub(r"[\W_]+", "", name))
         if meant and meant not in names:
@@ -126,7 +127,7 @@ def _find_shape(
     aliases: Mapping[str, str],
     headerless: Namer | None,
 ) -> Shape:
-    filled = [(number, line) for number, line in enumerate(head, 1) if line.strip()]
+    filled = [(number, line) for number, line in enumerate(head[:HEAD_LINES], 1) if line.strip()]
     if not filled:
         raise InputError(f"{source} is empty. It needs the columns {', '.join(required)}.")
     candidates = (
@@ -152,8 +153,9 @@ def _find_shape(
         return sum(min(len(split(row, separator)), len(required) + 1) for _, row in rows)
 
     separator = max(SEPARATORS, key=cells_found)
-    if headerless and len(cells := split(line, separator)) >= len(required):
-        return Shape(separator, list(headerless(cells)), number - 1)
+    if headerless and len(split(line, separator)) >= len(required):
+        sample = [split(composed(row), separator) for row in head[number - 1 :]]
+        return Shape(separator, list(headerless(sample)), number - 1)
     raise InputError(
         f"{source}, line {number}: found {line.strip()[:80]!r} and no header. "
         f"Add a first line that names the columns: {', '.join(required)}."
@@ -183,7 +185,12 @@ def _read_columns(
             column.extend(cells)
         for place, parts in floats.items():
             parts.append(_floats(source, chunk[str(place)].rename(shape.names[place]), shape))
-    return [texts.pop(p).finish() if p in texts else np.concatenate(floats.pop(p)) for p in kinds]
+    return [
+        texts.pop(place).finish(verbatim=name in PATH_COLUMNS)
+        if place in texts
+        else np.concatenate(floats.pop(place))
+        for place, name in zip_longest(kinds, shape.names)
+    ]
 
 
 def _chunks(

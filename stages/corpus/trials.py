@@ -1,18 +1,24 @@
 """Trial lists: ours with a header, Kaldi's and VoxCeleb's without."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .cells import LABELS, meaning, meanings
+from .cells import LABELS, meanings
+from .columns import trial_columns
 from .problems import Problems
 from .tables import Table, read_table
 
 ALIASES = {
-    **dict.fromkeys(("modelid", "enrol", "enroll"), "model"),
-    **dict.fromkeys(("testid", "segment", "segmentid"), "test"),
-    **dict.fromkeys(("labels", "target", "targettype", "key"), "label"),
+    **{
+        word + ending: "model"
+        for word in ("model", "enrol", "enroll", "enrolment", "enrollment")
+        for ending in ("", "id", "utt", "file")
+    },
+    **dict.fromkeys(("testid", "testutt", "testfile", "segment", "segmentid"), "test"),
+    **dict.fromkeys(("labels", "target", "istarget", "targettype", "key"), "label"),
 }
 
 
@@ -25,7 +31,8 @@ def read_trials(source: str | Path) -> Table:
 
 
 def checked_trials(source: str | Path, problems: Problems) -> Table:
-    table = read_table(source, ["model", "test"], aliases=ALIASES, headerless=_list_columns)
+    headerless = partial(trial_columns, str(source))
+    table = read_table(source, ["model", "test"], aliases=ALIASES, headerless=headerless)
     rows = table.rows[["model", "test", *table.rows.columns.drop(["model", "test"])]]
     if rows.empty:
         problems.note(f"{source} has no trials. Add a row for each model and test to compare.")
@@ -46,14 +53,6 @@ def checked_trials(source: str | Path, problems: Problems) -> Table:
         problems.add(table, words.isna(), "an empty or unknown label", ["label"], cure)
         rows.insert(2, "target", words == "target", allow_duplicates=True)
     return Table(table.source, rows)
-
-
-def _list_columns(cells: list[str]) -> list[str]:
-    if len(cells) == 2:
-        return ["model", "test"]
-    label_first = cells[0] in ("0", "1") and meaning(cells[2], LABELS) is None
-    names = ["label", "model", "test"] if label_first else ["model", "test", "label"]
-    return names + [f"column{number}" for number in range(4, len(cells) + 1)]
 
 
 def _check_repeats(table: Table, problems: Problems) -> None:

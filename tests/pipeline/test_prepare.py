@@ -187,8 +187,8 @@ def test_no_command_of_a_wav_scp_is_run(trees, tmp_path):
 def test_edited_tables_are_not_replaced_unasked(trees, prepare, tmp_path):
     folder = trees.timit()
     prepare("timit", folder)
-    later = (tmp_path / "corpus/prepared.txt").stat().st_mtime + 5
-    os.utime(tmp_path / "corpus/trials.tsv", (later, later))
+    with (tmp_path / "corpus/trials.tsv").open("a") as file:
+        file.write("\n")
     with pytest.raises(InputError, match="--overwrite"):
         prepare("timit", folder)
     prepare("timit", folder, "--overwrite")
