@@ -8,6 +8,7 @@ from pathlib import Path
 from ...cluster.errors import InputError
 from ..corpus.locations import missing_files
 from ..formats.kaldi import locate, read_scp
+from ..formats.text import composed
 from .conversions import Audio, UnknownCommandError, understand
 from .files import Faults, numbered_lines, read_trial_lists, sex_of
 from .source import Options, Row, Source
@@ -55,9 +56,10 @@ def read(folder: Path, role: str, options: Options) -> Source:
 def _entries(path: Path, faults: Faults) -> Entries:
     entries: Entries = {}
     for number, line in numbered_lines(path) if path.exists() else ():
-        key, *rest = line.split(maxsplit=1)
+        first, *others = line.split(maxsplit=1)
+        key, rest = composed(first), "".join(others)
         # Kaldi's own scripts repeat a speaker's line of spk2gender for each recording.
-        if entries.setdefault(key, (number, "".join(rest)))[1].split() != "".join(rest).split():
+        if entries.setdefault(key, (number, rest))[1].split() != rest.split():
             faults.add(path, number, key, "a duplicate id", "Keep one line for each.")
     return entries
 
@@ -65,15 +67,18 @@ def _entries(path: Path, faults: Faults) -> Entries:
 def _speakers(folder: Path, faults: Faults) -> dict[str, str]:
     if (folder / "utt2spk").exists():
         entries = _entries(folder / "utt2spk", faults)
-        return {utterance: speaker for utterance, (_, speaker) in entries.items() if speaker}
+        return {name: composed(speaker) for name, (_, speaker) in entries.items() if speaker}
     entries = _entries(folder / "spk2utt", faults)
-    return {name: speaker for speaker, (_, names) in entries.items() for name in names.split()}
+    return {
+        name: speaker for speaker, (_, names) in entries.items() for name in composed(names).split()
+    }
 
 
 def _feature_rows(folder: Path, faults: Faults) -> Iterator[Row]:
     segments = _entries(folder / "segments", faults)
-    for utterance, place in read_scp(str(folder / "feats.scp")).items():
-        recording, *_ = segments.get(utterance, (0, ""))[1].split() or [utterance]
+    for key, place in read_scp(str(folder / "feats.scp")).items():
+        utterance = composed(key)
+        recording, *_ = composed(segments.get(utterance, (0, ""))[1]).split() or [utterance]
         yield Row(utterance, place, "", recording)
 
 
@@ -120,7 +125,7 @@ def _segments(
     form = "Write: utterance recording start end [channel from 0]; an end of -1 is the file's."
     for utterance, (number, entry) in _entries(path, faults).items():
         try:
-            recording, first, last, *channel = entry.split()
+            recording, first, last, *channel = composed(entry).split()
             start, end = float(first), None if float(last) == -1 else float(last)
             if len(channel) > 1 or not 0 <= start < (math.inf if end is None else end):
                 raise ValueError(entry)
