@@ -98,5 +98,8 @@ def prepare(
         training_columns=training_columns,
         trial_columns=trial_columns,
         key_columns=tuple(key_columns or ()),
+        nist_folders=tuple(
+            (each.folder, each.role) for each in requests if each.layout == "nist-sre"
+        ),
     )
     typer.echo(preparing.prepare(requests, out, options, overwrite=overwrite))

@@ -18,7 +18,8 @@ class Speakers:
 def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speakers:
     """From labelled trials, since a target trial's model and test are one speaker.
 
-    A corpus adds what its speaker column says. A test of which nothing is known is a speaker.
+    A corpus adds what its speaker column says. A test of which nothing is known is a speaker. One
+    with two voices, as in a summed call, does not join them: its trials go by their models.
     """
     models, tests = (trials[side].cat.categories.tolist() for side in ("model", "test"))
     nodes = np.stack(
@@ -34,16 +35,54 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speaker
     alike = [
         first_with.setdefault(name, node) if name else node for node, name in enumerate(labels)
     ]
-    links = np.hstack([nodes[:, is_target], [alike, range(len(ids))]])
-    numbers = connect(links[0], links[1], len(ids))
+    by_name = np.array([alike, range(len(ids))])
+    numbers = connect(*np.hstack([nodes[:, is_target], by_name]), len(ids))
     if corpus is None and len(first_with) < len(ids):
         # An id on both sides is one recording (VoxCeleb), unless that makes impostors targets.
         apart = connect(nodes[0, is_target], nodes[1, is_target], len(ids))
         if _within(numbers[nodes]) > _within(apart[nodes]) + np.count_nonzero(~is_target) // 1000:
-            numbers = apart
+            numbers, by_name = apart, by_name[[1, 1]]
+    numbers = _with_voices_apart(
+        numbers, nodes, is_target, by_name, ids, labels if corpus else None
+    )
     firsts = np.unique(numbers, return_index=True)[1]
     numbers = numbers.astype(np.int16 if len(firsts) < 1 << 15 else np.int32)
-    return Speakers(numbers[nodes], [labels[node] or ids[node] for node in firsts])
+    of_trials = numbers[nodes]
+    of_trials[1, is_target] = of_trials[0, is_target]
+    return Speakers(of_trials, [labels[node] or ids[node] for node in firsts])
+
+
+def _with_voices_apart(
+    numbers: np.ndarray,
+    nodes: np.ndarray,
+    is_target: np.ndarray,
+    by_name: np.ndarray,
+    ids: list[str],
+    labels: list[str] | None,
+) -> np.ndarray:
+    """The speakers' numbers again, with each test of several voices joined to one of them only.
+
+    Several targets of a test are usually models of one speaker. They are not if the corpus names
+    their speakers, or if joining them would make impostors of speakers to themselves.
+    """
+    models, tests = nodes[:, is_target]
+    one_target = np.arange(len(ids))
+    one_target[tests] = models
+    doubtful = by_name[0, models] != by_name[0, one_target[tests]]
+    if labels is not None:
+        doubtful &= np.array([not label for label in labels])[tests]
+    if not doubtful.any():
+        return numbers
+    links = np.hstack([[models[~doubtful], tests[~doubtful]], by_name])
+    apart = connect(links[0], links[1], len(ids))
+    if labels is None:  # a few wrong labels must not part all the models of every speaker
+        named, tolerated = False, np.count_nonzero(~is_target) // 10
+    else:
+        named = all(labels[node] not in ("", ids[node]) for node in np.unique(models))
+        tolerated = np.count_nonzero(~is_target) // 1000
+    impostors = nodes[:, ~is_target]
+    contradicted = _within(numbers[impostors]) > _within(apart[impostors]) + tolerated
+    return apart if named or contradicted else numbers
 
 
 def column_of(corpus: Corpus, side: str, column: str) -> list[str]:

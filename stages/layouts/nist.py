@@ -1,127 +1,126 @@
 """NIST's speaker recognition evaluations: training lists, indexes of trials, and keys."""
 
-import os.path
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from ...cluster.errors import InputError
-from . import nist_lists as lists
-from .files import Faults, is_audio, listed, one_of_each, sex_of, walk
-from .nist_keys import Key, labelled, looks_like_key, read_keys
-from .nist_lists import Entry, Segment
+from . import nist_columns
+from .files import Faults, listed
+from .nist_answers import Answers, Models, only, speaker_id, speakers_of_tests
+from .nist_keys import NAME_COLUMNS, Keys, Needs, read_keys
+from .nist_lists import Entry, Guess, Segment, find_columns, read_entries
+from .nist_metadata import read_metadata
+from .nist_release import INDEX, SEX_IN_NAME, TRAINING, Release, own_options
+from .nist_trials import trial_table, with_partitions
 from .source import Options, Row, Source
 
-TRAINING = r".*(\.trn|enrollment\.tsv)"
-INDEX = r".*(\.ndx|trials\.tsv)"
 SEGMENTS = "each segment, since the lists name no calls"
-SEX_IN_NAME = re.compile(r"(?<![a-z])(fe)?males?(?![a-z])|(?<![a-z])[mf](?![a-z])")
-
-Models = dict[str, list[Entry]]
-
-
-class Release:
-    """The files below a folder."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.files = folder, walk(folder)
-        self.audio: dict[str, list[Path]] = defaultdict(list)
-        for file in one_of_each([file for file in self.files if is_audio(file)])[0]:
-            self.audio[file.stem.lower()].append(file)
-
-    def named(self, pattern: str) -> list[Path]:
-        return [file for file in self.files if re.fullmatch(pattern, file.name.lower())]
-
-    def folders_of(self, file: Path) -> list[str]:
-        """The names of the folders that hold it, from the innermost up to our own."""
-        inside = file.is_relative_to(self.folder)
-        below = file.relative_to(self.folder.parent).parent.parts if inside else [file.parent.name]
-        return [name.lower() for name in reversed(below)]
-
-    def sex_by_place(self, file: Path) -> str:
-        found = (SEX_IN_NAME.search(name) for name in (file.name.lower(), *self.folders_of(file)))
-        return next((sex_of(each[0][0]) for each in found if each), "")
-
-    def find(self, entry: Entry, faults: Faults) -> Path | None:
-        """The audio of an entry's segment. Of several by that name, the one nearest to its list."""
-        name = entry.segment.name if entry.segment else ""
-        files = self.audio.get(name, [])
-        nearness = [len(Path(os.path.commonpath([file, entry.path])).parts) for file in files]
-        nearest = [
-            file for file, near in zip(files, nearness, strict=True) if near == max(nearness)
-        ]
-        if len(nearest) == 1:
-            return nearest[0]
-        if nearest:
-            cure = "Give the folder of one task only, or remove the copies."
-            faults.add(entry.path, entry.line, listed(nearest), "several files for a segment", cure)
-        else:
-            cure = f"Put or link every disc below {self.folder}. Or name the list's columns."
-            faults.add(entry.path, entry.line, name, "a segment that has no audio file", cure)
-        return None
+SUMMED = r"summed|conv2w|^3convs\."  # in the names of training lists with both sides in one channel
+UNSCORED = "a trial that NIST does not score"
 
 
 def read(folder: Path, role: str, options: Options) -> Source:
-    release, faults = Release(folder), Faults()
+    release = Release(folder)
     if not release.audio:
         raise InputError(f"{folder} has no audio files. Give the folder of the LDC's release.")
-    own = Options() if role == "background" else options  # the lists named are the evaluation's
-    enrolments = _training(release, own, faults)
-    faults.raise_any()
+    options = own_options(release, role, options)
     if role in ("background", "enrol"):
-        return _training_alone(release, enrolments, role, faults)
+        return _training_alone(release, role, options)
+    return _evaluation(release, role, options)
+
+
+def _evaluation(release: Release, role: str, options: Options) -> Source:
+    faults = Faults()
+    enrolments = _training(options.training or release.named(TRAINING), options)
     indexes = list(options.trials or _one_condition(release.named(INDEX)))
-    guess = partial(lists.trial_columns, models=enrolments or _numbered(release))
-    trials = _read_all(indexes, options.trial_columns, guess, faults, "--trial-columns")
+    trials, keys = _trials_and_keys(release, indexes, enrolments, options)
+    answers = Answers(keys, read_metadata(release))
+    numbers = answers.speaker_numbers({trial.model: [] for trial in trials} | enrolments)
+    trials = [answers.labelled(trial, numbers, faults) for trial in trials]
     faults.raise_any()
-    key = _key(release, trials, enrolments, options)
-    models = {} if role == "test" else _models(release, enrolments, key.trials, faults)
-    rows = _enrol_rows(release, models, key.speaker_of_model, faults)
-    for trial in {trial.segment: trial for trial in reversed(key.trials)}.values():
-        if trial.segment and trial.segment.utterance not in rows:
-            speaker = key.speaker_of_segment.get(trial.segment, "")
-            rows[trial.segment.utterance] = _row(release, trial, speaker, "test", faults)
+    left_out = [(trial.name, UNSCORED) for trial in trials if not trial.scored]
+    if not (trials := [trial for trial in trials if trial.scored]):
+        raise InputError(f"the key marks every trial of {release.folder} as not scored.")
+    models = {} if role == "test" else _models(release, enrolments, trials, faults)
+    speakers = {
+        model: speaker_id(numbers[model]) if model in numbers else model for model in models
+    }
+    rows = _enrol_rows(release, models, speakers, answers, faults)
+    rows = _test_rows(release, trials, numbers, answers, faults) | rows
     faults.raise_any()
+    table = _with_models_sex(_table(trials, models, answers), models, rows)
     notes = [f"The trials are those of {listed(indexes)}."] if indexes else []
+    notes += _notes_on_keys(keys, labelled="target" in table)
+    if conditions := [name for name in table if name not in ("model", "test", "target")]:
+        notes.append(f"The trials' conditions, for --by, are {listed(conditions, 20)}.")
     ordered = sorted(rows.values(), key=lambda row: (row.role, row.utterance))
-    sessions = "as the lists say" if any(trial.session for trial in key.trials) else SEGMENTS
-    return Source(
-        ordered, sessions, _table(key.trials), _groups(models, rows), notes=notes + key.notes
-    )
+    return Source(ordered, _sessions(ordered), table, _groups(models, rows), left_out, notes)
 
 
-def _key(release: Release, trials: list[Entry], enrolments: Models, options: Options) -> Key:
+def _trials_and_keys(
+    release: Release, indexes: list[Path], enrolments: Models, options: Options
+) -> tuple[list[Entry], Keys]:
     """Without an index, the trials are the key's own."""
-    found = (file for file in release.files if looks_like_key(file.relative_to(release.folder)))
-    paths = list(options.keys or found)
-    models = {trial.model for trial in trials} or enrolments or _numbered(release)
-    segments = {trial.segment.name for trial in trials if trial.segment} or release.audio
-    keys = read_keys(paths, partial(lists.key_columns, models=models, segments=segments), options)
-    if not (trials := trials or [key for key in keys if key.is_answer]):
+    known = enrolments or _numbered(release)
+    guess = partial(nist_columns.trial_columns, models=known)
+    trials = _read_all(indexes, options.trial_columns, guess, "--trial-columns")
+    models = {trial.model for trial in trials} or known
+    entries = (entry for each in (trials, *enrolments.values()) for entry in each)
+    segments = {entry.segment.name for entry in entries if entry.segment}
+    lists = [*indexes, *options.training]
+    needs = Needs(models, segments if trials else release.audio, lists, every_trial=not trials)
+    keys = read_keys(release, options, needs)
+    if not (trials := trials or list(keys.of_trials.values())):
         raise InputError(f"{release.folder} has no index (.ndx). Give one with --trials FILE.")
-    return labelled(trials, keys, paths)
+    return trials, keys
 
 
-def _read_all(
-    paths: Iterable[Path], named: str, guess: lists.Guess, faults: Faults, option: str
-) -> list[Entry]:
-    entries = []
+def _table(trials: list[Entry], models: Models, answers: Answers) -> pd.DataFrame:
+    entries = {entry.segment: entry for each in (*models.values(), trials) for entry in each}
+    facts = {segment.utterance: answers.facts(at) for segment, at in entries.items() if segment}
+    return with_partitions(trial_table(trials), models, facts)
+
+
+def _with_models_sex(table: pd.DataFrame, models: Models, rows: dict[str, Row]) -> pd.DataFrame:
+    """A trial's sex is its model's. It needs a column if a test has another, or two voices."""
+    sexes = {
+        model: only(rows[entry.segment.utterance].sex for entry in entries if entry.segment)
+        for model, entries in models.items()
+    }
+    of_models = table["model"].map(sexes).fillna("")
+    of_tests = table["test"].map({name: row.sex for name, row in rows.items()})
+    differ = (of_models != "") & (of_models != of_tests)
+    return table.assign(sex=of_models) if differ.any() else table
+
+
+def _notes_on_keys(keys: Keys, *, labelled: bool) -> list[str]:
+    if labelled:
+        return [f"The labels are from {listed(sorted(keys.used))}."] if keys.used else []
+    unused = [path for path in keys.candidates if path.absolute() not in keys.used]
+    why = f"{listed(unused)} was not understood" if unused else "No key was found"
+    return [f"{why}, so the trials have no labels.\n{NAME_COLUMNS}"]
+
+
+def _read_all(paths: Iterable[Path], named: str, guess: Guess, option: str) -> list[Entry]:
+    entries, faults = [], Faults()
     for path in paths:
-        found = lists.read_entries(path.absolute(), named, guess, faults, option, whole=True)
+        columns = find_columns(path, named, guess)
+        found = list(read_entries(path.absolute(), columns, faults, option, whole=True))
         if not all(entry.model and entry.segment for entry in found):
             raise InputError(f"{path} must give a model and a segment. Name both with {option}.")
         entries += found
+    faults.raise_any()
     return entries
 
 
-def _training(release: Release, options: Options, faults: Faults) -> Models:
-    paths = options.training or release.named(TRAINING)
-    guess, models = lists.training_columns, defaultdict(list)
-    for entry in _read_all(paths, options.training_columns, guess, faults, "--training-columns"):
+def _training(paths: Iterable[Path], options: Options) -> Models:
+    guess, models = nist_columns.training_columns, defaultdict(list)
+    for entry in _read_all(paths, options.training_columns, guess, "--training-columns"):
         models[entry.model].append(entry)
     return dict(models)
 
@@ -142,11 +141,11 @@ def _numbered(release: Release) -> set[str]:
 
 
 def _own_file(model: str, path: Path, line: int) -> Entry:
-    return Entry(path, line, model, Segment(model.lower(), ""), "", "", "", "")
+    return Entry(path, line, model, Segment(model.lower(), ""))
 
 
 def _models(release: Release, enrolments: Models, trials: list[Entry], faults: Faults) -> Models:
-    models = {}
+    models, sexes = {}, {trial.model: trial.sex for trial in trials if trial.sex}
     for trial in {trial.model: trial for trial in reversed(trials)}.values():
         entries = enrolments.get(trial.model)
         if not entries and trial.model.lower() not in release.audio:
@@ -162,27 +161,53 @@ def _models(release: Release, enrolments: Models, trials: list[Entry], faults: F
         if len(set(map(frozenset, by_list.values()))) > 1:
             cure = "Choose the training condition with --training FILE."
             entries[-1].refuse(faults, "a model that another list defines otherwise", cure)
-        models[trial.model] = [entry._replace(sex=entry.sex or trial.sex) for entry in entries]
+        sex = sexes.get(trial.model, "")
+        models[trial.model] = [entry._replace(sex=entry.sex or sex) for entry in entries]
     return models
 
 
-def _row(release: Release, entry: Entry, speaker: str, role: str, faults: Faults) -> Row:
+def _row(
+    release: Release, entry: Entry, speaker: str, role: str, answers: Answers, faults: Faults
+) -> Row:
     assert entry.segment
-    file = release.find(entry, faults) or entry.path
-    sex = entry.sex or release.sex_by_place(file) or release.sex_by_place(entry.path)
+    file, facts = release.find(entry, faults) or entry.path, answers.facts(entry)
+    sex = facts.sex or entry.sex or release.sex_by_place(file) or release.sex_by_place(entry.path)
     name, side = entry.segment
-    return Row(entry.segment.utterance, str(file), speaker, entry.session or name, role, sex, side)
+    session = entry.session or facts.call or name
+    return Row(entry.segment.utterance, str(file), speaker, session, role, sex, side)
 
 
 def _enrol_rows(
-    release: Release, models: Models, speaker_of: Callable[[str], str], faults: Faults
+    release: Release, models: Models, speakers: Mapping[str, str], answers: Answers, faults: Faults
 ) -> dict[str, Row]:
     rows: dict[str, Row] = {}
-    for model, entries in models.items():
-        for entry in entries:
-            row = _row(release, entry, speaker_of(model), "enrol", faults)
-            rows.setdefault(row.utterance, row)
+    for model, speaker in speakers.items():
+        key = answers.keys.of_models.get(model)
+        for entry in models[model]:
+            row = _row(release, entry, speaker, "enrol", answers, faults)
+            rows.setdefault(row.utterance, row._replace(sex=key.sex) if key and key.sex else row)
     return rows
+
+
+def _test_rows(
+    release: Release, trials: list[Entry], numbers: dict[str, str], answers: Answers, faults: Faults
+) -> dict[str, Row]:
+    rows, speakers = {}, speakers_of_tests(trials, numbers)
+    sexes = defaultdict(set)
+    for trial in trials:
+        sexes[trial.segment].add(trial.sex)
+    for segment, trial in {trial.segment: trial for trial in reversed(trials)}.items():
+        assert segment
+        number = answers.facts(trial).speaker
+        speaker = speaker_id(number) if number else speakers.get(segment, "")
+        row = _row(release, trial, speaker, "test", answers, faults)
+        rows[row.utterance] = row._replace(sex="") if {"m", "f"} <= sexes[segment] else row
+    return rows
+
+
+def _sessions(rows: Iterable[Row]) -> str:
+    named = any(not row.utterance.startswith(row.session) for row in rows)
+    return "as the lists say" if named else SEGMENTS
 
 
 def _groups(models: Models, rows: dict[str, Row]) -> dict[str, list[str]]:
@@ -198,29 +223,45 @@ def _groups(models: Models, rows: dict[str, Row]) -> dict[str, list[str]]:
     }
 
 
-def _training_alone(release: Release, enrolments: Models, role: str, faults: Faults) -> Source:
-    """A model's number means nothing in another year: background speakers get a prefix."""
-    if not enrolments:
-        files = [file for each in release.audio.values() for file in each]
-        training = [
-            file for file in files if any("train" in name for name in release.folders_of(file))
-        ]
-        chosen = training or [file for file in files if file.stem.isdigit()]
-        enrolments = {file.stem: [_own_file(file.stem, file, 1)] for file in chosen}
-    if not enrolments:
+def _training_alone(release: Release, role: str, options: Options) -> Source:
+    """A model's number means nothing in another year, so in a background it gets a prefix."""
+    paths, left_out = list(options.training or release.named(TRAINING)), []
+    if role == "background" and not options.training:
+        summed = [path for path in paths if re.search(SUMMED, path.name.lower())]
+        left_out = [(str(path), "a list of summed calls, with two speakers") for path in summed]
+        paths = [path for path in paths if path not in summed]
+    models = _training(paths, options) or _own_files(release)
+    # The keys that are named for an evaluation are about its tests too, and are read with those.
+    needs = Needs(models, release.audio, paths, labels=False)
+    keys = read_keys(release, options, needs) if role == "background" else Keys([])
+    answers, faults = Answers(keys, read_metadata(release)), Faults()
+    numbers = answers.speaker_numbers(models) if role == "background" else {}
+    unscored = {model for model, key in keys.of_models.items() if not key.scored}
+    left_out += [(f"model {name}", "a model that NIST does not score") for name in sorted(unscored)]
+    prefix = f"{release.folder.name}-" if role == "background" else ""
+    unknown = [model for model in models if model not in numbers and model not in unscored]
+    speakers = {model: speaker_id(number) for model, number in numbers.items()}
+    speakers |= {model: prefix + model for model in unknown}
+    rows = _enrol_rows(release, models, speakers, answers, faults)
+    faults.raise_any()
+    notes = []
+    if prefix and unknown:
+        notes.append(
+            f"No key gives the speaker of {len(unknown):,} of the models in {release.folder}. Each "
+            "counts as a speaker of its own,\nand may be someone under test. Give a --key of the "
+            "models, if there is one."
+        )
+    groups = {} if prefix else _groups(models, rows)
+    return Source(list(rows.values()), _sessions(rows.values()), None, groups, left_out, notes)
+
+
+def _own_files(release: Release) -> Models:
+    """Without training lists, each file of the training data is a model."""
+    files = [file for each in release.audio.values() for file in each]
+    training = [file for file in files if any("train" in name for name in release.folders_of(file))]
+    if not (chosen := training or [file for file in files if file.stem.isdigit()]):
         raise InputError(
             f"{release.folder} has no .trn lists, no folder named train and no files named by "
             "a model's number. Give the folder that holds the training data."
         )
-    prefix = f"{release.folder.name}-" if role == "background" else ""
-    rows = _enrol_rows(release, enrolments, lambda model: prefix + model, faults)
-    faults.raise_any()
-    return Source(list(rows.values()), SEGMENTS, groups={} if prefix else _groups(enrolments, rows))
-
-
-def _table(trials: Sequence[Entry]) -> pd.DataFrame:
-    tests = [trial.segment.utterance for trial in trials if trial.segment]
-    table = pd.DataFrame({"model": [trial.model for trial in trials], "test": tests})
-    if trials[0].label:
-        table["target"] = [trial.label == "target" for trial in trials]
-    return table
+    return {file.stem: [_own_file(file.stem, file, 1)] for file in chosen}

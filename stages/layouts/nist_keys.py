@@ -1,109 +1,156 @@
 """NIST's keys: a label for each trial, or the true speaker of each segment and model."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
 from ...cluster.errors import InputError
-from .files import Faults, listed
-from .nist_lists import Entry, Guess, Segment, read_entries
+from . import nist_columns
+from .files import Faults
+from .nist_lists import Entry, Segment, find_columns, header_of, read_entries, records
+from .nist_release import Release
 from .source import Options
 
-KEY = r"(?<![a-z])(keys?|answers?|ans)(?![a-z])"
+KEY = r"(?<![a-z])((trial|model)?keys?|answers?|ans)(?![a-z])"
+MODEL_KEY = r"model[._-]?key"
 LIST_SUFFIX = r"|\.(key|ans|txt|csv|tsv|tbl|lst|v?\d\w*)"
 NAME_COLUMNS = (
     "Give the key with --key FILE and name its columns, like --key-columns model,segment,label\n"
     "or, if it gives each segment's true speaker, --key-columns segment=1,speaker=6."
 )
-
-Answers = dict[tuple[str, Segment], Entry]  # by model, which is "" for a segment's true speaker
+CONTRADICTION = (
+    "an answer that contradicts an earlier one",
+    "Choose the key with --key FILE, or name its side with --key-columns.",
+)
 
 
 @dataclass(frozen=True)
-class Key:
-    trials: list[Entry]
-    speakers: dict[str, str]  # of the models, where a key tells
-    speaker_of_segment: dict[Segment | None, str]
-    notes: list[str]
+class Needs:
+    """What the keys are read for. All else in them is passed over."""
 
-    def speaker_of_model(self, model: str) -> str:
-        return self.speakers.get(model, model)
+    models: Container[str]
+    segments: Container[str]
+    lists: Sequence[Path]  # the indexes and training lists, whose own keys are asked first
+    labels: bool = True
+    every_trial: bool = False  # there is no index, so the trials are the key's
 
 
-def labelled(trials: list[Entry], keys: list[Entry], candidates: list[Path]) -> Key:
-    """The trials with their labels, if there are `keys`. `candidates` were not understood."""
-    # A speaker's number may be some other model's, so it is kept apart by a prefix.
-    speakers = {key.model: f"speaker-{key.speaker}" for key in keys if not key.segment}
-    notes = []
-    if keys:
-        faults = Faults()
-        answers = _answers(keys, faults)
-        trials = [_with_answer(trial, answers, speakers, faults) for trial in trials]
+@dataclass
+class Keys:
+    candidates: list[Path]
+    used: set[Path] = field(default_factory=set)
+    of_trials: dict[tuple[str, Segment], Entry] = field(default_factory=dict)
+    of_segments: dict[Segment, list[Entry]] = field(default_factory=dict)  # two, if it is summed
+    of_models: dict[str, Entry] = field(default_factory=dict)
+
+    def add(self, key: Entry, faults: Faults) -> None:
+        self.used.add(key.path)
+        if not key.segment:
+            self.of_models.setdefault(key.model, key)
+        elif key.is_answer:
+            first = self.of_trials.setdefault((key.model, key.segment), key)
+            if first.label and key.label and first.label != key.label:
+                key.refuse(faults, *CONTRADICTION)
+        elif not (others := self.of_segments.setdefault(key.segment, [])):
+            others.append(key)
+        elif all(other.speaker != key.speaker for other in others):
+            others.append(key)
+            if not (key.summed and others[0].summed):
+                key.refuse(faults, *CONTRADICTION)
+
+    def answer(self, trial: Entry) -> Entry | None:
+        found = (self.of_trials.get((trial.model, each)) for each in _spellings(trial))
+        return next(filter(None, found), None)
+
+    def heard_in(self, entry: Entry) -> list[Entry]:
+        """The lines that give the true speakers of an entry's segment."""
+        if not self.of_segments:
+            return []
+        return next(filter(None, map(self.of_segments.get, _spellings(entry))), [])
+
+
+def _spellings(entry: Entry) -> list[Segment]:
+    """Where the audio has one channel, a key may give a side that the index does not, or none."""
+    assert entry.segment
+    name, side = entry.segment
+    return [entry.segment, *(Segment(name, other) for other in ([""] if side else "AB"))]
+
+
+def read_keys(release: Release, options: Options, needs: Needs) -> Keys:
+    """A key that the user named must be understood; one that we found may be of another kind."""
+    paths = list(options.keys) or _found(release, needs.lists)
+    given = options.key_columns or ("",)
+    if len(given) not in (1, len(paths)) or (options.key_columns and not paths):
+        raise InputError("--key-columns is given once for all keys, or once for each --key FILE.")
+    keys, faults = Keys(paths), Faults()
+    for path, named in zip(paths, cycle(given)):
+        chosen = bool(named or options.keys)
+        columns = _columns(path, named, needs)
+        if "label" in columns and not needs.labels:
+            continue
+        if "label" in columns or chosen or _is_of_models(columns):
+            for key in _telling(path.absolute(), columns, needs, faults, chosen=chosen):
+                keys.add(key, faults)
         faults.raise_any()
-        notes.append(f"The labels are from {listed(sorted({key.path for key in keys}))}.")
-    elif not trials[0].label:
-        why = f"{listed(candidates)} was not understood" if candidates else "No key was found"
-        notes.append(f"{why}, so the trials have no labels.\n{NAME_COLUMNS}")
-    targets = (trial for trial in trials if trial.label == "target")
-    owners = {trial.segment: speakers.get(trial.model, trial.model) for trial in targets}
-    return Key(trials, speakers, owners, notes)
+        if chosen and path.absolute() not in keys.used:
+            raise InputError(
+                f"{path}: cannot tell which columns label the trials, or it is about other "
+                f"models and segments. {NAME_COLUMNS}"
+            )
+    if options.keys and not keys.of_models:
+        # Naming the key of the trials does not forgo the key of the models.
+        for path in _found(release, needs.lists):
+            if _is_of_models(columns := _columns(path, "", needs)):
+                for key in _telling(path, columns, needs, faults, chosen=False):
+                    keys.add(key, faults)
+        faults.raise_any()
+    return keys
 
 
-def looks_like_key(path: Path) -> bool:
+def _found(release: Release, lists: Sequence[Path]) -> list[Path]:
+    """Those that are named after our lists come first: a trial may be in other keys too."""
+    stems = {path.stem.lower() for path in lists}
+    files = [file for file in release.files if _looks_like_key(file.relative_to(release.folder))]
+    return sorted(files, key=lambda file: stems.isdisjoint(re.split("[._]", file.name.lower())))
+
+
+def _looks_like_key(path: Path) -> bool:
     name = path.as_posix().lower()
     readable = re.fullmatch(LIST_SUFFIX, path.suffix.lower()) and "readme" not in name
     return bool(readable and re.search(KEY, name))
 
 
-def read_keys(paths: list[Path], guess: Guess, options: Options) -> list[Entry]:
-    """A key that the user named must be understood; one that we found may be of another kind."""
-    columns = options.key_columns or ("",)
-    if len(columns) not in (1, len(paths)) or (options.key_columns and not paths):
-        raise InputError("--key-columns is given once for all keys, or once for each --key FILE.")
-    faults, keys = Faults(), []
-    for path, named in zip(paths, cycle(columns)):
-        chosen = bool(named or options.keys)
-        entries = read_entries(path.absolute(), named, guess, faults, "--key-columns")
-        telling = [each for each in entries if each.is_answer or (chosen and each.speaker)]
-        faults.raise_any()
-        if chosen and not telling:
-            raise InputError(f"{path}: cannot tell which columns label the trials. {NAME_COLUMNS}")
-        keys += telling
-    return keys
+def _columns(path: Path, named: str, needs: Needs) -> list[str]:
+    if not named and re.search(MODEL_KEY, path.name.lower()):
+        first = next((fields for _, fields in records(path) if fields[0] in needs.models), [])
+        columns = header_of(path)
+        if first and not (len(columns) == len(first) and {"model", "speaker"} <= set(columns)):
+            columns = nist_columns.model_key_columns(first)
+    else:
+        guess = partial(nist_columns.key_columns, models=needs.models, segments=needs.segments)
+        columns = find_columns(path, named, guess)
+    if not named and "label" not in columns and {"model", "speaker"} <= set(columns):
+        return [name if name in ("model", "speaker", "sex") else "-" for name in columns]
+    return columns
 
 
-def _answers(keys: list[Entry], faults: Faults) -> Answers:
-    answers: Answers = {}
-    for key in keys:
-        if key.segment:
-            first = answers.setdefault((key.model if key.label else "", key.segment), key)
-            if (first.label or first.speaker) != (key.label or key.speaker):
-                cure = "Choose the key with --key FILE, or name its side with --key-columns."
-                key.refuse(faults, "an answer that contradicts an earlier one", cure)
-    return answers
+def _is_of_models(columns: list[str]) -> bool:
+    return {"model", "speaker"} <= set(columns) and "segment" not in columns
 
 
-def _with_answer(trial: Entry, answers: Answers, speakers: dict[str, str], faults: Faults) -> Entry:
-    if not (answer := _answer(trial, answers)):
-        if not trial.label:
-            cure = "Give the right --key, or give the key as --trials to keep only its trials."
-            trial.refuse(faults, "a trial that the key lacks", cure)
-        return trial
-    if speakers and not answer.label and trial.model not in speakers:
-        trial.refuse(faults, "a model whose speaker no key gives", "Add it to the key of models.")
-    true_speaker = f"speaker-{answer.speaker}" if speakers else answer.speaker
-    same = true_speaker == speakers.get(trial.model, trial.model)
-    label = answer.label or ("target" if same else "nontarget")
-    return trial._replace(label=label, sex=trial.sex or answer.sex, session=answer.session)
-
-
-def _answer(trial: Entry, answers: Answers) -> Entry | None:
-    """Where the audio has one channel, a key may give a side that the index does not, or none."""
-    assert trial.segment
-    name, side = trial.segment
-    for model in (trial.model, ""):
-        for each in (side, "") if side else ("", "A", "B"):
-            if answer := answers.get((model, Segment(name, each))):
-                return answer
-    return None
+def _telling(
+    path: Path, columns: list[str], needs: Needs, faults: Faults, *, chosen: bool
+) -> Iterable[Entry]:
+    """The entries that say something about our models and segments."""
+    read = partial(read_entries, path, columns, faults, "--key-columns")
+    if needs.every_trial and "label" in columns:
+        return read() if chosen or any(read(models=needs.models)) else ()
+    return (
+        key
+        for key in read(models=needs.models)
+        if (key.is_answer or key.speaker or not key.scored)
+        and (not key.segment or key.segment.name in needs.segments)
+    )

@@ -1,26 +1,25 @@
 """The lines of NIST's training lists, indexes and keys, whose columns change from year to year."""
 
-import re
+import sys
 from collections.abc import Callable, Container, Iterator
+from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ...cluster.errors import InputError
-from ..corpus.cells import LABELS, meaning
-from .files import AUDIO_SUFFIXES, Faults, listed, numbered_lines, sex_of
+from ..corpus.cells import ANSWERS, LABELS, meaning
+from . import nist_columns
+from .files import Faults, numbered_lines, sex_of
+from .nist_columns import fields_of, header_columns, is_condition, segment_name
 
-COLUMNS = ("model", "models", "segment", "segments", "side", "sex", "label", "speaker", "session")
-HEADINGS = {name: name for name in COLUMNS} | {
-    **dict.fromkeys(("modelid", "targetid"), "model"),
-    **dict.fromkeys(("segmentid", "test", "testsegment"), "segment"),
-    **dict.fromkeys(("targettype", "trialtype", "answer"), "label"),
-    **dict.fromkeys(("speakerid", "subjectid", "pin"), "speaker"),
-    "channel": "side",
-    "gender": "sex",
-}
-PLAIN_LABELS = ("target", "nontarget", "non-target", "tgt", "imp", "impostor")
 LINES_TO_GUESS_FROM = 100_000  # a key may start with other conditions
-SIDES = {"a": "A", "b": "B", "1": "A", "2": "B", "": "", "x": ""}
+SUMMED_SIDES = ("x1", "x2")  # the key of 2004 has a line for each speaker of a summed segment
+SIDES = {"a": "A", "b": "B", "1": "A", "2": "B"} | dict.fromkeys(
+    ("", "x", "summed", *SUMMED_SIDES), ""
+)
+NOT_SCORED = "NOT_SCORED"  # in place of a speaker, in 2010
+
+Conditions = tuple[tuple[str, str], ...]  # each one's name and value
 
 
 class Segment(NamedTuple):
@@ -39,143 +38,123 @@ class Entry(NamedTuple):
     line: int
     model: str
     segment: Segment | None
-    sex: str
-    label: str
-    speaker: str
-    session: str
+    sex: str = ""
+    label: str = ""
+    speaker: str = ""
+    session: str = ""
+    conditions: Conditions = ()
+    scored: bool = True
+    summed: bool = False
 
     @property
     def is_answer(self) -> bool:
-        return bool(self.model and self.segment and self.label)
+        return bool(self.model and self.segment and (self.label or not self.scored))
+
+    @property
+    def name(self) -> str:
+        return f"{self.model} {self.segment.utterance if self.segment else ''}".strip()
 
     def refuse(self, faults: Faults, fault: str, cure: str) -> None:
-        found = f"{self.model} {self.segment.utterance if self.segment else ''}".strip()
-        faults.add(self.path, self.line, found, fault, cure)
+        faults.add(self.path, self.line, self.name, fault, cure)
 
 
 Guess = Callable[[list[str]], list[str] | None]  # a line's fields: their columns, if they show
 
 
-def parse_columns(text: str) -> list[str]:
-    """`segment,-,speaker` and `segment=1,speaker=3` say the same."""
-    places = {}
-    for place, item in enumerate(re.split(r"[,\s]+", text.strip().lower()), 1):
-        name, _, number = item.partition("=")
-        if name not in (*COLUMNS, "-") or not re.fullmatch(r"([1-9]\d?)?", number):
-            raise InputError(
-                f"{item!r} in {text!r} is no column. Name them in order, with - for one to skip, "
-                f"or like segment=1,speaker=6. The names are {listed(COLUMNS, len(COLUMNS))}."
-            )
-        places[int(number or place)] = name
-    return [places.get(place, "-") for place in range(1, max(places) + 1)]
-
-
+@lru_cache(maxsize=1 << 16)  # so that millions of trials share their segments
 def segment_of(text: str, side: str = "") -> Segment:
     """From `dir/abcd.sph:A` and the like."""
-    name, _, own_side = text.lower().replace("\\", "/").rpartition("/")[2].partition(":")
-    stem, dot, suffix = name.rpartition(".")
-    return Segment(
-        stem if dot + suffix in AUDIO_SUFFIXES else name, SIDES[own_side or side.lower()]
-    )
+    own_side = text.replace("\\", "/").rpartition("/")[2].partition(":")[2]
+    return Segment(segment_name(text), SIDES[(own_side or side).lower()])
+
+
+def records(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and fields, but for a header."""
+    for place, (number, line) in enumerate(numbered_lines(path)):
+        fields = fields_of(line)
+        if place or not header_columns(fields):
+            yield number, fields
+
+
+def header_of(path: Path) -> list[str]:
+    return header_columns(next((fields_of(line) for _, line in numbered_lines(path)), []))
+
+
+def find_columns(path: Path, named: str, guess: Guess) -> list[str]:
+    """Those that the user `named`, or the header's or a `guess`; none if none of these tells."""
+    header = header_of(path)
+    for _, fields in islice(records(path), LINES_TO_GUESS_FROM):
+        if named:
+            columns = nist_columns.parse_columns(named)
+        elif header:
+            columns = nist_columns.with_side_and_label(header, fields)
+        elif not (columns := guess(fields)):
+            continue
+        elif "label" in columns:
+            columns = nist_columns.with_others_numbered(columns)
+        return nist_columns.with_common_conditions(columns, fields)
+    return []
 
 
 def read_entries(
-    path: Path, named: str, guess: Guess, faults: Faults, option: str, *, whole: bool = False
-) -> list[Entry]:
-    """By the columns that the user `named`, the header or a `guess`; none if none of these tells.
+    path: Path,
+    columns: list[str],
+    faults: Faults,
+    option: str,
+    *,
+    whole: bool = False,
+    models: Container[str] | None = None,
+) -> Iterator[Entry]:
+    """The entries of all lines, or of those of some `models`, one at a time.
 
     If `whole`, a field past the last column is a fault, since it may be a trial.
     """
-    lines = [(number, _fields(line)) for number, line in numbered_lines(path)]
-    if header := _header(lines[0][1] if lines else []):
-        del lines[0]
-    guesses = filter(None, (guess(fields) for _, fields in lines[:LINES_TO_GUESS_FROM]))
-    columns = parse_columns(named) if named else header or next(guesses, [])
     closed = whole and not {"models", "segments"} & set(columns)
     fault = f"other fields than {','.join(columns)}"
     cure = f"If the columns are others, name them all with {option}; - skips one."
-    entries = []
-    for number, fields in lines if columns else ():
+    places = {name: place for place, name in enumerate(columns) if name in nist_columns.COLUMNS}
+    others = [(name, place) for place, name in enumerate(columns) if is_condition(name)]
+    shared: dict[Conditions, Conditions] = {}
+    for number, fields in records(path) if columns else ():
         try:
-            entries += _entries(path, number, columns, fields)
+            if models is not None and "model" in places and fields[places["model"]] not in models:
+                continue
+            conditions = tuple((name, fields[at]) for name, at in others if at < len(fields))
+            yield from _entries(
+                path, number, places, fields, shared.setdefault(conditions, conditions)
+            )
             if closed and len(fields) > len(columns):
                 raise IndexError
         except (KeyError, IndexError):
             faults.add(path, number, " ".join(fields), fault, cure)
-    return entries
 
 
-def _header(fields: list[str]) -> list[str]:
-    names = [HEADINGS.get(re.sub(r"[\W_]", "", field.lower()), "-") for field in fields]
-    return names if len(set(names) - {"-"}) > 1 else []
-
-
-def _fields(line: str) -> list[str]:
-    """Commas part the fields, unless blanks do: then they join a model's segments."""
-    if "\t" not in line and "," in line and not re.search(r"[^,\s]\s+[^,\s]", line.split(",")[0]):
-        return [field.strip(' "') for field in line.split(",")]
-    return re.sub(r"\s*,\s*", ",", line).split()
-
-
-def _entries(path: Path, number: int, columns: list[str], fields: list[str]) -> Iterator[Entry]:
-    value = {name: fields[place] for place, name in enumerate(columns) if name != "-"}
+def _entries(
+    path: Path, number: int, places: dict[str, int], fields: list[str], conditions: Conditions
+) -> Iterator[Entry]:
+    value = {name: fields[place] for name, place in places.items()}
 
     def several(name: str) -> list[str]:
-        rest = fields[columns.index(name + "s") :] if name + "s" in value else [value.get(name, "")]
-        return [
-            each for field in rest for each in field.split(",") if each or name + "s" not in value
-        ]
+        if name + "s" not in places:
+            return value.get(name, "").split(",")
+        return [each for field in fields[places[name + "s"] :] for each in field.split(",") if each]
 
-    label = meaning(value["label"], LABELS) if "label" in value else ""
-    if label is None:
-        raise KeyError(value["label"])
-    about = sex_of(value.get("sex", "")), label, value.get("speaker", ""), value.get("session", "")
+    speaker = value.get("speaker", "")
+    scored = speaker != NOT_SCORED and _word("scored", value.get("scored", "y")) == "yes"
+    label = _word("label", value["label"]) if "label" in value and scored else ""
+    summed = bool(speaker) and any(field.lower() in SUMMED_SIDES for field in fields[1:])
+    about = _word("sex", value.get("sex", "")), label, speaker if scored else ""
+    more = value.get("session", ""), conditions, scored, summed
     for model in several("model"):
         for text in several("segment"):
             segment = segment_of(text, value.get("side", "")) if text else None
-            yield Entry(path, number, model, segment, *about)
+            yield Entry(path, number, sys.intern(model), segment, *about, *more)
 
 
-def training_columns(fields: list[str]) -> list[str]:
-    return ["model", "sex", "segments"] if _has_sex(fields) else ["model", "segments"]
-
-
-def trial_columns(fields: list[str], models: Container[str]) -> list[str]:
-    """An index, or a key that is used as one. Up to 2003 a line is a segment and its models."""
-    sex = ["sex"] if _has_sex(fields) else []
-    rest = fields[1 + len(sex) :]
-    model_first = fields[0] in models or (sex and (len(rest) == 1 or _is_side(rest[1])))
-    if not model_first or all(field in models for field in rest):
-        return ["segment", *sex, "models"]
-    columns = ["model", *sex, "segment"]
-    return _with_side_and_label(columns + ["-"] * (len(fields) - len(columns)), fields)
-
-
-def key_columns(
-    fields: list[str], models: Container[str], segments: Container[str]
-) -> list[str] | None:
-    """A key of trials shows its columns by a model, a segment and a label in plain words."""
-    columns = ["-"] * len(fields)
-    for place, field in enumerate(fields):
-        if "model" not in columns and field in models:
-            columns[place] = "model"
-        elif "segment" not in columns and segment_of(field.partition(":")[0]).name in segments:
-            columns[place] = "segment"
-    columns = _with_side_and_label(columns, fields)
-    return columns if {"model", "segment", "label"} <= set(columns) else None
-
-
-def _with_side_and_label(columns: list[str], fields: list[str]) -> list[str]:
-    for place, field in enumerate(fields):
-        name = "side" if _is_side(field) else "label" if field.lower() in PLAIN_LABELS else "-"
-        if columns[place] == "-" and name not in columns:
-            columns[place] = name
-    return columns
-
-
-def _has_sex(fields: list[str]) -> bool:
-    return len(fields) > 2 and bool(sex_of(fields[1]))
-
-
-def _is_side(field: str) -> bool:
-    return field.lower() in ("a", "b")
+@lru_cache(maxsize=256)
+def _word(column: str, text: str) -> str:
+    if column == "sex":
+        return sex_of(text)
+    if (word := meaning(text, LABELS if column == "label" else ANSWERS)) is None:
+        raise KeyError(text)
+    return word

@@ -44,7 +44,6 @@ class Row(NamedTuple):
     labels: str = ""
     as_background: str = ""
     phone: str = ""  # the telephone's number
-    language: str = ""
 
 
 @dataclass(frozen=True)
