@@ -1,5 +1,6 @@
 """`segvox run`."""
 
+import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -33,6 +34,14 @@ def run(
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
     settings: Settings = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMNS",
+            help="Splits results by a column of the trials or the corpus. Cross columns with +, "
+            "and keep one value with =, as in condition7=Y+sex. Repeatable.",
+        ),
+    ] = None,
     workers: Workers = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Runs on an existing Dask cluster.")
@@ -68,6 +77,8 @@ def run(
     from ..running.job import Job
     from ..running.place import Place
 
+    if by:
+        settings = [*(settings or ()), f"split_by={json.dumps(by, ensure_ascii=False)}"]
     job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files)
     place = Place(
         workers, scheduler, cluster, Keys(tls_ca_file, tls_cert, tls_key), wait, dashboard
@@ -85,6 +96,7 @@ def run_and_show(job: "Job", place: "Place") -> None:
     from ..running.stopping import stopping_at_signals
 
     with stopping_at_signals():
+        from ..results import summary
         from ..results.conclusions import closing_table
         from ..running.evaluation import evaluate
 
@@ -97,6 +109,8 @@ def run_and_show(job: "Job", place: "Place") -> None:
             if not (place.is_local and isinstance(sys.exception(), KeyboardInterrupt)):
                 pool.close()
     print(f"\n{closing_table(evaluation.runner, evaluation.assessment)}\n")
+    if evaluation.runner.graph.recipe.options.get("split_by") and evaluation.assessment.splits:
+        print(f"{summary.as_text(summary.splits(evaluation.assessment))}\n")
     print(f"Scores of {evaluation.runner.graph.result}: {job.out / 'scores.tsv'}")
     print(f"Error rates: {job.out / 'results.tsv'}")
     print(f"Report: {job.out / 'report.html'}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -11,10 +11,12 @@ import pandas as pd
 
 from ...cluster.errors import InputError
 from ...kernels.evaluation.bootstrap import Replicates, interval, p_value, resample
+from ...kernels.evaluation.equalised import equalised
 from ...kernels.evaluation.metrics import COSTS, Costs, ErrorCurve, actual_dcf, cllr
 from ...stages.corpus import Corpus, write_table
 from ...stages.corpus.speakers import Speakers, find_speakers
-from .subsets import subsets
+from .costs import PARTITIONS
+from .subsets import partitions, subsets
 
 ALL = "all"
 FEWEST_SPEAKERS = 5  # with target trials; a bootstrap of fewer says nothing
@@ -46,6 +48,9 @@ class Result:
     actual_dcf: float = math.nan
     cllr: float = math.nan
     min_cllr: float = math.nan
+    equalised_eer_percent: float = math.nan  # with every partition of the trials counting equally
+    equalised_min_dcf: float = math.nan
+    equalised_actual_dcf: float = math.nan
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,7 @@ class Assessment:
     splits: list[Result]
     comparisons: list[Comparison]
     curves: dict[str, ErrorCurve]  # thinned for drawing; only of systems that have error rates
+    equalised_by: Sequence[str] = ()  # the columns that make the partitions
 
     @property
     def ranked(self) -> list[Result]:
@@ -106,10 +112,17 @@ def assess(
         counts = {n: Result(n, ALL, len(s), int(np.isnan(s).sum())) for n, s in scores.items()}
         return Assessment(scores, trials, costs, None, counts, [], [], {})
     is_target, speakers = trials["target"].to_numpy(), find_speakers(trials, corpus)
+    partition_of, equalised_by = None, []
+    if costs in PARTITIONS:
+        partition_of, equalised_by = partitions(trials, corpus, PARTITIONS[costs])
 
     def measure(subset: str, chosen: np.ndarray | slice) -> dict[str, _Measured]:
         key = is_target[chosen], speakers.of_trials[:, chosen]
-        return {n: _measure(n, subset, s[chosen], *key, costs) for n, s in scores.items()}
+        found = {n: _measure(n, subset, s[chosen], *key, costs) for n, s in scores.items()}
+        if partition_of is None or not equalised_by:
+            return found
+        parted = key[0], partition_of[chosen], costs
+        return {n: _with_equalised(each, scores[n][chosen], *parted) for n, each in found.items()}
 
     whole = paired = measure(ALL, slice(None))
     overall = {name: measured.result for name, measured in whole.items()}
@@ -122,7 +135,9 @@ def assess(
         for subset, positions in subsets(trials, corpus, by)
         for measured in measure(subset, positions).values()
     ]
-    return Assessment(scores, trials, costs, speakers, overall, splits, comparisons, curves)
+    return Assessment(
+        scores, trials, costs, speakers, overall, splits, comparisons, curves, equalised_by
+    )
 
 
 def write_assessment(assessment: Assessment, folder: Path) -> None:
@@ -164,6 +179,26 @@ def _measure(
         metrics["min_dcf_low"], metrics["min_dcf_high"] = interval(replicates.min_dcf)
     drawn = curve[curve.spread_points(CURVE_POINTS)]
     return _Measured(Result(system, subset, *counts, **metrics), drawn, replicates)
+
+
+def _with_equalised(
+    measured: _Measured,
+    scores: np.ndarray,
+    is_target: np.ndarray,
+    partition_of: np.ndarray,
+    costs: Costs,
+) -> _Measured:
+    counted = ~np.isnan(scores) & (partition_of >= 0)
+    if is_target[counted].all() or not is_target[counted].any():
+        return measured
+    found = equalised(scores[counted], is_target[counted], partition_of[counted], costs)
+    result = replace(
+        measured.result,
+        equalised_eer_percent=100 * found.eer,
+        equalised_min_dcf=found.min_dcf,
+        equalised_actual_dcf=found.actual_dcf,
+    )
+    return replace(measured, result=result)
 
 
 def _metrics(curve: ErrorCurve, costs: Costs) -> dict[str, float]:

@@ -3,6 +3,12 @@
 from ...cluster.errors import InputError
 from ...kernels.evaluation.metrics import COSTS, Costs
 
+# The columns of NIST's keys by which its primary cost is equalised. Each year has some of them.
+PARTITIONS = {
+    COSTS["sre16"]: ("num_enroll_segs", "language", "sex", "phone_num_match", "source_type"),
+    COSTS["sre21"]: ("sex", "source_type_match", "language_match", "phone_num_match"),
+}
+
 
 def parse_costs(text: str) -> Costs:
     """A preset's name, or "MISS,FALSE_ALARM,PRIOR" with one or more priors."""

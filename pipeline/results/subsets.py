@@ -1,6 +1,8 @@
-"""Splitting trials by a column of the trials or of the corpus."""
+"""Splitting trials by columns of the trials or of the corpus."""
 
+import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,53 +15,145 @@ from ...stages.corpus.utterances import OPTIONAL, REQUIRED
 
 FEW_VALUES = 12
 SIDES = ("test", "model", "same")
+SAME_PHONE = "same.phone"
+# Hardly any impostor calls from the enrolment's telephone, so these columns part the target trials.
+PHONE_MATCHES = {SAME_PHONE: "yes", "phone_num_match": "Y"}
+
+Subset = tuple[str, np.ndarray]  # a name such as "sex=f", and the positions of its trials
+
+
+class Term(NamedTuple):
+    """One of the columns that are crossed."""
+
+    column: str  # as the user wrote it
+    value: str | None = None  # the only one that is kept
 
 
 def subsets(
     trials: pd.DataFrame, corpus: Corpus | None, by: Sequence[str] | None
-) -> Iterator[tuple[str, np.ndarray]]:
-    """A name such as "sex=f" and the positions of its trials, for each value of each column.
+) -> Iterator[Subset]:
+    """The trials of each value of each column.
 
     A column of the corpus is the test's, unless written `model.COLUMN`, or `same.COLUMN` for
-    whether the two agree. Numbers with many values are cut at their quartiles. Without `by`,
-    the columns are sex and the user's own, where they have between 2 and 12 values.
+    whether the two agree. `A+B` crosses two columns, and `A=VALUE` keeps one value. Numbers with
+    many values are cut at their quartiles. Without `by`, the columns are sex and the user's own,
+    where they have between 2 and 12 values.
     """
-    check_columns(trials, corpus, by or ())
-    for column in _own_columns(trials, corpus) if by is None else dict.fromkeys(by):
-        codes, values = _condition(trials, corpus, column.casefold())
-        if by is None and not 2 <= len(values) <= FEW_VALUES:
-            continue
-        if len(values) > FEW_VALUES:
-            codes, values = _quartiles(codes, values)
-        ends = np.bincount(codes, minlength=len(values)).cumsum()
-        groups = np.split(codes.argsort(kind="stable"), ends[:-1])
-        for value, positions in zip(values, groups, strict=True):
-            if len(positions):
-                yield f"{column}={value}", positions
+    if by is None:
+        splits = [[term] for term in _usual_terms(trials, corpus)]
+    else:
+        splits = [_terms(trials, corpus, text) for text in dict.fromkeys(by)]
+    for terms in splits:
+        parts: list[Subset] = [("", np.arange(len(trials)))]
+        for term in terms:
+            parts = list(_split(parts, trials, corpus, term))
+        yield from parts
 
 
 def check_columns(trials: pd.DataFrame, corpus: Corpus | None, by: Sequence[str]) -> None:
-    """Raises InputError for a column that cannot be split by."""
-    of_trials = [name for name in trials.columns if name != "target"]
+    """Raises InputError for a column or a value that cannot be split by."""
+    for text in by:
+        _terms(trials, corpus, text)
+
+
+def partitions(
+    trials: pd.DataFrame, corpus: Corpus | None, columns: Sequence[str]
+) -> tuple[np.ndarray, list[str]]:
+    """Each trial's partition, and those of the columns that part the trials.
+
+    As in NIST's scoring, an impostor with the enrolment's telephone number is in none, or -1.
+    """
+    numbers, used = np.zeros(len(trials), np.int64), []
+    left_out, known = np.zeros(len(trials), bool), _known_columns(trials, corpus)
+    for column in (name for name in columns if name in known):
+        codes, values = _condition(trials, corpus, column)
+        if codes.min() < codes.max():
+            numbers = numbers * len(values) + codes
+            used.append(column)
+            left_out |= _impostors_on_one_phone(trials, column, codes, values)
+    return np.where(left_out, -1, numbers), used
+
+
+def _known_columns(trials: pd.DataFrame, corpus: Corpus | None) -> set[str]:
     of_corpus = [] if corpus is None else list(corpus.utterances.columns)
-    known = {*of_trials, *of_corpus, *(f"{side}.{name}" for side in SIDES for name in of_corpus)}
-    for column in by:
+    sided = (f"{side}.{name}" for side in SIDES for name in of_corpus)
+    return {*trials.columns.drop("target", errors="ignore"), *of_corpus, *sided}
+
+
+def _terms(trials: pd.DataFrame, corpus: Corpus | None, text: str) -> list[Term]:
+    known = _known_columns(trials, corpus)
+    if text.casefold() in known:
+        return [Term(text)]
+    terms = []
+    for part in re.split("[+,]", text):
+        column, equals, value = map(str.strip, part.partition("="))
         if column.casefold() not in known:
-            others = f"the corpus has {', '.join(of_corpus)}" if corpus else "no corpus is given"
+            of_trials = ", ".join(name for name in trials.columns if name != "target")
+            others = "no corpus is given"
+            if corpus:
+                others = f"the corpus has {', '.join(corpus.utterances.columns)}"
             raise InputError(
-                f"cannot split results by {column!r}: the trials have the columns "
-                f"{', '.join(of_trials)}, and {others}. Name one of those, or add the column."
+                f"cannot split results by {column!r}: the trials have the columns {of_trials}, "
+                f"and {others}. Name one of those, or add the column."
             )
+        terms.append(Term(column, _spelling(trials, corpus, column, value) if equals else None))
+    return terms
 
 
-def _own_columns(trials: pd.DataFrame, corpus: Corpus | None) -> list[str]:
+def _spelling(trials: pd.DataFrame, corpus: Corpus | None, column: str, value: str) -> str:
+    """The column's own spelling of a value, which may be given in another letter case."""
+    codes, values = _condition(trials, corpus, column.casefold())
+    held = [values[code] for code in np.flatnonzero(np.bincount(codes))]
+    alike = [text for text in held if text.casefold() == value.casefold()]
+    if not alike:
+        raise InputError(
+            f"no trial has {column}={value}. The column's values include "
+            f"{', '.join(map(repr, held[:FEW_VALUES]))}."
+        )
+    return value if value in alike else alike[0]
+
+
+def _usual_terms(trials: pd.DataFrame, corpus: Corpus | None) -> Iterator[Term]:
     columns = [name for name in trials.columns if name not in ("model", "test", "target")]
     if corpus is not None:
-        columns += [
-            "sex",
-            *(name for name in corpus.utterances.columns if name not in REQUIRED + OPTIONAL),
-        ]
-    return list(dict.fromkeys(columns))
+        own = [name for name in corpus.utterances.columns if name not in REQUIRED + OPTIONAL]
+        columns += ["sex", *own, *([SAME_PHONE] if "phone" in own else [])]
+    for column in dict.fromkeys(columns):
+        _, values = _condition(trials, corpus, column)
+        if re.fullmatch(r"condition\d+", column) and values == ["N", "Y"]:
+            yield Term(column, "Y")  # one of NIST's common conditions; nobody reports the rest
+        elif 2 <= len(values) <= FEW_VALUES:
+            yield Term(column)
+
+
+def _split(
+    parts: list[Subset], trials: pd.DataFrame, corpus: Corpus | None, term: Term
+) -> Iterator[Subset]:
+    column = term.column.casefold()
+    codes, values = _condition(trials, corpus, column)
+    if len(values) > FEW_VALUES and term.value is None:
+        codes, values = _quartiles(codes, values)
+    is_shared = np.zeros(len(trials), bool)
+    if column in PHONE_MATCHES and "target" in trials:
+        is_impostor = ~trials["target"].to_numpy()
+        on_one_phone = _impostors_on_one_phone(trials, column, codes, values)
+        if on_one_phone.sum() <= is_impostor.sum() / 100:
+            is_shared = is_impostor
+    for name, positions in parts:
+        shared, own = positions[is_shared[positions]], positions[~is_shared[positions]]
+        ends = np.bincount(codes[own], minlength=len(values)).cumsum()
+        groups = np.split(own[codes[own].argsort(kind="stable")], ends[:-1])
+        for value, group in zip(values, groups, strict=True):
+            if len(group) and term.value in (None, value):
+                whole = np.sort(np.concatenate([group, shared])) if len(shared) else group
+                yield f"{name}{'+' if name else ''}{term.column}={value}", whole
+
+
+def _impostors_on_one_phone(
+    trials: pd.DataFrame, column: str, codes: np.ndarray, values: list[str]
+) -> np.ndarray:
+    matches = np.array([value == PHONE_MATCHES.get(column) for value in values])
+    return matches[codes] & ~trials["target"].to_numpy()
 
 
 def _condition(

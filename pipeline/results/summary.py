@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 
 from .assessment import FEWEST_SPEAKERS, Assessment, Comparison, Result
+from .subsets import SAME_PHONE
 
 Rows = list[list[str]]  # the first is the header
 
@@ -30,14 +31,17 @@ def ranking(assessment: Assessment, calibrated: Collection[str] = ()) -> Rows:
         for each in assessment.comparisons
         if each.against == ranked[0].system and each.metric == "eer_percent"
     }
-    rows = [["system", "EER %", "minDCF", "actual DCF", "Cllr", "unscored", "EER against the best"]]
+    header = ["system", "EER %", "minDCF", "equalised minDCF"]
+    header += ["actual DCF", "equalised actual DCF", "Cllr", "unscored", "EER against the best"]
+    rows = [header]
     for result in ranked:
-        as_ratios = (result.actual_dcf, result.cllr) if result.system in calibrated else ()
+        as_ratios = (result.actual_dcf, result.equalised_actual_dcf, result.cllr)
         rows.append(
             [
                 result.system,
                 *error_cells(result),
-                *([number(value, 3) for value in as_ratios] or ["", ""]),
+                number(result.equalised_min_dcf, 3),
+                *(number(value, 3) if result.system in calibrated else "" for value in as_ratios),
                 f"{result.unscored:,}" if result.unscored else "",
                 against_best.get(result.system, ""),
             ]
@@ -46,10 +50,14 @@ def ranking(assessment: Assessment, calibrated: Collection[str] = ()) -> Rows:
 
 
 def splits(assessment: Assessment) -> Rows:
-    rows = [["subset", "system", "EER %", "minDCF", "targets", "non-targets", "speakers"]]
+    equalised = ["equalised minDCF"] if assessment.equalised_by else []
+    rows = [
+        ["subset", "system", "EER %", "minDCF", *equalised, "targets", "non-targets", "speakers"]
+    ]
     for result in assessment.splits:
         counts = (f"{count:,}" for count in (result.targets, result.nontargets, result.speakers))
-        rows.append([result.subset, result.system, *error_cells(result), *counts])
+        costs = [number(result.equalised_min_dcf, 3)] if equalised else []
+        rows.append([result.subset, result.system, *error_cells(result), *costs, *counts])
     return rows
 
 
@@ -76,6 +84,18 @@ def remarks(assessment: Assessment) -> list[str]:
             f"alarm {costs.false_alarm:g}, target prior "
             f"{' and '.join(f'{prior:g}' for prior in costs.priors)}.",
         ]
+    if assessment.curves and assessment.equalised_by:
+        said.append(
+            "In the equalised costs, NIST's primary ones, each combination of "
+            f"{', '.join(assessment.equalised_by)} counts equally."
+        )
+    said += _on_telephones(assessment)
+    said += [
+        f"The sign of {result.system!r} looks reversed: targets score lower than non-targets. If "
+        f"its scores are distances, negate them, for an EER near {100 - result.eer_percent:.2f}%."
+        for result in assessment.ranked
+        if result.eer_low > 50 or result.eer_percent >= 60
+    ]
     if best.eer_high == 0:
         said.append("An interval of [0, 0] says only that these trials are too easy or too few.")
     if assessment.curves and any(result.unscored for result in assessment.ranked):
@@ -86,6 +106,21 @@ def remarks(assessment: Assessment) -> list[str]:
         elif len(assessment.curves) > 1:
             said.append("Too few trials were scored by all the systems to compare them.")
     return said
+
+
+def _on_telephones(assessment: Assessment) -> list[str]:
+    best = assessment.ranked[0]
+    own = {result.subset: result for result in assessment.splits if result.system == best.system}
+    same, other = (own.get(f"{SAME_PHONE}={answer}") for answer in ("yes", "no"))
+    if not same or not same.targets:
+        return []
+    said = (
+        f"{same.targets / best.targets:.0%} of the target trials use the enrolment's telephone, "
+        "which makes them easier."
+    )
+    if other and not math.isnan(other.eer_percent):
+        said += f" On other telephones, {best.system} has an EER of {other.eer_percent:.2f}%."
+    return [said]
 
 
 def verdict(comparison: Comparison) -> str:
