@@ -36,7 +36,8 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speaker
         first_with.setdefault(name, node) if name else node for node, name in enumerate(labels)
     ]
     by_name = np.array([alike, range(len(ids))])
-    numbers = connect(*np.hstack([nodes[:, is_target], by_name]), len(ids))
+    links = np.hstack([nodes[:, is_target], by_name])
+    numbers = connect(links[0], links[1], len(ids))
     if corpus is None and len(first_with) < len(ids):
         # An id on both sides is one recording (VoxCeleb), unless that makes impostors targets.
         apart = connect(nodes[0, is_target], nodes[1, is_target], len(ids))
