@@ -26,12 +26,14 @@ def run(
     store: str | PathLike[str] | None = None,
     workers: int | None = None,
     skip_bad_files: bool = False,
+    overwrite: bool = False,
     quiet: bool = False,
 ) -> "xarray.Dataset":
     """Runs or resumes a recipe, on `client` or else on a local cluster of `workers` threads.
 
     `settings` is like `--set`: `{"ubm.max_duration": {"sweep": [1, 5]}}`. The result has `score`
     by system and trial, and each column of `results.tsv` by system. Every sweep is a dimension.
+    `overwrite` also replaces files in `out` that segvox did not write, or that were edited.
     """
     from ..cluster.local import local_cluster
     from ..cluster.pool import DaskPool
@@ -46,7 +48,9 @@ def run(
     ]
     files, where = [*map(str, plugins)], str(store) if store else None
     folder = Path(out).expanduser()
-    job = Job(str(recipe), str(corpus), folder, assignments, files, where, skip_bad_files)
+    job = Job(
+        str(recipe), str(corpus), folder, assignments, files, where, skip_bad_files, overwrite
+    )
     if client and workers:
         raise InputError("`workers` is for the local cluster. Give it or `client`, not both.")
     given = client and RemotePool(partial(nullcontext, client))

@@ -7,9 +7,12 @@ from typing import Annotated
 
 import typer
 
+from .export import Overwrite
 from .run import Settings, Workers, run_and_show
 
 app = typer.Typer()
+
+CORPUS = "synthetic-corpus"
 
 
 @app.command()
@@ -20,24 +23,43 @@ def demo(
     ] = Path("segvox-demo"),
     settings: Settings = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Synthesise a small corpus of voices, and run a recipe on it. Nothing is downloaded."""
     _compile_ahead()
     from ...stages.corpus.synthetic import write_corpus
+    from ...stages.formats.output import Output
+    from ..running.evaluation import check_folder
     from ..running.job import Job
     from ..running.place import Place
 
-    corpus = out / "synthetic-corpus"
-    job = Job(recipe, str(corpus), out, settings or ())
-    job.graph()
+    corpus = out / CORPUS
+    job = Job(recipe, str(corpus), out, settings or (), overwrite=overwrite)
+    if not overwrite:
+        _spare_other_runs(out)
+    check_folder(job, job.graph())
     print(
         "The demo's voices are synthetic: its error rates show that segvox works, "
         f"not how well it does on people. They say digits, in {corpus}.",
         flush=True,
     )
     if not (corpus / "trials.tsv").exists():
-        write_corpus(corpus)
+        output = Output(corpus, "demo", ["utterances.tsv", "words.tsv"], overwrite=overwrite)
+        with output.replacing() as staging:
+            write_corpus(staging)
     run_and_show(job, Place(workers))
+
+
+def _spare_other_runs(out: Path) -> None:
+    from ...cluster.errors import InputError
+    from ..results.folder import RunFolder
+
+    corpus = RunFolder(out).manifest_if_any().get("corpus")
+    if corpus and not (Path(corpus).name == CORPUS and (out / CORPUS).is_dir()):
+        raise InputError(
+            f"{out} holds a run on {corpus}, whose results the demo would replace. "
+            "Name another --out, or add --overwrite to lose them."
+        )
 
 
 def _compile_ahead() -> None:

@@ -2,6 +2,7 @@
 
 import math
 import shlex
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -33,6 +34,12 @@ app.add_typer(export, name="export", help=HELP)
 
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="The --out folder of a finished run.")]
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
+Overwrite = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite", help="Also replace files that segvox did not write, or that were edited."
+    ),
+]
 StageName = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="By default, the one nearest to the recipe's result."),
@@ -87,6 +94,7 @@ def scores(
     unscored: Annotated[
         float | None, typer.Option(help="The score for trials that bad files left without one.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Scores as Kaldi's `model test score` lines, or as NIST's result lines."""
     from ...stages.formats.scores import NIST_LAYOUTS, kaldi_lines, nist_lines
@@ -98,15 +106,18 @@ def scores(
         raise typer.BadParameter("NIST's lines need both --nist and --threshold")
     if not all(math.isfinite(value or 0) for value in (threshold, unscored)):
         raise typer.BadParameter("--threshold and --unscored must be finite")
-    corpus, values = exporting.scored_trials(run, system, unscored)
-    if nist is None or threshold is None:
-        lines = kaldi_lines(exporting.plain_results(corpus, values))
-    else:
-        core = NIST_LAYOUTS[nist]
-        layout = replace(core, training=training or core.training, testing=testing or core.testing)
-        results = exporting.nist_results(corpus, values, with_side="side" in layout.fields)
-        lines = nist_lines(results, layout, threshold)
-    exporting.write_lines(out, lines)
+    with _file(out, "scores", overwrite) as path:
+        corpus, values = exporting.scored_trials(run, system, unscored)
+        if nist is None or threshold is None:
+            lines = kaldi_lines(exporting.plain_results(corpus, values))
+        else:
+            core = NIST_LAYOUTS[nist]
+            layout = replace(
+                core, training=training or core.training, testing=testing or core.testing
+            )
+            results = exporting.nist_results(corpus, values, with_side="side" in layout.fields)
+            lines = nist_lines(results, layout, threshold)
+        exporting.write_lines(path, lines)
     typer.echo(f"Wrote {len(values):,} trials to {out}.")
 
 
@@ -119,34 +130,40 @@ def features(
         typer.Option("--format", help="One archive, or a file for each utterance."),
     ] = "kaldi",
     stage: StageName = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Every utterance's frames as the models saw them: speech only, with deltas, normalised."""
+    from ...stages.formats.output import Output
     from ...stages.products import Features
     from ..results import exporting
     from ..running.reopening import reopen
 
+    names = exporting.KALDI_FILES if file_format == "kaldi" else [exporting.HTK_LIST]
+    output = Output(out, "export-features", names, overwrite=overwrite)
     runner, _ = reopen(run)
     stage, product = exporting.find_product(runner, Features, stage)
     frames = exporting.usable_frames(runner, stage, product)
     if file_format == "kaldi":
-        listing = exporting.write_kaldi_features(out, frames)
+        listing = exporting.write_kaldi_features(output, frames)
     else:
         milliseconds = getattr(runner.graph.nodes[stage].stage, "shift", 10)
-        listing = exporting.write_htk_features(out, frames, milliseconds / 1000)
+        output = replace(output, names=[*names, *exporting.files_by_utterance(runner, "htk")])
+        listing = exporting.write_htk_features(output, frames, milliseconds / 1000)
     n_written, n_used = listing.read_bytes().count(b"\n"), len(runner.data.utterances)
     typer.echo(f"Wrote {stage} for {n_written:,} of {n_used:,} utterances, listed in {listing}.")
 
 
 @export.command()
-def gmm(run: Run, out: OutFile, stage: StageName = None) -> None:
+def gmm(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite = False) -> None:
     """A background GMM in Kaldi's text format."""
     from ...stages.formats.kaldi_gmm import write_gmm
     from ...stages.models.mixtures import MixtureBackground
     from ..results.exporting import find_product
     from ..running.reopening import reopen
 
-    stage, background = find_product(reopen(run)[0], MixtureBackground, stage)
-    write_gmm(out, states := background.states)
+    with _file(out, "gmm", overwrite) as path:
+        stage, background = find_product(reopen(run)[0], MixtureBackground, stage)
+        write_gmm(path, states := background.states)
     sizes = f"{states.n_states} components of {states.n_features} features"
     typer.echo(f"Wrote {stage} to {out}: {sizes}.")
 
@@ -156,15 +173,19 @@ def alignments(
     run: Run,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")],
     stage: StageName = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Where a chain found each word, phone and state: a Praat TextGrid for each utterance."""
+    from ...stages.formats.output import Output
     from ...stages.models.chains import ChainBackground
     from ..results import exporting
     from ..running.reopening import reopen
 
     runner, _ = reopen(run)
     stage, background = exporting.find_product(runner, ChainBackground, stage)
-    n_written = exporting.write_textgrids(out, runner, stage, background)
+    names = exporting.files_by_utterance(runner, "TextGrid")
+    output = Output(out, "export-alignments", names, overwrite=overwrite)
+    n_written = exporting.write_textgrids(output, runner, stage, background)
     n_used = len(runner.data.utterances)
     typer.echo(
         f"Wrote the alignments by {stage} of {n_written:,} of {n_used:,} utterances to {out}."
@@ -172,13 +193,20 @@ def alignments(
 
 
 @export.command()
-def models(run: Run, out: OutFile, stage: StageName = None) -> None:
+def models(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite = False) -> None:
     """A chain's background models, for a `chain` stage to start from on another corpus."""
     from ...stages.models.chains import ChainBackground
     from ...stages.text.model_files import write_models
     from ..results.exporting import find_product
     from ..running.reopening import reopen
 
-    stage, background = find_product(reopen(run)[0], ChainBackground, stage)
-    write_models(out, background.model, background.features.key)
+    with _file(out, "models", overwrite) as path:
+        stage, background = find_product(reopen(run)[0], ChainBackground, stage)
+        write_models(path, background.model, background.features.key)
     typer.echo(f"Wrote {stage} to {out}: {len(background.model.inventory.units):,} units.")
+
+
+def _file(out: Path, kind: str, overwrite: bool) -> AbstractContextManager[Path]:
+    from ...stages.formats.output import output_file
+
+    return output_file(out, f"export-{kind}", overwrite=overwrite)

@@ -5,6 +5,6 @@ stages:
   gmm:        {do: speaker_gmms, features: lpcc}
   codebook-t: {do: normalise, scores: codebook, method: t}
   gmm-t:      {do: normalise, scores: gmm, method: t}
-  fused:      {do: fuse, scores: [gmm-t, codebook-t], weights: [0.545, 0.455]}
+  fused:      {do: fuse, scores: [gmm-t, codebook-t], weights: [0.545, 0.455], otherwise: codebook}
 result: fused
 costs: codebook

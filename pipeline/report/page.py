@@ -1,14 +1,12 @@
 """The report as a list of sections, and writing it as one self-contained page."""
 
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
-from ...cluster.errors import InputError
+from ...stages.formats.output import created
 from .figure import DESCRIPTIONS, Figure, describe_figures
 from .svg import render
 
@@ -45,7 +43,10 @@ def figures_in(sections: Sequence[Section]) -> list[Figure]:
 def write_report(
     folder: Path, title: str, sections: Sequence[Section], description: str = ""
 ) -> Path:
-    """Writes report.html, and in figures/ each figure as SVG and all as data."""
+    """Writes report.html, and in figures/ each figure as SVG and all as data.
+
+    `folder` is the one that `Output.replacing` gives.
+    """
     sections = [section for section in sections if section.blocks]
     figures = figures_in(sections)
     drawings = {figure.name: render(figure) for figure in figures}
@@ -59,21 +60,9 @@ def write_report(
         kind=lambda block: type(block).__name__,
         most_rows=MOST_ROWS,
     )
-    try:
-        _write_figures(folder / "figures", drawings, describe_figures(figures))
-        (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
+    files = {f"figures/{name}.svg": drawing for name, drawing in drawings.items()}
+    files |= {f"figures/{DESCRIPTIONS}": describe_figures(figures), "report.html": page}
+    for name, text in files.items():
+        with created(folder / name) as file:
+            file.write(text.encode(errors="replace"))
     return folder / "report.html"
-
-
-def _write_figures(folder: Path, drawings: dict[str, str], descriptions: str) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    with suppress(FileNotFoundError, json.JSONDecodeError):
-        earlier = {entry["name"] for entry in json.loads((folder / DESCRIPTIONS).read_bytes())}
-        for file in folder.glob("*.svg"):
-            if file.stem in earlier:  # it would pass for one of this report's
-                file.unlink()
-    for name, drawing in drawings.items():
-        (folder / f"{name}.svg").write_text(drawing, encoding="utf-8")
-    (folder / DESCRIPTIONS).write_text(descriptions, encoding="utf-8")

@@ -7,12 +7,11 @@ from ...stages.corpus import Corpus
 from ...stages.products import Scorer
 from ..graph.nodes import Graph
 from ..report.figure import DESCRIPTIONS
-from ..report.page import Section, figures_in, write_report
+from ..report.page import Section, write_report
 from ..report.run_sections import run_sections
 from ..running.runner import Runner
 from .assessment import Assessment, assess, write_assessment
 from .costs import parse_costs
-from .folder import RunFolder
 from .subsets import check_columns
 from .summary import summary
 
@@ -28,16 +27,15 @@ def check(graph: Graph, corpus: Corpus) -> None:
         check_columns(corpus.trials, corpus, recipe.options.get("split_by") or ())
 
 
-def write(runner: Runner, corpus: Corpus, folder: RunFolder) -> Assessment:
+def write(runner: Runner, corpus: Corpus, folder: Path) -> Assessment:
     options = runner.graph.recipe.options
     scores = {name: runner.scores[name] for name in runner.graph.nodes if name in runner.scores}
     costs, by = parse_costs(options["costs"]), options.get("split_by")
     assessment = assess(scores, corpus.trials, corpus, costs=costs, by=by)
-    write_assessment(assessment, folder.path)
+    write_assessment(assessment, folder)
     sections = _sections(runner, assessment)
-    folder.claim(f"figures/{figure.name}.svg" for figure in figures_in(sections))
     title = f"{Path(runner.graph.recipe.source).name} on {corpus.folder}"
-    write_report(folder.path, title, sections, options.get("description") or "")
+    write_report(folder, title, sections, options.get("description") or "")
     return assessment
 
 
@@ -56,5 +54,5 @@ def _sections(runner: Runner, assessment: Assessment) -> list[Section]:
 
 
 def _calibrated(runner: Runner) -> list[str]:
-    made = runner.products.items()
+    made = ((name, runner.products[name]) for name in runner.scores)
     return [name for name, each in made if isinstance(each, Scorer) and each.calibrated]

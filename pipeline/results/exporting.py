@@ -15,7 +15,7 @@ from ...stages.corpus.speakers import column_of
 from ...stages.data.utterances import Utterance, singly
 from ...stages.formats.htk import HtkFeatures, write_htk
 from ...stages.formats.kaldi import write_ark
-from ...stages.formats.output import created
+from ...stages.formats.output import Output, created
 from ...stages.formats.scores import Result
 from ...stages.items import Collection
 from ...stages.models.chains import Alignments, ChainBackground, clock_of
@@ -30,11 +30,12 @@ if TYPE_CHECKING:
 Product = TypeVar("Product")
 
 UTTERANCES_AT_ONCE = 16
+KALDI_FILES, HTK_LIST = ("feats.ark", "feats.scp"), "htk.scp"
 
 
 def find_product(runner: "Runner", kind: type[Product], name: str | None) -> tuple[str, Product]:
     """The named stage and what it made. By default, the one of its kind nearest to the result."""
-    nodes, order = runner.graph.nodes, [runner.graph.result]
+    nodes, order = runner.graph.nodes, [runner.result]
     for node in order:
         order += [source for source in nodes[node].inputs.values() if source not in order]
     made = {each: runner.products[each] for each in [*order, *nodes]}
@@ -50,7 +51,7 @@ def scored_trials(
     run: Path, system: str | None, unscored: float | None
 ) -> tuple[Corpus, np.ndarray]:
     """The run's corpus, and a score for every one of its trials."""
-    about = RunFolder(run).manifest()
+    about = RunFolder(run).finished()
     files = {Path(file).stem: file for file in about["files"] if file.startswith("scores/")}
     if system and system not in files:
         raise InputError(f"{run} has no system {system}. {suggestion(system, files)}")
@@ -112,28 +113,46 @@ def _usable(
                 yield utterance, value
 
 
-def write_kaldi_features(folder: Path, frames: Iterable[tuple[str, np.ndarray]]) -> Path:
-    write_ark(folder / "feats.ark", folder / "feats.scp", frames)
-    return folder / "feats.scp"
+def write_kaldi_features(output: Output, frames: Iterable[tuple[str, np.ndarray]]) -> Path:
+    ark, scp = KALDI_FILES
+    with output.replacing() as staging:
+        write_ark(staging / ark, staging / scp, frames, listed_as=output.folder / ark)
+    return output.folder / scp
 
 
-def write_htk_features(folder: Path, frames: Iterable[tuple[str, np.ndarray]], step: float) -> Path:
-    """Also lists the files by id. In a file's name, `/` and the like are written as in URLs."""
+def write_htk_features(
+    output: Output, frames: Iterable[tuple[str, np.ndarray]], step: float
+) -> Path:
+    """Also lists the files by id."""
     lines = []
-    for name, values in frames:
-        file = folder.absolute() / f"{quote(name, safe='')}.htk"
-        write_htk(file, HtkFeatures(values, step))
-        lines.append(f"{name} {file}\n")
-    write_lines(folder / "htk.scp", lines)
-    return folder / "htk.scp"
+    with output.replacing() as staging:
+        for name, values in frames:
+            file = _file_name(name, "htk")
+            write_htk(staging / file, HtkFeatures(values, step))
+            lines.append(f"{name} {output.folder.absolute() / file}\n")
+        write_lines(staging / HTK_LIST, lines)
+    return output.folder / HTK_LIST
 
 
-def write_textgrids(folder: Path, runner: "Runner", stage: str, background: ChainBackground) -> int:
+def write_textgrids(
+    output: Output, runner: "Runner", stage: str, background: ChainBackground
+) -> int:
     """Returns how many there were. Times count from the start of the utterance's file."""
     clock, n_written = clock_of(background.features), 0
-    for utterance, arrays in _usable(runner, stage, Alignments(background)):
-        start = utterance.start or 0.0
-        tiers = Alignment.from_arrays(arrays).in_seconds(clock, start, start + utterance.seconds)
-        write_lines(folder / f"{quote(utterance.name, safe='')}.TextGrid", [textgrid(tiers)])
-        n_written += 1
+    with output.replacing() as staging:
+        for utterance, arrays in _usable(runner, stage, Alignments(background)):
+            start = utterance.start or 0.0
+            span = start, start + utterance.seconds
+            tiers = Alignment.from_arrays(arrays).in_seconds(clock, *span)
+            write_lines(staging / _file_name(utterance.name, "TextGrid"), [textgrid(tiers)])
+            n_written += 1
     return n_written
+
+
+def files_by_utterance(runner: "Runner", suffix: str) -> list[str]:
+    return [_file_name(each.name, suffix) for each in runner.data.utterances]
+
+
+def _file_name(utterance: str, suffix: str) -> str:
+    """`/` and the like are written as in URLs."""
+    return f"{quote(utterance, safe='')}.{suffix}"

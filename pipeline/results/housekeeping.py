@@ -1,5 +1,6 @@
 """Looking into a store and tidying it, with neither the corpus nor the cluster at hand."""
 
+import shlex
 import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from ...cluster.journal import OWN_FOLDER, Attempt
 from ...cluster.store import Store
 from ...cluster.urls import redact
 from ..running.amounts import as_bytes, as_duration
-from ..running.job import STORE, absolute
+from ..running.job import STORE, absolute, folder_of
 from .folder import MANIFEST, RunFolder
 from .summary import as_text
 
@@ -26,7 +27,7 @@ def status_of(location: str) -> str:
             shelves = {name for each in attempts if each.run == run for name in each.shelves}
             size = as_bytes(sum(sizes[name] for name in shelves))
             parts.append(f"{_report(attempt, store)}\nIt refers to {size} of the store.")
-    spare = space.unneeded(store, files, _deleted(attempts, own_run))
+    spare = space.unneeded(store, files, ())
     runs = "1 run" if len(latest) == 1 else f"{len(latest)} runs"
     total = f"The store {store.url} holds {as_bytes(sizes.total())}, for {runs}."
     parts.append(f"{total} `segvox clean` would free {_size(spare)}." if spare else total)
@@ -44,11 +45,15 @@ def clean_store(location: str, forget: Collection[str], *, dry_run: bool) -> str
     runs = {_folder(each.run, store): each.run for each in attempts}
     if unknown := [name for name in forget if absolute(name) not in runs]:
         raise InputError(f"--forget {unknown[0]}: the store's runs are {', '.join(runs)}.")
-    deleted = _deleted(attempts, own_run)
-    spare = space.unneeded(store, files, deleted | {runs[absolute(name)] for name in forget})
+    forgotten = {runs[absolute(name)] for name in forget}
+    spare = space.unneeded(store, files, forgotten)
     if not dry_run:
         space.remove(store, spare)
-    lines = [f"{run} is gone, so its run no longer counts." for run in sorted(deleted)]
+    lines = [
+        f"The run {run} is no longer there. It may have been renamed, so its work stays. "
+        f"To let that go, add: --forget {shlex.quote(run)}"
+        for run in sorted(_missing(attempts) - forgotten - {own_run})
+    ]
     under_way = (_folder(each.run, store) for each in attempts if each.is_under_way)
     lines += [f"{run} is under way: all that it may need stays." for run in under_way]
     done = "Would remove" if dry_run else "Removed"
@@ -61,6 +66,7 @@ def _find(location: str) -> tuple[Store, str | None]:
     store, run = Store(absolute(location)), None
     if "://" not in location and (Path(location) / MANIFEST).exists():
         about = RunFolder(Path(location)).manifest()
+        about = about.get("attempt", about)
         run = about.get("name", OWN_FOLDER)
         store = Store(absolute(f"{location}/{STORE}") if run == OWN_FOLDER else about["store"])
     if ("://" not in store.url and not Path(store.url).is_dir()) or not store.check_format():
@@ -68,9 +74,15 @@ def _find(location: str) -> tuple[Store, str | None]:
     return store, run
 
 
-def _deleted(attempts: Sequence[Attempt], own_run: str | None) -> set[str]:
-    """The run whose folder was named is not gone, though it may have been moved."""
-    return {each.run for each in attempts if space.is_deleted(each) and each.run != own_run}
+def _missing(attempts: Sequence[Attempt]) -> set[str]:
+    """The runs that left their folders, which only the machine that ran them can tell."""
+    here = {each.run for each in attempts if each.is_here and each.run != OWN_FOLDER}
+    return {run for run in here if not _holds(Path(folder_of(run)), run)}
+
+
+def _holds(folder: Path, run: str) -> bool:
+    about = RunFolder(folder).manifest_if_any()
+    return run in (about.get("name"), about.get("attempt", {}).get("name"))
 
 
 def _folder(run: str, store: Store) -> str:

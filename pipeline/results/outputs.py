@@ -17,6 +17,7 @@ SCORES = "scores.tsv"
 TIMINGS = "timings.tsv"
 BAD_FILES = "bad-files.tsv"
 AFFECTED_TRIALS = "affected-trials.tsv"
+TABLES = (TIMINGS, BAD_FILES, AFFECTED_TRIALS)
 PACKAGES = ("segvox", "numpy", "numba", "distributed", "zarr", "soundfile", "soxr")
 
 
@@ -38,10 +39,11 @@ class _WithoutAliases(yaml.SafeDumper):
 
 
 def write_scores(runner: Runner, corpus: Corpus, out: Path) -> None:
-    for file, system in score_files(runner.graph).items():
-        write_table(
-            out / file, corpus.trials[["model", "test"]].assign(score=runner.scores[system])
-        )
+    """A stage that was left out has no file."""
+    pairs = corpus.trials[["model", "test"]]
+    for file, system in {**score_files(runner.graph), SCORES: runner.result}.items():
+        if system in runner.scores:
+            write_table(out / file, pairs.assign(score=runner.scores[system]))
 
 
 def write_timings(runner: Runner, out: Path) -> None:
@@ -65,7 +67,7 @@ def write_affected_trials(runner: Runner, corpus: Corpus, out: Path) -> int:
         np.array([any(each.name in bad for each in group) for group in side])
         for side in (trials.models, trials.tests)
     )
-    scored = np.where(np.isnan(runner.scores[runner.graph.result]), "no", "yes")
+    scored = np.where(np.isnan(runner.scores[runner.result]), "no", "yes")
     rows = corpus.trials[["model", "test"]].assign(scored=scored)
     affected = rows.loc[models[trials.rows] | tests[trials.columns]]
     write_table(out / AFFECTED_TRIALS, affected)

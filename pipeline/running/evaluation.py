@@ -1,16 +1,17 @@
 """A run from end to end: check, compute, write."""
 
-import logging
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from ...cluster.journal import Attempt, check_store
+from ...cluster.journal import OWN_FOLDER, Attempt, attempts, check_store
 from ...cluster.memory import release_freed_memory
 from ...cluster.pool import Pool
 from ...cluster.shelves import Shelves
@@ -18,14 +19,16 @@ from ...cluster.store import Store
 from ...stages.corpus import Corpus, check_audio, read_corpus
 from ...stages.data.dataset import Dataset, used_names
 from ...stages.data.survey import Survey, survey
+from ...stages.formats.output import Output, created
 from ...stages.progress import Progress
 from ..graph.nodes import Graph
 from ..results import conclusions, outputs
 from ..results.assessment import Assessment
-from ..results.folder import LOG, RECIPE, RunFolder
-from .display import Lines, ToFile, ToStderr, bars, log, watching
-from .job import Job, absolute
-from .journalling import journalled, reason_for
+from ..results.folder import EARLIER, LOG, RECIPE, RunFolder
+from .display import Lines, bars, log, watching
+from .job import Job, absolute, folder_of
+from .journalling import journalled
+from .logs import logging_to
 from .runner import Runner, timed
 
 SURVEY = "(audio)"  # no stage can have this name
@@ -42,25 +45,30 @@ def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
     graph, corpus = checked(job)
     folder, shelves = RunFolder(job.out), Shelves(job.open_store())
     with folder.held():
-        _open(job, graph, folder, shelves.store)
+        output = check_folder(job, graph)  # again, since another run may have held the folder
+        shelves.store.create()
+        about = _about(job, shelves.store)
+        folder.begin(output, about, outputs.recipe_text(graph))
         progress = progress_of(graph)
-        attempt = Attempt(job.name, f"{job.recipe} on {corpus.folder}")
+        attempt = Attempt(about["name"], f"{job.recipe} on {corpus.folder}")
         pool.require(partial(check_store, shelves.store, attempt.name))
         with (
-            _logging(job.out / LOG, quiet=quiet),
+            logging_to(job.out / LOG, quiet=quiet),
             journalled(attempt, shelves, progress),
             threadpool_limits(1),
         ):
             with _showing(progress, quiet=quiet):
                 runner = prepare(graph, corpus, shelves, pool, progress)
-                try:
-                    runner.run()
-                finally:
-                    if runner.bad_files():
-                        folder.claim([outputs.BAD_FILES])
-                        outputs.write_bad_files(runner, job.out)
+                _run(runner, folder, output)
             release_freed_memory()
-            return Evaluation(runner, corpus, _write(runner, corpus, folder))
+            with folder.replacing(output, about) as staging:
+                assessment = _write(runner, corpus, staging)
+            if output.judged_later:
+                log.warning(
+                    "The last run's files had no digests to show an edit by, so those that "
+                    f"changed were copied to {job.out / EARLIER}."
+                )
+            return Evaluation(runner, corpus, assessment)
 
 
 def checked(job: Job) -> tuple[Graph, Corpus]:
@@ -69,20 +77,25 @@ def checked(job: Job) -> tuple[Graph, Corpus]:
     corpus = read_corpus(job.corpus)
     conclusions.check(graph, corpus)
     job.open_store().check_format()
-    _check_folder(graph, RunFolder(job.out))
+    check_folder(job, graph)
     return graph, corpus
 
 
-def _check_folder(graph: Graph, folder: RunFolder) -> None:
-    replaced = {(folder.path / name).resolve() for name in folder.check(_files(graph))["files"]}
+def check_folder(job: Job, graph: Graph) -> Output:
+    """Refuses a run that would lose a file of the user's, or one that it reads."""
+    folder = RunFolder(job.out)
+    names = [RECIPE, *outputs.TABLES, *outputs.score_files(graph), *conclusions.FILES]
+    earlier = folder.manifest_if_any().get("files", ())
+    replaced = {(job.out / name).resolve() for name in (*names, *earlier)}
     for node in graph.nodes.values():
         for setting, value in node.stage:
             if isinstance(value, Path) and value in replaced:
                 graph.recipe.fail(
                     ("stages", node.stage_name, setting),
-                    f"{value} is a result of the last run in --out, which this run would remove. "
+                    f"{value} has the name of a result in --out, which this run would remove. "
                     "Copy it elsewhere, or name another --out.",
                 )
+    return folder.output(names, overwrite=job.overwrite)
 
 
 def progress_of(graph: Graph) -> dict[str, Progress]:
@@ -114,35 +127,54 @@ def prepare(
     return Runner(graph, data, shelves, pool, progress, skip_bad_files)
 
 
-def _open(job: Job, graph: Graph, folder: RunFolder, store: Store) -> None:
-    # If this run stops, an earlier one's results must not stand beside its recipe.
-    folder.remove_all_but([RECIPE, LOG])
-    folder.claim(
-        _files(graph),
-        name=job.name,
-        corpus=absolute(job.corpus),
-        store=job.store and store.url,
-        plugins=[*map(absolute, job.plugins)],
-    )
-    folder.write(RECIPE, outputs.recipe_text(graph))
-    store.create()
+def _about(job: Job, store: Store) -> dict[str, Any]:
+    """What the folder's manifest says of this run."""
+    return {
+        "name": _name_in_journal(job, store),
+        "corpus": absolute(job.corpus),
+        "store": job.store and store.url,
+        "plugins": [*map(absolute, job.plugins)],
+    }
 
 
-def _write(runner: Runner, corpus: Corpus, folder: RunFolder) -> Assessment:
-    outputs.write_scores(runner, corpus, folder.path)
-    outputs.write_timings(runner, folder.path)
+def _name_in_journal(job: Job, store: Store) -> str:
+    """A new folder does not take the name of one that stood there: that may have been renamed."""
+    if job.name == OWN_FOLDER:
+        return job.name
+    earlier = RunFolder(job.out).manifest_if_any()
+    for about in (earlier.get("attempt", {}), earlier):
+        if about.get("store") == store.url and folder_of(about.get("name", "")) == job.name:
+            return about["name"]
+    taken = {attempt.run for attempt in attempts(store)}
+    names = [job.name, *(f"{job.name}#{number + 2}" for number in range(len(taken)))]
+    return next(name for name in names if name not in taken)
+
+
+def _run(runner: Runner, folder: RunFolder, output: Output) -> None:
+    try:
+        runner.run()
+    except BaseException:
+        if runner.bad_files():
+            with folder.adding(output) as staging:
+                outputs.write_bad_files(runner, staging)
+        raise
+
+
+def _write(runner: Runner, corpus: Corpus, out: Path) -> Assessment:
+    with created(out / RECIPE) as file:
+        file.write(outputs.recipe_text(runner.graph).encode())
+    outputs.write_scores(runner, corpus, out)
+    outputs.write_timings(runner, out)
     if runner.bad_files():
-        _account_for_bad_files(runner, corpus, folder)
-    return conclusions.write(runner, corpus, folder)
+        _account_for_bad_files(runner, corpus, out)
+    if runner.result != runner.graph.result:
+        log.warning(f"{runner.graph.result} was left out, so the result is {runner.result}.")
+    return conclusions.write(runner, corpus, out)
 
 
-def _files(graph: Graph) -> list[str]:
-    return [RECIPE, LOG, outputs.TIMINGS, *outputs.score_files(graph), *conclusions.FILES]
-
-
-def _account_for_bad_files(runner: Runner, corpus: Corpus, folder: RunFolder) -> None:
-    folder.claim([outputs.AFFECTED_TRIALS])
-    n_trials = outputs.write_affected_trials(runner, corpus, folder.path)
+def _account_for_bad_files(runner: Runner, corpus: Corpus, out: Path) -> None:
+    outputs.write_bad_files(runner, out)
+    n_trials = outputs.write_affected_trials(runner, corpus, out)
     log.warning(
         f"Went on without {len(runner.bad_files()):,} of the utterances ({outputs.BAD_FILES}), "
         f"which affects {n_trials:,} of the trials ({outputs.AFFECTED_TRIALS})."
@@ -150,28 +182,10 @@ def _account_for_bad_files(runner: Runner, corpus: Corpus, folder: RunFolder) ->
 
 
 @contextmanager
-def _logging(file: Path, *, quiet: bool) -> Iterator[None]:
-    to_file = ToFile(file)
-    handlers = [to_file, ToStderr(logging.WARNING if quiet else logging.INFO)]
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    for handler in handlers:
-        log.addHandler(handler)
-    try:
-        yield
-    except BaseException as error:
-        to_file.handle(logging.makeLogRecord({"msg": f"Stopped: {reason_for(error)}"}))
-        raise
-    finally:
-        for handler in handlers:
-            log.removeHandler(handler)
-            handler.close()
-
-
-@contextmanager
 def _showing(progress: Mapping[str, Progress], *, quiet: bool) -> Iterator[None]:
     with ExitStack() as stack:
         if has_bars := sys.stderr.isatty() and not quiet:
             stack.enter_context(bars(progress))
-        stack.enter_context(watching([Lines(progress, on_the_way=not has_bars)]))
+        lines = Lines(progress, on_the_way=not has_bars)
+        stack.enter_context(watching([partial(copy_context().run, lines)]))
         yield

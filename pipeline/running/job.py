@@ -1,5 +1,6 @@
 """What a run is asked to do, and the checks that come before any work."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ class Job:
     plugins: Sequence[str] = ()
     store: str | None = None
     skip_bad_files: bool = False
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         for url in (self.corpus, self.store or ""):
@@ -45,9 +47,14 @@ class Job:
 
     @property
     def name(self) -> str:
-        """What the store's journal calls this run."""
+        """What the store's journal calls this run, unless an earlier folder took that name."""
         holds_store = self.open_store().url == str(self.out.resolve() / STORE)
         return OWN_FOLDER if holds_store else str(self.out.resolve())
+
+
+def folder_of(name: str) -> str:
+    """Of a run's name in a journal, where later runs at one path are numbered: `runs/a#2`."""
+    return re.sub(r"#\d+$", "", name)
 
 
 def absolute(location: str) -> str:

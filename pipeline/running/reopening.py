@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from threadpoolctl import threadpool_limits
 
 from ...cluster.errors import InputError
+from ...cluster.journal import OWN_FOLDER
 from ...cluster.pool import InlinePool
 from ...cluster.shelves import Shelves
 from ...stages.corpus import Corpus, read_corpus
@@ -42,8 +43,9 @@ class FinishedWork(Work):
 
 
 def reopen(out: Path) -> tuple[Runner, Corpus]:
-    about = RunFolder(out).manifest()
-    job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], about["store"])
+    about = RunFolder(out).finished()
+    store = None if about.get("name") == OWN_FOLDER else about["store"]  # it moves with the run
+    job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], store)
     graph, corpus, store = job.graph(), read_corpus(job.corpus), job.open_store()
     store.create()
     with threadpool_limits(1):

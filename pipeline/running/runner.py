@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 
@@ -19,6 +20,7 @@ from ...stages.data.utterances import Utterance
 from ...stages.items import Computation
 from ...stages.products import Scorer
 from ...stages.progress import Progress
+from ...stages.steps.fuse import FuseStage
 from ...stages.work import Work
 from ..graph.nodes import Graph, Node
 
@@ -41,6 +43,12 @@ class Runner:
     products: dict[str, Computation] = field(default_factory=dict)  # by node
     scores: dict[str, np.ndarray] = field(default_factory=dict)  # by system, in trial order
     repairs: Counter[str] = field(default_factory=Counter)  # by shelf
+    stand_ins: dict[str, str] = field(default_factory=dict)  # for the systems that were left out
+
+    @property
+    def result(self) -> str:
+        """The system whose scores are the run's: the recipe's `result`, or its stand-in."""
+        return self.stand_ins.get(self.graph.result, self.graph.result)
 
     def run(self) -> None:
         while damage := self._run_stages():
@@ -63,14 +71,33 @@ class Runner:
         with timed(self.progress[node.name]):
             work = self.work(node.name)
             inputs = {stage: self.products[source] for stage, source in node.inputs.items()}
-            made = self.products[node.name] = node.stage.given(inputs).run(work)
+            if instead := self._instead_of_fusing(node, work):
+                made = inputs[instead]
+            else:
+                made = node.stage.given(inputs).run(work)
+            self.products[node.name] = made
             if not isinstance(made, kind := node.stage.product()):
                 raise InputError(
                     f"{node.name}: {type(node.stage).__name__}.run returned a "
                     f"{type(made).__name__}, and its annotation says {kind.__name__}. Mend one."
                 )
-            if isinstance(made, Scorer) and len(self.data.trials):
+            if not isinstance(made, Scorer):
+                return
+            # A stage leaves itself out by handing on a system that it was given.
+            if source := next((n for n in node.inputs.values() if self.products[n] is made), None):
+                self.stand_ins[node.name] = self.stand_ins.get(source, source)
+                work.remark(f"has no scores of its own: {self.stand_ins[node.name]} stands in")
+            elif len(self.data.trials):
                 self.scores[node.name] = made.score(work, self.data.trials)
+
+    def _instead_of_fusing(self, node: Node, work: Work) -> str | None:
+        """Asked in runs alone, so that a fusion which was once exported always scores alike."""
+        if not isinstance(node.stage, FuseStage):
+            return None
+        lacking = {
+            stage: self.stand_ins[n] for stage, n in node.inputs.items() if n in self.stand_ins
+        }
+        return node.stage.instead(lacking, work)
 
     def work(self, node: str) -> Work:
         return self.make_work(self.data, self.shelves, self.pool, self.progress[node])
@@ -91,7 +118,8 @@ class Runner:
             while ready and not halting and n_running < STAGES_AT_ONCE:
                 node = self.graph.nodes[ready.pop(0)]
                 # A daemon, so that Ctrl-C need not wait for it.
-                threading.Thread(target=self._run_stage, args=(node, ended), daemon=True).start()
+                call = (self._run_stage, node, ended)
+                threading.Thread(target=copy_context().run, args=call, daemon=True).start()
                 n_running += 1
             name, error = ended.get()
             n_running -= 1

@@ -74,8 +74,14 @@ def export(run: Path, out: Path, system: str | None) -> Exported:
 
 
 def _chosen(runner: Runner, name: str | None) -> tuple[str, Scorer]:
-    systems = {n: made for n, made in runner.products.items() if isinstance(made, Scorer)}
-    if (name := name or runner.graph.result) not in systems:
+    ran = {n: runner.products[n] for n in runner.graph.nodes if n not in runner.stand_ins}
+    systems = {n: made for n, made in ran.items() if isinstance(made, Scorer)}
+    if name in runner.stand_ins:
+        raise InputError(
+            f"{name} was left out of the run, as run.log explains. In its place stood "
+            f"--system {runner.stand_ins[name]}."
+        )
+    if (name := name or runner.result) not in systems:
         raise InputError(f"the run has no system {name}. {suggestion(name, systems)}")
     faults = {
         other: [UNPORTABLE[type(part)] for part in made.all_parts if type(part) in UNPORTABLE]
@@ -144,12 +150,11 @@ def _as_json(manifest: Manifest) -> bytes:
 
 
 def _needed(runner: Runner, name: str) -> list[Node]:
-    """The system's node, after those that lead to it."""
+    """The system's node, after those that lead to it. None is of a stage that was left out."""
     names = [name]
     for each in names:
-        names += [
-            source for source in runner.graph.nodes[each].inputs.values() if source not in names
-        ]
+        sources = (runner.stand_ins.get(n, n) for n in runner.graph.nodes[each].inputs.values())
+        names += [source for source in sources if source not in names]
     return [node for node in runner.graph.nodes.values() if node.name in names]
 
 
@@ -159,6 +164,10 @@ def _settings(runner: Runner, node: Node, files: dict[str, bytes]) -> dict[str, 
         "do": runner.graph.recipe.stages[node.stage_name]["do"],
         **node.stage.model_dump(mode="json"),
     }
+    for setting, stages in node.stage.inputs().items():
+        sources = (runner.stand_ins.get(node.inputs[each], node.inputs[each]) for each in stages)
+        ran = [runner.graph.nodes[source].stage_name for source in sources]
+        settings[setting] = ran[0] if isinstance(settings[setting], str) else ran
     if isinstance(made := runner.products[node.name], Fused) and settings.get("development"):
         fit = {"weights": made.fusion.weights.tolist(), "offset": made.fusion.offset}
         return settings | fit | {"development": None}

@@ -12,8 +12,9 @@ import numpy as np
 
 from ...cluster.errors import InputError, StorageError
 from ...cluster.packs import Arrays
+from ...stages.formats.output import created
 
-LOCK, PARTIAL = ".lock", ".partial"
+LOCK = ".lock"
 LENGTHS = ":lengths"
 
 Tables = Mapping[str, Sequence[Arrays]]  # the rows of one table hold arrays of the same names
@@ -38,15 +39,10 @@ def changing(folder: Path) -> Iterator[None]:
 
 def replace_file(path: Path, content: bytes) -> None:
     """While `changing` its folder: a reader finds all of the old content, or all of the new."""
-    partial = path.with_name(PARTIAL)
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    for leftover in path.parent.glob(".segvox-*.partial"):  # of a writer that was killed
+        leftover.unlink()
+    with created(path, durable=True) as file:
+        file.write(content)
 
 
 def sync_folder(folder: Path) -> None:

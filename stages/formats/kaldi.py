@@ -63,13 +63,18 @@ def read_scp(path: str) -> dict[str, str]:
     return _unique(path, entries)
 
 
-def write_ark(ark: Path, scp: Path, items: Iterable[tuple[str, np.ndarray]]) -> None:
-    """Writes matrices or vectors as binary float32, and a list of them sorted as Kaldi wants."""
-    lines = []
+def write_ark(
+    ark: Path, scp: Path, items: Iterable[tuple[str, np.ndarray]], *, listed_as: Path | None = None
+) -> None:
+    """Writes matrices or vectors as binary float32, and a list of them sorted as Kaldi wants.
+
+    `listed_as` is where the archive will be, if it is to be moved.
+    """
+    lines, place = [], (listed_as or ark).absolute()
     with created(ark) as file:
         for key, values in items:
             file.write(checked_key(key).encode() + b" ")
-            lines.append(f"{key} {ark.absolute()}:{file.tell()}\n".encode())
+            lines.append(f"{key} {place}:{file.tell()}\n".encode())
             file.write(BINARY_MARK + binary_value(values))
     with created(scp) as file:
         file.writelines(sorted(lines))

@@ -174,7 +174,7 @@ class Output:
             for name, digest in digests.items()
             if digest not in record.get(_quoted(name), ())
         ]
-        with (self.folder / RECORD).open("ab") as file:
+        with _writing(self.folder / RECORD), (self.folder / RECORD).open("ab") as file:
             file.write("".join(lines).encode())
 
 

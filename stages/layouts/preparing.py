@@ -1,6 +1,7 @@
 """From sources as they are distributed to a checked corpus folder."""
 
 import math
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +13,9 @@ from ...cluster.errors import InputError
 from ..corpus import read_corpus, write_table
 from ..corpus.problems import counted
 from ..corpus.utterances import CHANNELS
-from ..formats.output import created
+from ..formats.output import Output, created
 from . import folders, kaldi, nist, protocol, switchboard, timit, voxceleb, yoho
-from .files import listed, read_trial_lists
+from .files import read_trial_lists
 from .joining import in_role, join, without_evaluated_background
 from .source import Options, Row, Source
 from .summary import describe_corpus, describe_left_out
@@ -39,6 +40,7 @@ OPTIONS_OF_LAYOUTS = {
 }
 TABLES = ("utterances.tsv", "trials.tsv", "groups.tsv", "left-out.tsv")
 SUMMARY = "prepared.txt"
+COMMAND = "prepare"
 
 
 @dataclass(frozen=True)
@@ -61,24 +63,25 @@ def prepare(
 ) -> str:
     """Writes a corpus's tables to `out`, checks them, and returns a summary for the user."""
     _check(requests, options)
-    if not overwrite:
-        _protect(out)
+    output = _output(out, options, overwrite)
     requests = sorted(
         requests, key=lambda each: ("", "test", "enrol", "background").index(each.role)
     )
     sources = [_read(request, options) for request in requests]
     lines = [line for pair in zip(requests, sources, strict=True) for line in _describe(*pair)]
     source = _complete(join(sources, [each.role for each in requests]), requests, options)
-    _write(source, out)
+    with output.replacing() as staging:
+        _write(source, staging)
+        output.adopt(_unrecorded_summary(out))
     try:
         found = describe_corpus(read_corpus(out))
     except InputError as error:
-        _write_summary(out, str(error))
+        _write_summary(output, str(error))
         raise InputError(f"the tables in {out} cannot be run as they are.\n{error}") from None
     lines += [*describe_left_out(source.left_out, out / "left-out.tsv"), *source.notes]
     run = f"segvox run sgmm --corpus {shlex.quote(str(out))} --out RESULTS"
     run += " --set mfcc.do=read_features" if source.features else ""
-    return _write_summary(out, "\n".join([*lines, f"\nWrote {out}:", *found, f"\nNext: {run}"]))
+    return _write_summary(output, "\n".join([*lines, f"\nWrote {out}:", *found, f"\nNext: {run}"]))
 
 
 def _check(requests: Sequence[Request], options: Options) -> None:
@@ -101,15 +104,21 @@ def _check(requests: Sequence[Request], options: Options) -> None:
             raise InputError(f"{option} is for the layout {' or '.join(layouts)}. Leave it out.")
 
 
-def _protect(out: Path) -> None:
-    """Tables may be replaced only if they are ours and nobody has edited them since."""
-    ours = (out / SUMMARY).stat().st_mtime_ns if (out / SUMMARY).exists() else -1
-    tables = [out / name for name in TABLES if (out / name).exists()]
-    if edited := [table for table in tables if table.stat().st_mtime_ns > ours]:
-        raise InputError(
-            f"{listed(edited)} would be lost: written or edited by something else. "
-            "Choose another --out, or add --overwrite."
-        )
+def _output(out: Path, options: Options, overwrite: bool) -> Output:
+    """Tables that were prepared with no record are ours if they come out the same again."""
+    summary = _unrecorded_summary(out)
+    unsure = [*summary, *Output(out, COMMAND, ()).unrecorded(TABLES)] if summary else []
+    inputs = [*options.trials, *options.training, *options.keys]
+    return Output(out, COMMAND, [*TABLES, SUMMARY], (), overwrite, inputs, unsure)
+
+
+def _unrecorded_summary(out: Path) -> list[str]:
+    """The summary's name, if no record has it and it reads as `prepare` writes one."""
+    found = Output(out, COMMAND, ()).unrecorded([SUMMARY])
+    is_ours = found and re.fullmatch(
+        rb"(?s)Found in .*\nNext: segvox run [^\n]*\n", (out / SUMMARY).read_bytes()
+    )
+    return found if is_ours else []
 
 
 def _read(request: Request, options: Options) -> Source:
@@ -188,11 +197,9 @@ def _write(source: Source, out: Path) -> None:
     for name, table in zip(TABLES, tables, strict=True):
         if len(table) or name in TABLES[:2]:
             write_table(out / name, table)
-        else:
-            (out / name).unlink(missing_ok=True)
 
 
-def _write_summary(out: Path, text: str) -> str:
-    with created(out / SUMMARY) as file:
+def _write_summary(output: Output, text: str) -> str:
+    with output.replacing(keep_others=True) as staging, created(staging / SUMMARY) as file:
         file.write(text.encode(errors="backslashreplace") + b"\n")
     return text

@@ -1,6 +1,6 @@
 """Fusion and calibration: a weighted sum of systems' scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -106,6 +106,9 @@ class FuseStage(Stage):
     """Of speakers. Each fit leaves out two, since a trial has two speakers."""
     prior: float = Field(0.5, gt=0, lt=1)
     """The share of the fit's weight that lies on targets."""
+    otherwise: Input[Scorer] | None = None
+    """The system to take the fusion's place if one of `scores` is left out. By default, a fit is
+    made on the stand-ins, and given `weights` give way to the system with the greatest."""
 
     @model_validator(mode="after")
     def _has_one_source_of_weights(self) -> Self:
@@ -124,6 +127,20 @@ class FuseStage(Stage):
             read_development(self.development, data.corpus_with_answers)
         elif self.weights is None:
             _labelled(data)
+
+    def instead(self, stand_ins: Mapping[str, str], work: Work) -> str | None:
+        """The input to hand on, if the fusion cannot do without the systems that were left out."""
+        names = self.inputs()["scores"]
+        if not (lacking := [name for name in names if name in stand_ins]):
+            return None
+        if self.weights is None and self.otherwise is None:
+            for name in lacking:
+                work.remark(f"fitted on {stand_ins[name]}, since {name} was left out")
+            return None
+        work.remark(f"left out, since it needs {' and '.join(lacking)}")
+        if self.otherwise is not None:
+            return self.inputs()["otherwise"][0]
+        return names[np.argmax(self.weights or ())]
 
     def run(self, work: Work) -> Scorer:
         systems, corpus = tuple(self.scores), work.data.corpus_with_answers

@@ -125,9 +125,9 @@ class NormaliseStage(Stage):
     cohort: int = Field(300, ge=2, le=100_000)
     """The most speakers in a cohort."""
     min_cohort: int = Field(20, ge=2)
-    """With fewer background speakers the scores stay as they are: so small a cohort does harm."""
+    """With fewer background speakers the stage is left out: so small a cohort does harm."""
     otherwise: Input[Scorer] | None = None
-    """A system to take their place then, if they are poor without normalising, as cosines are."""
+    """The system to stand in then, if `scores` are poor without normalising, as cosines are."""
     top: int = Field(100, ge=2)
     """How many of the highest cohort scores adaptive S-norm uses."""
     by: str | None = None
@@ -154,8 +154,7 @@ class NormaliseStage(Stage):
 
     def run(self, work: Work) -> Scorer:
         if reason := self._why_not(work.data):
-            instead = "" if self.otherwise is None else ", and `otherwise` gives the scores"
-            work.remark(f"left out, since {reason}{instead}")
+            work.remark(f"left out, since {reason}")
             return self.otherwise or self.scores
         work.expect(2 if self.method in ("t", "z") else 4)
         match self.method:

@@ -110,7 +110,7 @@ def test_clean_removes_half_written_packs(out):
     assert not record.parent.exists() and any(record.parent.parent.glob("*/zarr.json"))
 
 
-def test_runs_share_a_store_until_they_are_deleted_or_forgotten(corpus, tmp_path):
+def test_runs_share_a_store_until_they_are_forgotten(corpus, tmp_path):
     store, (one, two) = tmp_path / "store", (tmp_path / "one", tmp_path / "two")
     run_inline("sgmm", corpus, one, *SMALL, store=str(store))
     first = shelves_in(store)
@@ -118,9 +118,13 @@ def test_runs_share_a_store_until_they_are_deleted_or_forgotten(corpus, tmp_path
     assert "ubm" in shared and not shared.keys() & {"mfcc", "seed"}
     assert "Removed 0 B" in clean(one)
     assert str(two) in status_of(str(store)) and str(two) not in status_of(str(one))
-    shutil.rmtree(two)
-    moved = one.rename(tmp_path / "moved")
-    assert f"{two} is gone" in clean(moved) and shelves_in(store) == first
+    both, moved = shelves_in(store), one.rename(tmp_path / "moved")
+    two.rename(tmp_path / "renamed")
+    assert f"--forget {two}" in clean(store) and shelves_in(store) == both
+    run_inline("sgmm", corpus, two, *SMALL, store=str(store))  # another run, under the old name
+    assert f"--forget {two}\n" in clean(two) and shelves_in(store) == both
+    clean(moved, two, f"{two}#2")
+    assert shelves_in(store) == first
     with pytest.raises(InputError, match="the store's runs are"):
         clean(moved, two)
     clean(moved, one)

@@ -97,7 +97,7 @@ def test_top_scoring_refuses_a_segmental_model(small_corpus, tmp_path):
 
 def test_without_a_cohort_the_result_is_the_ratio_and_not_the_bare_cosine(small_corpus, tmp_path):
     runner = run_inline("sgmm", small_corpus, tmp_path, *SMALL, "cosine-t.min_cohort=21").runner
-    np.testing.assert_array_equal(runner.scores["cosine-t"], runner.scores["ratio"])
+    assert runner.result == "ratio" and "cosine-t" not in runner.scores
     assert "left out" in runner.progress["cosine-t"].remarks[0]
 
 

@@ -181,18 +181,18 @@ def test_bad_files_stop_the_run_after_their_stage_and_can_be_skipped(small_corpu
 
 def test_a_users_own_files_in_the_folder_are_never_replaced(small_corpus, tmp_path):
     (tmp_path / "results.tsv").write_text("mine")
-    with pytest.raises(InputError, match=r"results\.tsv was not written by segvox"):
+    with pytest.raises(InputError, match=r"results\.tsv is not on record"):
         run_inline("sgmm", small_corpus, tmp_path, *SMALL)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
 
 
-def test_a_run_that_stops_leaves_no_results_of_the_one_before(small_corpus, finished, out):
+def test_a_run_that_stops_leaves_the_results_of_the_one_before(small_corpus, finished, out):
     (out / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="plain GMMs"):
         run_inline("sgmm", small_corpus, out, *SMALL, "ratio.method=top")
     assert re.search(r"ratio +[\d.]+ s  failed", (out / "run.log").read_text())
-    left = {file.name for file in [*out.glob("*.*"), *out.glob("[sf][ci]*/*")]} - {".segvox-lock"}
-    assert left == {"notes.txt", "recipe-as-run.yaml", "run.log", "segvox-run.json", "store.zarr"}
+    for name in ("recipe-as-run.yaml", "scores.tsv", "results.tsv", "report.html"):
+        assert (out / name).read_bytes() == (finished / name).read_bytes()
     assert computed(run_inline("sgmm", small_corpus, out, *SMALL)) == {}
     assert scores_in(out) == scores_in(finished)
 

@@ -9,6 +9,7 @@ import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,8 +168,9 @@ def test_a_kill_at_any_line_of_the_writing_loses_nobody(system, audio):
         def trace(frame, event, argument):
             if event == "line" and next(lines) == last_line:
                 os.kill(os.getpid(), signal.SIGKILL)
-            is_writing = frame.f_code.co_name in ("add", "changing", "replace_file", "sync_folder")
-            return trace if is_writing and "system" in frame.f_code.co_filename else None
+            writers = ("add", "changing", "replace_file", "created", "sync_folder")
+            is_ours = Path(frame.f_code.co_filename).stem in ("roster", "files", "output")
+            return trace if is_ours and frame.f_code.co_name in writers else None
 
         sys.settrace(trace)
         system.enrol("first", new, replace=True)
@@ -180,7 +182,7 @@ def test_a_kill_at_any_line_of_the_writing_loses_nobody(system, audio):
         if child.exitcode != -signal.SIGKILL:
             break
     assert outcomes == {(-9, old_score), (-9, new_score), (0, new_score)}
-    assert not (system.folder / "speakers/.partial").exists()
+    assert not any(system.folder.glob("speakers/*.partial"))
 
 
 @forking

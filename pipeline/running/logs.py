@@ -1,0 +1,34 @@
+"""A run's log, which holds its own lines alone although runs in threads share one logger."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from .display import ToFile, ToStderr, log
+from .journalling import reason_for
+
+# A run's threads start from a copy of its context. What others log concerns every run.
+_LOG_FILE: ContextVar[Path] = ContextVar("log file")
+
+
+@contextmanager
+def logging_to(file: Path, *, quiet: bool) -> Iterator[None]:
+    to_file, token = ToFile(file), _LOG_FILE.set(file)
+    handlers = [to_file, ToStderr(logging.WARNING if quiet else logging.INFO)]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    for handler in handlers:
+        handler.addFilter(lambda _: _LOG_FILE.get(file) == file)
+        log.addHandler(handler)
+    try:
+        yield
+    except BaseException as error:
+        to_file.handle(logging.makeLogRecord({"msg": f"Stopped: {reason_for(error)}"}))
+        raise
+    finally:
+        _LOG_FILE.reset(token)
+        for handler in handlers:
+            log.removeHandler(handler)
+            handler.close()
