@@ -22,6 +22,7 @@ def run(
     client: "Client | None" = None,
     *,
     settings: Mapping[str, Any] | None = None,
+    by: str | Sequence[str] = (),
     plugins: Sequence[str | PathLike[str]] = (),
     store: str | PathLike[str] | None = None,
     workers: int | None = None,
@@ -33,6 +34,7 @@ def run(
 
     `settings` is like `--set`: `{"ubm.max_duration": {"sweep": [1, 5]}}`. The result has `score`
     by system and trial, and each column of `results.tsv` by system. Every sweep is a dimension.
+    `by` is like `--by`: the columns that split `results.tsv`, such as `["condition7=Y+sex"]`.
     `overwrite` also replaces files in `out` that segvox did not write, or that were edited.
     """
     from ..cluster.local import local_cluster
@@ -42,6 +44,8 @@ def run(
     from .running.evaluation import evaluate
     from .running.job import Job
 
+    if by:
+        settings = {**(settings or {}), "split_by": by if isinstance(by, str) else list(by)}
     assignments = [
         f"{name}={json.dumps(value, default=str, ensure_ascii=False)}"
         for name, value in (settings or {}).items()

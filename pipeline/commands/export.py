@@ -202,7 +202,7 @@ def models(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite
 
     with _file(out, "models", overwrite) as path:
         stage, background = find_product(reopen(run)[0], ChainBackground, stage)
-        write_models(path, background.model, background.features.key)
+        write_models(path, background.model, background.features)
     typer.echo(f"Wrote {stage} to {out}: {len(background.model.inventory.units):,} units.")
 
 

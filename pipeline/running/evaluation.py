@@ -63,7 +63,7 @@ def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
             release_freed_memory()
             with folder.replacing(output, about) as staging:
                 assessment = _write(runner, corpus, staging)
-            if output.judged_later:
+            if output.judged_later and (job.out / EARLIER).exists():
                 log.warning(
                     "The last run's files had no digests to show an edit by, so those that "
                     f"changed were copied to {job.out / EARLIER}."

@@ -13,11 +13,13 @@ from ...cluster.pool import InlinePool
 from ...cluster.shelves import Shelves
 from ...stages.corpus import Corpus, read_corpus
 from ...stages.items import Training
+from ...stages.products import DIMENSIONS
 from ...stages.work import Work
 from ..results.folder import RECIPE, RunFolder
 from .evaluation import prepare, progress_of
 from .job import Job
 from .runner import Runner
+from .scratch_store import StoreWithScratch
 
 
 class FinishedWork(Work):
@@ -43,11 +45,13 @@ class FinishedWork(Work):
 
 
 def reopen(out: Path) -> tuple[Runner, Corpus]:
+    """Changes nothing in the run's folder or store, which may be read-only."""
     about = RunFolder(out).finished()
-    store = None if about.get("name") == OWN_FOLDER else about["store"]  # it moves with the run
-    job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], store)
-    graph, corpus, store = job.graph(), read_corpus(job.corpus), job.open_store()
-    store.create()
+    url = None if about.get("name") == OWN_FOLDER else about["store"]  # it moves with the run
+    job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], url)
+    graph, corpus = job.graph(), read_corpus(job.corpus)
+    store = StoreWithScratch(job.open_store().url, DIMENSIONS)
+    store.check_format()
     with threadpool_limits(1):
         runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress_of(graph))
         runner.make_work = partial(FinishedWork, out)

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
-from .calibration import Calibration, Rule, percent
+from .calibration import MORE_DATA, USUAL_RATE, Calibration, Rule, percent
 from .manifest import own_version
 from .recordings import Heard
 from .roster import Speaker, shown
+
+USELESS_RATE = 0.5  # of false alarms: a stranger would be taken for somebody as often as not
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,26 @@ class Verification(Match, Answer):
 
 @dataclass(frozen=True)
 class Identification(Answer):
-    speaker: str | None  # None for none of them, or if there is no calibration to decide by
+    speaker: str | None  # None for none of them, or if there is no `rule` to decide by
     ranking: tuple[Match, ...]  # the best first
+
+    @classmethod
+    def of(cls, matches: Sequence[Match], answer: Answer, *, by_default_rule: bool) -> Self:
+        """Among many speakers, the calibration may be too small to support the usual rate."""
+        rate = answer.rule.false_alarms if answer.rule else None
+        if by_default_rule and len(matches) > 1 and rate and rate > USUAL_RATE:
+            warning = (
+                f"among {len(matches):,} speakers, the calibration cannot show that a stranger is "
+                f"taken for one of them less than {percent(rate)} of the time"
+            )
+            if rate >= USELESS_RATE:
+                warning += ", so they are only ranked"
+                answer = replace(answer, rule=None)
+                matches = [replace(each, accepted=None) for each in matches]
+            answer = replace(answer, warnings=(*answer.warnings, f"{warning}. {MORE_DATA}."))
+        ranking = tuple(sorted(matches, key=lambda each: (-each.score, each.speaker)))
+        best = ranking[0].speaker if ranking[0].accepted else None
+        return cls(**vars(answer), speaker=best, ranking=ranking)
 
     def __str__(self) -> str:
         verdict = "None of the enrolled speakers." if self.rule else "No decision."

@@ -25,7 +25,7 @@ from ..text.coverage import Coverage, refuse_gaps, remarks, some_of
 from ..text.label_files import matched, read_labels
 from ..text.lexicon import Lexicon, LexiconSource
 from ..text.model import ChainModel
-from ..text.model_files import read_models
+from ..text.model_files import FrontEnd, read_models
 from ..text.seeding import EvenShares, LabelledShares, first_chain
 from ..text.spelling import Inventory
 from ..work import Work
@@ -98,6 +98,27 @@ class BorrowedStart(FlatStart):
         return stored_form(self.model.with_phones(phones, self.n_states))
 
 
+def _compare_front_ends(theirs: FrontEnd, ours: FrontEnd, work: Work) -> None:
+    if theirs.key == ours.key:
+        return
+    if differences := [
+        f"{name} is {value} there and {ours.settings[name]} here"
+        for name, value in theirs.settings.items()
+        if ours.settings.get(name, value) != value
+    ]:
+        raise InputError(
+            f"`models` were trained on other features: {'; '.join(differences)}. "
+            "Use the same feature settings for both corpora."
+        )
+    if ours.settings and not theirs.settings:
+        raise InputError(
+            "`models` were trained on other features, whose settings the file does not give. Use "
+            "the same for both corpora, and write the file again with `segvox export models`."
+        )
+    if not ours.settings:
+        work.remark("`models` were trained on features that were made in another way")
+
+
 class ChainStage(Stage):
     """Spells each text as a chain of phones or whole words, and gives those their first HMMs."""
 
@@ -114,7 +135,8 @@ class ChainStage(Stage):
     labels: bool = False
     """Starts from time labels: the .PHN, .lab or .mlf files in the corpus's `labels` column."""
     models: File | None = None
-    """Starts from the models of another corpus, as `segvox export models` writes them."""
+    """Starts from the models of another corpus, as `segvox export models` writes them. They must
+    have been trained with the same feature settings."""
 
     @field_validator("lexicon", mode="wrap")
     @classmethod
@@ -161,9 +183,9 @@ class ChainStage(Stage):
         start = (LabelledStart if self.labels else FlatStart)(self.features, lexicon, n_states)
         n_gaussians = 1
         if self.models:
-            model, features_key = read_models(self.models)
-            if features_key != self.features.key:
-                work.remark("`models` were trained on features with other settings")
+            model, theirs = read_models(self.models)
+            if any(each.path for each in work.data.background):  # not a trained system, in use
+                _compare_front_ends(theirs, FrontEnd.of(self.features), work)
             start = BorrowedStart(self.features, lexicon, n_states, model)
             n_gaussians = model.chain.n_gaussians
         unsaid = "refuse" if self.missing == "refuse" else "side by side"

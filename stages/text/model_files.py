@@ -1,12 +1,17 @@
 """A chain's models as a file, for training on another corpus to start from. It holds no pickles."""
 
+import json
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...cluster.errors import InputError
 from ..formats.output import created
+from ..products import Features
+from ..steps.features import Cepstra, Frames
 from .lexicon import Lexicon
 from .model import ChainModel
 from .spelling import Inventory
@@ -14,21 +19,53 @@ from .spelling import Inventory
 FORMAT = 1
 
 
-def write_models(path: Path, model: ChainModel, features_key: str) -> None:
+class FrontEnd(NamedTuple):
+    """The features that models were trained on."""
+
+    key: str
+    settings: dict[str, Any]  # those that change a frame's values; empty if they are not known
+
+    @classmethod
+    def of(cls, features: Features) -> "FrontEnd":
+        """Of a plugin's features, the settings are those of the frames that it starts from."""
+        for part in features.all_parts:
+            if isinstance(part, Frames) and isinstance(part.cepstra, Cepstra):
+                return cls(features.key, _settings(part, part.cepstra))
+        return cls(features.key, {})
+
+
+def _settings(frames: Frames, cepstra: Cepstra) -> dict[str, Any]:
+    analysis = cepstra.analysis
+    settings = asdict(analysis) | asdict(frames.shaping)
+    if analysis.kind == "lpcc":
+        settings["order"], unused = (
+            analysis.prediction_order,
+            ("filters", "low", "high", "spectrum"),
+        )
+    else:
+        settings["high"], unused = analysis.band[1], ("order",)
+    # The rule for speech chooses frames, and each corpus may need its own.
+    return {name: value for name, value in settings.items() if name not in (*unused, "speech")}
+
+
+def write_models(path: Path, model: ChainModel, features: Features) -> None:
+    key, settings = FrontEnd.of(features)
+    about = {"format": FORMAT, "features": key, "settings": json.dumps(settings)}
     with created(path) as file:
-        about = {"format": np.array(FORMAT), "features": np.array(features_key)}
         np.savez(file, allow_pickle=False, **model.to_arrays(), **about)
 
 
-def read_models(path: Path) -> tuple[ChainModel, str]:
-    """The model, without its lexicon, and the key of the features that it was trained on."""
+def read_models(path: Path) -> tuple[ChainModel, FrontEnd]:
+    """The model, without its lexicon, and the features that it was trained on."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             if arrays["format"] > FORMAT:
                 raise InputError(f"{path} was written by a newer segvox. Upgrade this one.")
-            model, features_key = ChainModel.from_arrays(arrays, Lexicon()), str(arrays["features"])
+            model = ChainModel.from_arrays(arrays, Lexicon())
+            settings = dict(json.loads(str(arrays.get("settings", "{}"))))
+            front_end = FrontEnd(str(arrays["features"]), settings)
         if _is_sound(model):
-            return model, features_key
+            return model, front_end
     except (OSError, ValueError, KeyError, TypeError, IndexError, zipfile.BadZipFile):
         pass
     raise InputError(f"{path} holds no chain's models. Write it with `segvox export models`.")

@@ -245,8 +245,11 @@ def test_the_models_of_one_corpus_start_another(studio, small_corpus, corpus, ru
     )
     assert "lack a, new, text" in remarks(evaluation)
     assert_tells_speakers_apart(evaluation, corpus)
-    with pytest.raises(InputError, match="features a frame"):
+    with pytest.raises(InputError, match="deltas is True there and False here"):
         run("hmm", studio, f"seed.models={file}", "cepstra.deltas=false")
+    with pytest.raises(InputError, match=r"features: high is 3800.0 there and 3400.0 here\."):
+        run("hmm", studio, f"seed.models={file}", "cepstra.high=3400")
+    run(SEED_ONLY, corpus, f"seed.models={file}", "cepstra.high=3800")  # the default, written out
     file.write_bytes(file.read_bytes()[:-500])
     with pytest.raises(InputError, match="holds no chain's models"):
         read_models(file)

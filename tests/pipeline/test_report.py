@@ -14,6 +14,7 @@ from segvox.pipeline.report.page import Listing, Section, write_report
 from segvox.pipeline.report.score_sections import score_sections, worst_section
 from segvox.pipeline.report.svg import render
 from segvox.pipeline.results.assessment import assess
+from segvox.stages.formats.output import Output
 
 HOSTILE = "<script>alert(1)</script>&$\\x$/../"
 normal = NormalDist()
@@ -30,7 +31,10 @@ def rows_of(blocks, words):
 
 
 def write(folder, scores, trials, **options):
-    return write_report(folder, HOSTILE, [Section("All", blocks_of(scores, trials, **options))])
+    sections = [Section("All", blocks_of(scores, trials, **options))]
+    with Output(folder, "test", ["report.html"], ["figures/*.svg"]).replacing() as staging:
+        write_report(staging, HOSTILE, sections)
+    return folder / "report.html"
 
 
 @pytest.fixture(scope="module")
