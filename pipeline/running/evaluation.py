@@ -16,7 +16,7 @@ from ...cluster.memory import release_freed_memory
 from ...cluster.pool import Pool
 from ...cluster.shelves import Shelves
 from ...cluster.store import Store
-from ...stages.corpus import Corpus, check_audio, read_corpus
+from ...stages.corpus import Corpus, check_audio, check_copies, read_corpus
 from ...stages.data.dataset import Dataset, used_names
 from ...stages.data.survey import Survey, survey
 from ...stages.formats.output import Output, created
@@ -115,6 +115,7 @@ def prepare(
         paths = corpus.utterances.path.loc[used_names(corpus)].unique().tolist()
         recordings = survey(paths, shelves, pool, progress[SURVEY])
         check_audio(corpus, {path: each.info for path, each in recordings.items() if each.info})
+        check_copies(corpus, {path: each.digest for path, each in recordings.items() if each.info})
         data = Dataset.of(corpus, recordings)
         if data.borrowed:
             progress[SURVEY].remarks.append(

@@ -11,6 +11,7 @@ from ...cluster.errors import InputError
 from .files import FormatError, is_url, opened, size_of
 from .kaldi_values import BINARY_MARK, binary_value, read_binary_mark, read_token, read_value
 from .output import created
+from .text import decoded
 
 # A place is written as in an scp: a file, perhaps :offset, perhaps [rows] or [rows,columns].
 _PLACE = re.compile(
@@ -47,7 +48,7 @@ def read_ark(path: str) -> Iterator[tuple[str, np.ndarray]]:
 def read_scp(path: str) -> dict[str, str]:
     """The place of each key. Commands are refused."""
     with opened(path) as file:
-        lines = file.read().decode("utf-8-sig", "backslashreplace").split("\n")
+        lines = decoded(file.read(), path).split("\n")
     entries = []
     for number, line in enumerate(lines, 1):
         if not (fields := line.strip().split(maxsplit=1)):

@@ -15,6 +15,7 @@ from ..corpus.problems import counted
 from ..corpus.utterances import CHANNELS
 from ..formats.output import Output, created
 from . import folders, kaldi, nist, protocol, switchboard, timit, voxceleb, yoho
+from .copies import without_copies, without_leaking_copies
 from .files import read_trial_lists
 from .joining import in_role, join, without_evaluated_background
 from .source import Options, Row, Source
@@ -146,13 +147,14 @@ def _complete(source: Source, requests: Sequence[Request], options: Options) -> 
     if options.background_speakers is not None and not (may_spare and trials is None):
         raise InputError("the sources already say who is background. Drop --background-speakers.")
     if trials is None:
+        source = without_copies(source)
         source = source.noting(f"There were no trials, so they were made with seed {options.seed}.")
         source = protocol.choose_roles(source, options, may_spare=may_spare)
         source = protocol.make_trials(source, options)
     elif options.enrol_sessions:
         raise InputError("the trials already say what is enrolled. Drop --enrol-sessions.")
     else:
-        source = protocol.roles_from_trials(source, trials)
+        source = without_leaking_copies(protocol.roles_from_trials(source, trials))
     assert source.trials is not None
     source = without_evaluated_background(
         _only_used(protocol.sample_tests(source, source.trials, options))
