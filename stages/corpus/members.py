@@ -8,7 +8,7 @@ from functools import cache
 import pandas as pd
 
 from .locations import find_table
-from .problems import Problems
+from .problems import EXAMPLES, Problems
 from .tables import Table, read_table
 from .utterances import ALIASES
 
@@ -43,6 +43,9 @@ def resolve_members(
     speakers = _gather(rows.loc[rows["role"] == "enrol"], "speaker")
     models = _resolve(trials, "model", [groups, speakers], role_of, problems)
     tests = _resolve(trials, "test", [groups], role_of, problems)
+    used = models.keys() | tests.keys()
+    _check_split_by_spelling("group", groups, used, trials, problems)
+    _check_split_by_spelling("enrolled speaker", speakers, used, trials, problems)
     for role, column, found in (("enrol", "model", models), ("test", "test", tests)):
         if role not in role_of.values() and found and not any(found.values()):
             problems.note(
@@ -50,6 +53,25 @@ def resolve_members(
                 "Give that role to the recordings that the trials need."
             )
     return models, tests
+
+
+def _check_split_by_spelling(
+    kind: str, sets: Members, used: set[str], trials: Table, problems: Problems
+) -> None:
+    """A name that is mistyped in one row would take that utterance out of its model or test."""
+    if not (unused := [name for name in sets if name not in used]):
+        return
+    meant = {_as_read_aloud(name): name for name in sets if name in used}
+    for name in [name for name in unused if _as_read_aloud(name) in meant][:EXAMPLES]:
+        problems.note(
+            f"the {kind} {name!r} is in no trial of "
+            f"{trials.source}, but {meant[_as_read_aloud(name)]!r} is. Spell the two alike, or "
+            "rename one if they differ."
+        )
+
+
+def _as_read_aloud(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;")
 
 
 def _gather(rows: pd.DataFrame, key: str) -> Members:
@@ -95,7 +117,7 @@ def _resolve(
 
 def _loosely(name: str) -> str:
     """What is left of an id that a spreadsheet took for a number, or a person retyped."""
-    return unicodedata.normalize("NFKC", name).casefold().lstrip("0").removesuffix(".0")
+    return _as_read_aloud(name).lstrip("0").removesuffix(".0")
 
 
 def _by_loose_spelling(names: Iterable[str]) -> dict[str, str]:

@@ -114,3 +114,12 @@ def test_a_lexicon_in_another_encoding_is_refused(tmp_path, encoding):
 def test_a_setting_of_400_digits_is_refused(form):
     with pytest.raises(InputError, match="over 40 digits"):
         read_recipe("sgmm", ["mfcc.lifter=" + form.format("9" * 400)])
+
+
+@pytest.mark.parametrize("typed", ["Both", "both.", "\uff42oth"])
+def test_a_group_is_not_split_by_a_slip_in_one_row(tmp_path, typed):
+    corpus_in(tmp_path, test=NFD)
+    (tmp_path / "groups.csv").write_text(f"group,utterance\nboth,e\n{typed},b\n", "utf-8")
+    (tmp_path / "trials.tsv").write_text(f"both {NFC}-1 target\n", "utf-8")
+    with pytest.raises(InputError, match=f"the group '{typed}' is in no trial.*but 'both' is"):
+        read_corpus(tmp_path)
