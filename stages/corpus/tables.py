@@ -1,19 +1,20 @@
 """Reading tables as people save them: any usual separator, titles, empty rows, stray spaces."""
 
 import csv
+import io
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
 from ...cluster.errors import InputError
-from ..formats.files import is_url
+from ..formats.files import opened
 from ..formats.text import composed, not_utf8
 from .cells import TextColumn, parse_numbers
 
@@ -86,18 +87,10 @@ def read_table(
 def open_text(source: str | Path) -> Iterator[IO[str]]:
     """Opens a file or URL as UTF-8, and explains any failure to read it."""
     try:
-        if is_url(str(source)):
-            import fsspec
-
-            opened = fsspec.open(source, "rt", encoding="utf-8-sig")
-        else:
-            opened = Path(source).open(encoding="utf-8-sig")  # noqa: SIM115
-        with opened as file:
-            yield cast(IO[str], file)
+        with opened(str(source)) as file, io.TextIOWrapper(file, "utf-8-sig") as text:
+            yield text
     except UnicodeDecodeError as error:
         raise not_utf8(source, error) from None
-    except OSError as error:
-        raise InputError(f"cannot read {source}: {error.strerror or error!r}") from None
 
 
 def split(line: str, separator: str) -> list[str]:
