@@ -5,6 +5,7 @@ from typer.testing import CliRunner
 from segvox.cluster.errors import InputError
 from segvox.pipeline.cli import app
 from segvox.pipeline.outside import evaluate
+from segvox.pipeline.results.summary import remarks
 from segvox.stages.corpus import read_trials
 from segvox.stages.corpus.score_lists import read_scores
 
@@ -122,3 +123,12 @@ def test_the_command_takes_a_lone_file_and_keeps_users_files(write, tmp_path):
     assert "12.50" in run(file, "--out", out).output
     with pytest.raises(InputError, match="is read by this command"):
         run(out / "results.tsv", file, "--out", out, "--overwrite")
+
+
+@pytest.mark.parametrize("write", ["spk{}"], indirect=True)
+def test_distances_draw_a_remark_on_their_sign(write):
+    files = [write("far", "{model} {test} {distance}"), write("near", "{model} {test} {score}")]
+    found = evaluate(files, write("trials", KALDI))
+    assert found.overall["far"].eer_percent == pytest.approx(87.5)
+    (remark,) = [line for line in remarks(found) if "looks reversed" in line]
+    assert "'far'" in remark
