@@ -9,6 +9,7 @@ from ..cluster.errors import InputError
 from ..stages.corpus import read_corpus, read_trials
 from ..stages.corpus.score_lists import read_scores
 from ..stages.formats.output import Output
+from ..stages.layouts.nist_trials import read_trial_key
 from .report.page import write_report
 from .report.score_sections import score_sections, worst_section
 from .results.assessment import Assessment, assess, write_assessment
@@ -52,7 +53,8 @@ def evaluate(
 
 
 def _listed_trials(file: str) -> pd.DataFrame:
-    return read_trials(file).rows
+    key = read_trial_key(file)
+    return read_trials(file).rows if key is None else key
 
 
 def _own_trials(score_file: str) -> pd.DataFrame:

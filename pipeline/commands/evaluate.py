@@ -74,9 +74,10 @@ def figures(
     folder: Annotated[Path, typer.Argument(help="The --out folder of a run or of evaluate.")],
     names: Annotated[list[str] | None, typer.Argument(help="Which, such as det; or all.")] = None,
     kind: Annotated[Literal["pdf", "png"], typer.Option("--format", help="Of the files.")] = "pdf",
+    overwrite: Overwrite = False,
 ) -> None:
     """Save a report's figures for a paper, drawn by matplotlib in your matplotlibrc's style."""
     from ..report.figure import save_figures
 
-    for file in save_figures(folder, names or (), kind):
+    for file in save_figures(folder, names or (), kind, overwrite=overwrite):
         print(file)

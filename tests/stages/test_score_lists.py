@@ -132,3 +132,17 @@ def test_distances_draw_a_remark_on_their_sign(write):
     assert found.overall["far"].eer_percent == pytest.approx(87.5)
     (remark,) = [line for line in remarks(found) if "looks reversed" in line]
     assert "'far'" in remark
+
+
+def test_nist_result_lines_are_judged_by_a_nist_key(tmp_path):
+    key, results = [], []
+    for row, score in enumerate(SCORES):
+        model, segment, side = 10_000 + row % 4, f"seg{'abcdefgh'[row // 2]}", "ab"[row % 2]
+        key.append(f"{model},{segment},{side},{'target' if row < 8 else 'nontarget'}")
+        results.append(f"core core m {model} {segment} {side} {'ft'[row < 8]} {score}")
+    (tmp_path / "key").write_text("\n".join(key))
+    (tmp_path / "results").write_text("\n".join(results))
+    found = evaluate([str(tmp_path / "results")], str(tmp_path / "key")).overall["results"]
+    assert (found.unscored, found.eer_percent) == (0, pytest.approx(12.5))
+    with pytest.raises(InputError, match="decisions are no labels"):
+        evaluate([str(tmp_path / "results")])
