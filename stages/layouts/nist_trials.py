@@ -104,16 +104,13 @@ def _key_columns(source: str | Path) -> list[str]:
         is_nists = "segment" in columns and "segment" in first[columns.index("segment")].lower()
         is_nists = is_nists and ("side" in columns or "scored" in columns)
         return columns if is_nists and {"model", "label"} <= set(columns) else []
-    sex = ["sex"] if first[1].lower() in ("m", "f") else []
-    start = ["model", *sex, "segment"]
+    # Kaldi's lists have the label third, in a word that the key of 2005 does not use, and lists
+    # of scores have a number there.
+    if re.fullmatch(r"(non)?target|[-+.,\de]+", first[2].lower()):
+        return []
+    start = ["model", "sex", "segment"] if first[1].lower() in ("m", "f") else ["model", "segment"]
     columns = nist_columns.with_side_and_label(start + ["-"] * (len(first) - len(start)), first)
-    # Kaldi's lists have the label third, in a word that the key of 2005 does not use.
-    is_kaldis = first[2].lower() in ("target", "nontarget")
-    if (
-        is_kaldis
-        or "label" not in columns
-        or not (sex or "side" in columns or first[2].lower() in SIDES)
-    ):
+    if "label" not in columns or not ({"sex", "side"} & set(columns) or first[2].lower() in SIDES):
         return []
     return nist_columns.with_common_conditions(nist_columns.with_others_numbered(columns), first)
 

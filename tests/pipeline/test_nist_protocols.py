@@ -210,10 +210,11 @@ def test_a_key_alone_gives_the_trials_that_prepare_gives(prepare, tmp_path, tree
 @pytest.mark.parametrize(
     "text",
     [
-        "model\ttest\tlabel\tchannel\nx\ty\ttarget\ta\n",
+        "model\ttest\tlabel\tchannel\nx\ty\ttarget\ta\nx\tz\tnontarget\tb\n",
         "x y target a\nx z nontarget b\n",
         "m a 1 0.5\nf b 0 0.2\n",
         "1 x y\n0 x z\n",
+        "x Y.wav 1 target\nx Z.wav 0.5 nontarget\n",
     ],
 )
 def test_other_trial_lists_are_not_taken_for_keys(tmp_path, text):
