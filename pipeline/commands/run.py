@@ -58,6 +58,13 @@ def run(
     skip_bad_files: Annotated[
         bool, typer.Option("--skip-bad-files", help="Goes on without unusable recordings.")
     ] = False,
+    overwrite: Annotated[
+        bool,
+        typer.Option(
+            "--overwrite",
+            help="Replaces files in --out that segvox did not write, or that were edited.",
+        ),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Lists the work that is left, and does none of it.")
     ] = False,
@@ -79,7 +86,7 @@ def run(
 
     if by:
         settings = [*(settings or ()), f"split_by={json.dumps(by, ensure_ascii=False)}"]
-    job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files)
+    job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files, overwrite)
     place = Place(
         workers, scheduler, cluster, Keys(tls_ca_file, tls_cert, tls_key), wait, dashboard
     )
@@ -111,6 +118,6 @@ def run_and_show(job: "Job", place: "Place") -> None:
     print(f"\n{closing_table(evaluation.runner, evaluation.assessment)}\n")
     if evaluation.runner.graph.recipe.options.get("split_by") and evaluation.assessment.splits:
         print(f"{summary.as_text(summary.splits(evaluation.assessment))}\n")
-    print(f"Scores of {evaluation.runner.graph.result}: {job.out / 'scores.tsv'}")
+    print(f"Scores of {evaluation.runner.result}: {job.out / 'scores.tsv'}")
     print(f"Error rates: {job.out / 'results.tsv'}")
     print(f"Report: {job.out / 'report.html'}")
