@@ -15,14 +15,23 @@ def convert(
     channel: Annotated[
         str | None, typer.Option(help="A, B or a number from 1. Without it, all channels.")
     ] = None,
+    overwrite: Annotated[
+        bool,
+        typer.Option(
+            "--overwrite", help="Replace OUT.wav even if segvox did not write it, or it was edited."
+        ),
+    ] = False,
 ) -> None:
     """Write a recording as 16-bit WAV, at its own rate."""
     from ...stages.audio import probe
     from ...stages.audio.converting import convert_to_wav
+    from ...stages.formats.output import output_file
 
     if target.suffix.lower() != ".wav":
         raise typer.BadParameter(f"{target} must end in .wav", param_hint="OUT.wav")
-    clipped = convert_to_wav(source, target, None if channel is None else _from_zero(channel))
+    number = None if channel is None else _from_zero(channel)
+    with output_file(target, "convert", overwrite=overwrite, inputs=[source]) as path:
+        clipped = convert_to_wav(source, path, number)
     info = probe(str(target))
     channels = "1 channel" if info.channels == 1 else f"{info.channels} channels"
     typer.echo(f"Wrote {target}: {info.seconds:.2f} s, {info.rate} Hz, {channels}.")

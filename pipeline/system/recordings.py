@@ -12,13 +12,16 @@ from typing import Any, TypedDict
 import numpy as np
 
 from ...cluster.errors import InputError
-from ...stages.audio import AudioInfo, probe
+from ...stages.audio import AudioInfo, probe, read_channels
 from ...stages.audio.reading import array_chunks
 from ...stages.audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS, check_layout, checked_floats
 from ...stages.data.dataset import locate
 from ...stages.data.survey import Recording, describe
 from ...stages.data.utterances import Utterance
+from ...stages.data.voices import VOICE_RATE, only_voice
 from ...stages.formats.files import FormatError
+
+_CHANNEL_CURE = "Give --channel as A, B or a number from 1."
 
 Source = str | PathLike[str] | np.ndarray
 Audio = Source | Sequence[Source]
@@ -150,7 +153,11 @@ def _utterance(
     assert info
     path = "the array" if isinstance(source, np.ndarray) else fspath(source)
     start, end = (math.nan if time is None else time for time in _checked_span(span, info, path))
-    utterance = locate(name, path, recording, _from_zero(channel, info, path), start, end)
+    if channel is None and info.channels > 1:
+        number = _only_voice(source, info, path)
+    else:
+        number = _from_zero(1 if channel is None else channel, info, path)
+    utterance = locate(name, path, recording, number, start, end)
     utterance = utterance._replace(text=(text or "").strip())
     if not isinstance(source, np.ndarray):
         return utterance
@@ -158,15 +165,23 @@ def _utterance(
     return InMemory(*utterance._replace(effect=_Array(samples, info.rate, utterance.channel, span)))
 
 
-def _from_zero(channel: int | str | None, info: AudioInfo, path: str) -> int:
-    if channel is None and info.channels == 1:
-        return 0
-    if (number := CHANNEL_NAMES.get(str(channel).lower(), info.channels)) >= info.channels:
-        found = "which holds the speaker is not given" if channel is None else f"{channel} is none"
+def _only_voice(source: Source, info: AudioInfo, path: str) -> int:
+    if isinstance(source, np.ndarray):
+        chunks = array_chunks(source, info.rate, rate=VOICE_RATE, start=None, end=None)
+    else:
+        chunks = read_channels(path, rate=VOICE_RATE)
+    if (number := only_voice(chunks)) is None:
         raise InputError(
-            f"{path} has {info.channels} channel{'s' * (info.channels > 1)}, and {found}. "
-            "Give --channel as A, B or a number from 1."
+            f"{path} has {info.channels} channels, and which holds the speaker is not given. "
+            f"{_CHANNEL_CURE}"
         )
+    return number
+
+
+def _from_zero(channel: int | str, info: AudioInfo, path: str) -> int:
+    if (number := CHANNEL_NAMES.get(str(channel).lower(), info.channels)) >= info.channels:
+        channels = "1 channel" if info.channels == 1 else f"{info.channels} channels"
+        raise InputError(f"{path} has {channels}, and {channel} is none. {_CHANNEL_CURE}")
     return number
 
 

@@ -1,13 +1,12 @@
 """Reads a recording, or a span of it, at the rate that is wanted."""
 
-import math
-import tempfile
 import threading
 import weakref
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache, partial
 from itertools import chain
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
@@ -16,27 +15,12 @@ from ..formats.files import FormatError, opened, version_of
 from ..formats.htk import holds_features
 from ..formats.ready_made import is_place
 from . import sphere
-from .recording import PIECE_VALUES, AudioInfo, Recording, piece_sizes
+from .containers import headerless_coding
+from .recording import PIECE_VALUES, AudioInfo, Recording, Seconds, piece_sizes, span_in_samples
 
 DECODED_FILES_KEPT = 8
 DECODED_BYTES_IN_MEMORY = 1 << 24  # 8 minutes of a call; the rest goes to a temporary file
-UNREAD_FORMATS = {
-    b"ajkg": "shorten without a SPHERE header",
-    b"wvpk": "WavPack",
-    b"MAC ": "Monkey's Audio",
-    b"#!AMR": "AMR",
-    b"\x30\x26\xb2\x75": "Windows Media",
-    b"\x1a\x45\xdf\xa3": "Matroska or WebM",
-    b"\xff\xf1": "AAC without an M4A container",
-    b"\xff\xf9": "AAC without an M4A container",
-    b"\x1f\x8b": "compressed by gzip",
-    b"\x1f\x9d": "compressed by compress",
-    b"BZh": "compressed by bzip2",
-    b"\xfd7zXZ": "compressed by xz",
-    b"\x28\xb5\x2f\xfd": "compressed by zstd",
-    b"PK\x03\x04": "a zip archive",
-    b"version https://git-lfs": "a Git LFS pointer",
-}
+ARCHIVES = (b"\x1f\x8b", b"\x1f\x9d", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"PK\x03\x04")
 _NOT_AUDIO = "holds features, not audio; give the recipe's first stage `do: read_features`"
 
 
@@ -44,78 +28,65 @@ _NOT_AUDIO = "holds features, not audio; give the recipe's first stage `do: read
 def open_recording(path: str) -> Iterator[Recording]:
     if is_place(path):
         raise UnusableError(f"{path}: {_NOT_AUDIO}")
-    with opened(path) as file:
+    with opened(path) as file, ExitStack() as stack:
         if not (head := file.read(32)):
             raise FormatError("is empty")
-        for magic, name in UNREAD_FORMATS.items():
-            if head.startswith(magic):
-                raise FormatError(f"is {name}, which segvox does not read; make WAV or FLAC of it")
-        if head.startswith(b"\0") and holds_features(file):
-            raise FormatError(_NOT_AUDIO)
-        file.seek(0)
+        if head.startswith(b"version https://git-lfs"):
+            raise FormatError("is a Git LFS pointer; fetch the recording with `git lfs pull`")
+        recording = None
         if head.startswith(sphere.MAGIC):
-            yield sphere.open_sphere(file, path)
-            return
-        if head[4:8] == b"ftyp":
-            from .m4a import open_m4a as open_format
-        else:
-            from .sndfile import open_sndfile as open_format
-        with open_format(file, path) as recording:
-            yield recording
+            recording = sphere.open_sphere(file, path)
+        elif not headerless_coding(file, path):
+            if head.startswith(ARCHIVES):
+                raise FormatError("is compressed, by gzip, zip or the like; unpack it")
+            if head.startswith(b"\0") and holds_features(file):
+                raise FormatError(_NOT_AUDIO)
+            from .sndfile import open_sndfile
+
+            recording = open_sndfile(file, path, stack)
+        if not recording:
+            from .ffmpeg import open_ffmpeg
+
+            recording = open_ffmpeg(file, path)
+        yield recording
 
 
 def probe(path: str) -> AudioInfo:
-    """What a recording's header says. `path` is a local path or an fsspec URL."""
+    """The rate, channels and length of the recording at a local path or an fsspec URL."""
     with open_recording(path) as recording:
-        return recording.info
+        samples = recording.samples or sum(map(len, recording.read_all()))
+        return AudioInfo(recording.rate, recording.channels, samples)
 
 
 def read_chunks(
-    path: str, *, rate: int, channel: int = 0, start: float | None = None, end: float | None = None
+    path: str, *, rate: int, channel: int | None = 0, start: Seconds = None, end: Seconds = None
 ) -> Iterator[np.ndarray]:
     """Yields one channel (counted from 0) at `rate`, as float32 chunks with full scale 1.
 
     `start` and `end` are in seconds; an end past the recording's is clipped. Damage raises
     UnusableError, perhaps only after the last chunk, where a checksum is compared.
     """
-    return _read(path, channel, rate, start, end)
+    with open_recording(path) as recording:
+        recording.check_channel(channel or 0)
+        if start or end is not None:
+            recording = recording if recording.read_span else _decoded(path, version_of(path))
+            if isinstance(recording, str):
+                raise UnusableError(recording)
+        kept = slice(None) if channel is None else channel
+        pieces = (piece[:, kept] for piece in recording.read(start, end))
+        yield from _at_rate(pieces, recording.rate, rate)
 
 
-def read_channels(
-    path: str, *, rate: int, start: float | None = None, end: float | None = None
-) -> Iterator[np.ndarray]:
-    """`read_chunks` for all the channels in one pass. The chunks are (samples, channels)."""
-    return _read(path, None, rate, start, end)
+read_channels = partial(read_chunks, channel=None)  # all in one pass, as (samples, channels)
 
 
 def array_chunks(
-    samples: np.ndarray, own_rate: int, *, rate: int, start: float | None, end: float | None
+    samples: np.ndarray, own_rate: int, *, rate: int, start: Seconds, end: Seconds
 ) -> Iterator[np.ndarray]:
     """The same for (samples,) or (samples, channels) in memory. An empty span is a FormatError."""
-    first, last = _span(AudioInfo(own_rate, 1, len(samples)), start, end)
-    span = samples[first:last]
+    span = samples[slice(*span_in_samples(len(samples), own_rate, start, end))]
     pieces = (span[at : at + PIECE_VALUES] for at in range(0, len(span), PIECE_VALUES))
     return _at_rate(pieces, own_rate, rate)
-
-
-def _read(
-    path: str, channel: int | None, rate: int, start: float | None, end: float | None
-) -> Iterator[np.ndarray]:
-    with open_recording(path) as recording:
-        info = recording.info
-        check_channel(info, channel or 0)
-        first, last = _span(info, start, end)
-        if (first, last) == (0, info.samples):
-            pieces = recording.read_all()
-        elif recording.read_span:
-            pieces = recording.read_span(first, last)
-        elif isinstance(decoded := _decoded(path, version_of(path)), str):
-            raise UnusableError(decoded)
-        else:
-            pieces = decoded.read(first, last)
-        if channel is not None:
-            pieces = (piece[:, channel] for piece in pieces)
-        yield from _at_rate(pieces, info.rate, rate)
 
 
 def _at_rate(pieces: Iterator[np.ndarray], own_rate: int, rate: int) -> Iterator[np.ndarray]:
@@ -123,69 +94,43 @@ def _at_rate(pieces: Iterator[np.ndarray], own_rate: int, rate: int) -> Iterator
     return filter(len, chunks if rate == own_rate else _resample(chunks, own_rate, rate))
 
 
-def check_channel(info: AudioInfo, channel: int) -> None:
-    if not 0 <= channel < info.channels:
-        raise FormatError(f"has no channel {channel + 1}: it has {info.channels}")
-
-
-def _span(info: AudioInfo, start: float | None, end: float | None) -> tuple[int, int]:
-    """In samples, rounded as Kaldi rounds."""
-    start, end = start or 0.0, info.seconds if end is None else end
-    if 0 <= start < end and start < info.seconds:
-        first, last = (int(min(time, info.seconds) * info.rate + 0.5) for time in (start, end))
-        if first < last:
-            return first, last
-    raise FormatError(f"has no samples from {start:g} to {end:g} s: it lasts {info.seconds:g} s")
-
-
 def _as_float(piece: np.ndarray) -> np.ndarray:
-    chunk = piece.astype(np.float32, order="C")
-    if piece.dtype.kind == "i":
-        chunk *= 2.0 ** (1 - 8 * piece.itemsize)
-    return chunk
+    scale = 2.0 ** (1 - 8 * piece.itemsize) if piece.dtype.kind == "i" else 1
+    return np.multiply(piece, scale, dtype=np.float32, order="C")
 
 
 def _resample(chunks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Iterator[np.ndarray]:
     import soxr
 
     first = next(chunks)
-    stream = soxr.ResampleStream(old_rate, new_rate, math.prod(first.shape[1:]))
+    stream = soxr.ResampleStream(old_rate, new_rate, first.shape[1] if first.ndim > 1 else 1)
     yield from map(stream.resample_chunk, chain([first], chunks))
     yield stream.resample_chunk(first[:0], last=True)
 
 
-class _Decoded:
-    """A file that cannot be entered in the middle, decoded once for all its spans.
-
-    So each span is checked by the whole file's checksum, whichever others are read.
-    """
-
-    def __init__(self, recording: Recording) -> None:
-        self._file = tempfile.SpooledTemporaryFile(DECODED_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._lock = threading.Lock()
-        self._samples, self._channels = 0, recording.info.channels
-        for piece in recording.read_all():
-            self._file.write(piece.tobytes())
-            self._samples += len(piece)
-            self._frame = np.dtype((piece.dtype, (self._channels,)))
-
-    def read(self, first: int, last: int) -> Iterator[np.ndarray]:
-        if first >= self._samples:
-            raise FormatError(f"the span starts after the last of its {self._samples} samples")
-        for size in piece_sizes(min(last, self._samples) - first, self._channels):
-            with self._lock:
-                self._file.seek(first * self._frame.itemsize)
-                data = self._file.read(size * self._frame.itemsize)
-            first += size
-            yield np.frombuffer(data, self._frame)
-
-
 @lru_cache(DECODED_FILES_KEPT)
-def _decoded(path: str, version: Hashable) -> _Decoded | str:
-    """Or what is wrong with the file's content, which is not worth finding again for each span."""
+def _decoded(path: str, version: Hashable) -> Recording | str:
+    """A file that cannot be entered in the middle, decoded and checked once for all its spans.
+
+    Or what is wrong with its content. A failure of the storage is raised, and so is not kept.
+    """
+    copy, lock = SpooledTemporaryFile(DECODED_BYTES_IN_MEMORY), threading.Lock()  # noqa: SIM115
+
+    def read(first: int, last: int) -> Iterator[np.ndarray]:
+        for size in piece_sizes(last - first, recording.channels):
+            with lock:
+                copy.seek(first * frame.itemsize)
+                data = copy.read(size * frame.itemsize)
+            first += size
+            yield np.frombuffer(data, frame)
+
+    weakref.finalize(read, copy.close)
+    samples, frame = 0, np.dtype(np.float32)
     try:
         with open_recording(path) as recording:
-            return _Decoded(recording)
+            for piece in recording.read_all():
+                copy.write(piece.tobytes())
+                samples, frame = samples + len(piece), np.dtype((piece.dtype, piece.shape[1:]))
     except UnusableError as error:
         return str(error)
+    return Recording(recording.rate, recording.channels, samples, partial(read, 0, samples), read)

@@ -1,7 +1,9 @@
 """What the reader of each audio format provides, and the limits that all of them keep to."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -16,6 +18,8 @@ PIECE_VALUES = 1 << 18
 CHANNEL_NAMES = {"a": 0, "b": 1} | {
     spelling: number - 1 for number in range(1, 100) for spelling in (f"{number}", f"{number}.0")
 }
+Seconds = float | None
+warn_once = cache(logging.getLogger(__name__).warning)  # a file is opened for each span
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,39 @@ class AudioInfo:
 class Recording:
     """An open file. Its pieces are (samples, channels): signed integers, or float32."""
 
-    info: AudioInfo
+    rate: int
+    channels: int
+    samples: int | None  # None if only decoding tells
     read_all: Callable[[], Iterator[np.ndarray]]
     # From a first sample to before a last. None if decoding has to start at the beginning.
     read_span: Callable[[int, int], Iterator[np.ndarray]] | None = None
 
     def __post_init__(self) -> None:
-        check_layout(self.info.rate, self.info.channels)
-        check_length(self.info.samples, self.info.rate)
-        if self.info.samples <= 0:
+        check_layout(self.rate, self.channels)
+        check_length((self.samples or 0) / self.rate)
+        if self.samples is not None and self.samples <= 0:
             raise FormatError("holds no samples")
+
+    def check_channel(self, channel: int) -> None:
+        if not 0 <= channel < self.channels:
+            raise FormatError(f"has no channel {channel + 1}: it has {self.channels}")
+
+    def read(self, start: Seconds, end: Seconds) -> Iterator[np.ndarray]:
+        if not (self.samples and self.read_span):
+            return self.read_all()
+        span = span_in_samples(self.samples, self.rate, start, end)
+        return self.read_all() if span == (0, self.samples) else self.read_span(*span)
+
+
+def span_in_samples(count: int, rate: int, start: Seconds, end: Seconds) -> tuple[int, int]:
+    """Rounded as Kaldi rounds."""
+    seconds = count / rate
+    start, end = start or 0.0, seconds if end is None else end
+    if 0 <= start < end and start < seconds:
+        first, last = (int(min(time, seconds) * rate + 0.5) for time in (start, end))
+        if first < last:
+            return first, last
+    raise FormatError(f"has no samples from {start:g} to {end:g} s: it lasts {seconds:g} s")
 
 
 def check_layout(rate: float, channels: int) -> None:
@@ -52,8 +79,8 @@ def check_layout(rate: float, channels: int) -> None:
         raise FormatError(f"has {channels} channels, outside the limits 1 to {MAX_CHANNELS}")
 
 
-def check_length(samples: int, rate: int) -> None:
-    if samples > MAX_HOURS * 3600 * rate:
+def check_length(seconds: float) -> None:
+    if seconds > MAX_HOURS * 3600:
         raise FormatError(f"its length is over the limit of {MAX_HOURS} hours; split it")
 
 
@@ -68,7 +95,7 @@ def piece_sizes(samples: int, channels: int) -> Iterator[int]:
     return (min(size, samples - done) for done in range(0, samples, size))
 
 
-def cut_short(found: int, promised: int, unit: str = "samples") -> FormatError:
+def cut_short(found: float, promised: float, unit: str = "samples") -> FormatError:
     return FormatError(
         f"is cut short or damaged: it holds {found} of the {promised} {unit} "
         "that its header promises; copy it again"

@@ -1,19 +1,20 @@
-"""WAV, FLAC, MP3, Ogg and the rest of what libsndfile reads."""
+"""The fast path, through libsndfile: WAV, FLAC and the like, if they state their true length."""
 
+import errno
 import os
 import re
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache, partial
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
-import soundfile
+from soundfile import LibsndfileError, SoundFile
 
-from ..formats.files import FormatError, is_url, opened, size_of, version_of
-from .containers import check_ogg_pages, check_wav_size, mp3_states_length
-from .lending import lent
-from .recording import AudioInfo, Recording, check_length, checked_floats, cut_short, piece_sizes
+from ..formats.files import FormatError, is_url, size_of
+from ..formats.lending import Lent
+from .containers import check_size, is_placeholder, joined_parts, read_at, wav_outgrew_header
+from .recording import Recording, checked_floats, cut_short, piece_sizes
 
 # The codings in which libsndfile seeks exactly, with the type that it delivers fastest.
 SEEKABLE_SUBTYPES = {
@@ -21,75 +22,68 @@ SEEKABLE_SUBTYPES = {
     **dict.fromkeys(("PCM_24", "PCM_32"), "int32"),
     **dict.fromkeys(("FLOAT", "DOUBLE"), "float32"),
 }
-UNKNOWN_LENGTH = 2**63 - 1
-MP3_TRAILER_BYTES = 1024  # room for the tags that may follow the last frame
-
 # For a file that is cut short, libsndfile shortens the signal and says so only in its log.
 _LOGGED_SIZE = re.compile(r"(?:data|SSND|BODY|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)")
 
 
-class _Stream(soundfile.SoundFile):
+class _Stream(SoundFile):
     def seekable(self) -> bool:
         """Stops soundfile from seeking after every read, which decodes part of the file again."""
         return False
 
 
-@contextmanager
-def open_sndfile(file: BinaryIO, path: str) -> Iterator[Recording]:
-    check_wav_size(file)
+def open_sndfile(file: BinaryIO, path: str, stack: ExitStack) -> Recording | None:
+    """None if the file is for FFmpeg. The stack keeps it open."""
+    head = read_at(file, 0, 4)
+    if head.startswith((b"ID3", b"\xff", b"OggS", b"caff")) or wav_outgrew_header(file):
+        if head == b"RIFX":  # FFmpeg would swap its bytes
+            raise FormatError("is big-endian WAV with more audio than its header says")
+        return None
+    if (sound := _open(file, path, stack)) is None or sound.subtype.startswith("MPEG"):
+        return None
+    rate, samples = sound.samplerate, sound.frames
+    if not samples or (sound.format == "FLAC" and is_placeholder(samples / rate)):
+        return None
+    if sound.format not in ("WAV", "WAVEX", "FLAC"):
+        for promised, found in _LOGGED_SIZE.findall(sound.extra_info):
+            check_size(int(found), int(promised), int(found) * rate / samples)
+    read = partial(_read, sound, file)
+    read_span = read if sound.subtype in SEEKABLE_SUBTYPES else None
+    return Recording(rate, sound.channels, samples, partial(read, 0, samples), read_span)
+
+
+def _open(file: BinaryIO, path: str, stack: ExitStack) -> _Stream | None:
+    with suppress(LibsndfileError):
+        if not is_url(path):  # a descriptor is read without the GIL, but its failures are hidden
+            flags = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+            return stack.enter_context(_Stream(os.open(path, flags)))
+    with suppress(LibsndfileError):
+        return stack.enter_context(_Stream(stack.enter_context(Lent(file))))
+
+
+def _read(sound: _Stream, file: BinaryIO, first: int, last: int) -> Iterator[np.ndarray]:
     try:
-        with lent(file) as view, _Stream(view if is_url(path) else _descriptor(path)) as sound:
-            _check_log(sound)
-            samples = sound.frames
-            if samples == UNKNOWN_LENGTH or sound.format == "MP3":
-                samples = _true_length(path, version_of(path))
-            info = AudioInfo(sound.samplerate, sound.channels, samples)
-            read = partial(_read, sound, path, samples)
-            seekable = sound.subtype in SEEKABLE_SUBTYPES and samples == sound.frames
-            yield Recording(info, partial(read, 0, samples), read if seekable else None)
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise FormatError(f"is cut short, damaged or not audio ({reason})") from None
+        yield from _pieces(sound, first, last)
+    except FormatError:  # or the storage failed, which reading it again through Python shows
+        with Lent(file) as view, _Stream(view) as again:
+            sum(map(len, _pieces(again, first, last)))
+        raise OSError(errno.EIO, os.strerror(errno.EIO)) from None
+    if last == sound.frames and sound.format not in ("WAV", "WAVEX"):
+        source = sound.name
+        reached = os.lseek(source, 0, os.SEEK_CUR) if isinstance(source, int) else source.tell()
+        if reached < size_of(file) and len(joined_parts(file)) > 1:
+            raise FormatError("is several files joined end to end; join their audio with SoX")
 
 
-def _descriptor(path: str) -> int:
-    """libsndfile reads it without the GIL. From a name it would guess formats by the suffix."""
-    return os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-
-
-def _check_log(sound: _Stream) -> None:
-    if sound.format in ("WAV", "WAVEX", "FLAC"):
-        return
-    for promised, found in _LOGGED_SIZE.findall(sound.extra_info):
-        if int(found) < int(promised):
-            raise cut_short(found, promised, "bytes")
-
-
-@lru_cache(1024)
-def _true_length(path: str, version: Hashable) -> int:
-    """Decodes a file to count its samples if it does not state them, as when written to a pipe."""
-    with opened(path) as file, lent(file) as view, _Stream(view) as sound:
-        if sound.frames != UNKNOWN_LENGTH and mp3_states_length(file):
-            return sound.frames
-        samples = 0
-        while size := len(sound.read(4096, "int16")):
-            check_length(samples := samples + size, sound.samplerate)
-        # libsndfile guesses an MP3's length from its first frame, and reads no further.
-        if samples == sound.frames and size_of(file) - view.tell() > MP3_TRAILER_BYTES:
-            raise FormatError("is an MP3 of varying bit rate and no length; make WAV of it")
-        return samples
-
-
-def _read(sound: _Stream, path: str, samples: int, first: int, last: int) -> Iterator[np.ndarray]:
+def _pieces(sound: _Stream, first: int, last: int) -> Iterator[np.ndarray]:
     dtype: Any = SEEKABLE_SUBTYPES.get(sound.subtype, "float32")
-    if sound.format == "OGG":
-        with opened(path) as file:
-            check_ogg_pages(file)
-    if first:
-        sound.seek(first)
-    for size in piece_sizes(last - first, sound.channels):
-        piece = sound.read(size, dtype, always_2d=True)
-        first += len(piece)
-        if len(piece) < size:
-            raise cut_short(first, samples)
-        yield checked_floats(piece) if dtype == "float32" else piece
+    try:
+        if first:
+            sound.seek(first)
+        for size in piece_sizes(last - first, sound.channels):
+            first += len(piece := sound.read(size, dtype, always_2d=True))
+            if len(piece) < size:
+                raise cut_short(first, sound.frames)
+            yield checked_floats(piece) if dtype == "float32" else piece
+    except LibsndfileError as error:
+        raise FormatError(f"is cut short or damaged ({error.error_string})") from None

@@ -1,16 +1,16 @@
 """NIST SPHERE: PCM, mu-law and A-law samples, plain or with embedded shorten."""
 
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import BinaryIO
+from functools import partial
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..formats.files import FormatError, size_of
-from .recording import AudioInfo, Recording, check_layout, cut_short, piece_sizes
+from .containers import is_placeholder
+from .recording import Recording, check_layout, cut_short, piece_sizes, warn_once
 
 MAGIC = b"NIST_1A"
 MAX_HEADER_BYTES = 1 << 20
@@ -18,7 +18,6 @@ CODINGS = {"pcm": "pcm", "ulaw": "ulaw", "mu-law": "ulaw", "pculaw": "pculaw", "
 BYTE_ORDERS = {"01": "<", "10": ">", "012": "<", "210": ">", "0123": "<", "3210": ">"}
 
 _FIELD = re.compile(r"(\w+)[ \t]+-(?:[ir]|s\d+)[ \t]([^;]*)")
-_warn_once = cache(logging.getLogger(__name__).warning)  # a file is opened for each span
 
 
 @dataclass(frozen=True)
@@ -36,22 +35,22 @@ class _Header:
 
 def open_sphere(file: BinaryIO, path: str) -> Recording:
     header = _read_header(file)
+    recording = partial(Recording, header.rate, header.channels)
     if header.shortened:
         if header.count is None:
             raise FormatError("its SPHERE header has no sample_count, which shorten needs")
-        info = AudioInfo(header.rate, header.channels, header.count)
-        return Recording(info, lambda: _linear(header, _verified(header, _unshorten(file, header))))
-    samples = _count_samples(file, header, path)
-    stored = partial(_read_plain, file, header)
-    return Recording(
-        AudioInfo(header.rate, header.channels, samples),
-        lambda: _linear(header, _verified(header, stored(0, samples))),
-        lambda first, last: _linear(header, stored(first, last)),
+        return recording(header.count, lambda: _whole(header, _unshorten(file, header)))
+    samples, stored = _count_samples(file, header, path), partial(_read_plain, file, header)
+    return recording(
+        samples,
+        lambda: _whole(header, stored(0, samples)),
+        lambda first, last: (_linear(header, piece) for piece in stored(first, last)),
     )
 
 
 def _read_fields(file: BinaryIO) -> tuple[int, dict[str, str]]:
     """The header's size and its fields."""
+    file.seek(0)
     if not (digits := file.read(16)[8:].strip()).isdigit():
         raise FormatError("its SPHERE header does not give its own size")
     if not 16 < (size := int(digits)) <= MAX_HEADER_BYTES:
@@ -64,9 +63,9 @@ def _read_fields(file: BinaryIO) -> tuple[int, dict[str, str]]:
     return size, {match[1]: match[2].strip() for match in matches if match}
 
 
-def _number(fields: dict[str, str], name: str) -> int | None:
+def _number(fields: dict[str, str], name: str, default: Any = None) -> Any:
     if name not in fields:
-        return None
+        return default
     if not re.fullmatch(r"[-+]?[0-9]{1,18}(\.[0-9]*)?([eE]\+?0?[0-9])?", fields[name]):
         raise FormatError(f"its SPHERE field {name} is {fields[name][:40]!r}, not a number")
     return round(float(fields[name]))
@@ -74,23 +73,19 @@ def _number(fields: dict[str, str], name: str) -> int | None:
 
 def _read_header(file: BinaryIO) -> _Header:
     size, fields = _read_fields(file)
-    rate, channels = _number(fields, "sample_rate"), _number(fields, "channel_count")
+    rate, channels = _number(fields, "sample_rate"), _number(fields, "channel_count", 1)
     if rate is None:
         raise FormatError("its SPHERE header has no sample_rate")
-    channels = 1 if channels is None else channels
     check_layout(rate, channels)
     if channels > 1 and fields.get("channels_interleaved", "").upper() == "FALSE":
         raise FormatError("its channels are not interleaved, which segvox does not read")
     coding, shortened = _parse_coding(fields)
     shortened |= file.read(5) in (b"ajkg\x01", b"ajkg\x02")
-    width = _number(fields, "sample_n_bytes")
-    width = (2 if coding == "pcm" else 1) if width is None else width
+    width = _number(fields, "sample_n_bytes", 2 if coding == "pcm" else 1)
     if width not in ((1,) if coding != "pcm" else (2,) if shortened else (1, 2, 3, 4)):
         raise FormatError(f"has {coding} samples of {width} bytes, which segvox does not read")
-    order = (
-        "<" if shortened or width == 1 else BYTE_ORDERS.get(fields.get("sample_byte_format", ""))
-    )
-    if order is None:
+    byte_format = "01" if shortened or width == 1 else fields.get("sample_byte_format", "")
+    if (order := BYTE_ORDERS.get(byte_format)) is None:
         raise FormatError("its SPHERE header gives no byte order: sample_byte_format 01 or 10")
     count, checksum = _number(fields, "sample_count"), _number(fields, "sample_checksum")
     return _Header(size, rate, channels, count, coding, shortened, width, order, checksum)
@@ -118,9 +113,9 @@ def _count_samples(file: BinaryIO, header: _Header, path: str) -> int:
     samples = (size_of(file) - header.size) // (header.width * header.channels)
     if header.count is None or header.count in (samples, samples * header.channels):
         return samples
-    if samples < header.count:
+    if samples < header.count and not is_placeholder(header.count / header.rate):
         raise cut_short(samples, header.count)
-    _warn_once(f"{path}: reading all {samples} samples; its header says {header.count}")
+    warn_once(f"{path}: reading all {samples} samples; its header says {header.count}")
     return samples
 
 
@@ -132,9 +127,8 @@ def _read_plain(file: BinaryIO, header: _Header, first: int, last: int) -> Itera
         if len(data := file.read(size * frame_bytes)) < size * frame_bytes:
             raise FormatError("became shorter while it was read")
         if header.width == 3:
-            stored = np.zeros((size * header.channels, 4), np.uint8)
-            top_bytes = slice(1, 4) if header.byte_order == "<" else slice(0, 3)
-            stored[:, top_bytes] = np.frombuffer(data, np.uint8).reshape(-1, 3)
+            low_byte = (1, 0) if header.byte_order == "<" else (0, 1)
+            stored = np.pad(np.frombuffer(data, np.uint8).reshape(-1, 3), ((0, 0), low_byte))
             values = stored.view(f"{header.byte_order}i4")
         else:
             kind = "i" if header.coding == "pcm" else "u"
@@ -158,25 +152,22 @@ def _unshorten(file: BinaryIO, header: _Header) -> Iterator[np.ndarray]:
         raise cut_short(found, promised)
 
 
-def _verified(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Passes on all the stored samples, then compares their sum with the header's."""
-    if header.checksum is None or (header.coding == "pcm" and header.width != 2):
-        yield from pieces
-        return
-    total = 0
+def _whole(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    """Passes on all the samples, then compares the sum of the stored ones with the header's."""
+    total, checksum = 0, header.checksum if header.coding != "pcm" or header.width == 2 else None
     for piece in pieces:
-        total += int(piece.sum(dtype=np.int16))
-        yield piece
-    if (total - header.checksum) % 65536:
+        total += 0 if checksum is None else int(piece.sum(dtype=np.int16))
+        yield _linear(header, piece)
+    if checksum is not None and (total - checksum) % 65536:
         raise FormatError(
             f"is damaged: its samples sum to {total % 65536} and its sample_checksum "
             f"is {header.checksum}; copy it again"
         )
 
 
-def _linear(header: _Header, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+def _linear(header: _Header, piece: np.ndarray) -> np.ndarray:
     if header.coding == "pcm":
-        return pieces
+        return piece
     from ...kernels.companding import expand
 
-    return (expand(piece, header.coding) for piece in pieces)
+    return expand(piece, header.coding)

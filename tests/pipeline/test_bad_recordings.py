@@ -105,9 +105,9 @@ def test_convert_writes_all_channels_or_one_and_never_part_of_a_file(tmp_path):
     assert np.array_equal(samples_of(copy), call)
     assert command("convert", source, copy, "--channel", "b").returncode == 0
     assert np.array_equal(samples_of(copy), call[:, 1:])
-    assert "another name" in command("convert", source, source).stderr
+    assert "somewhere else" in command("convert", source, source).stderr
     assert "no channel 3" in command("convert", source, copy, "--channel", "3").stderr
     source.write_bytes(data[:-9])
     assert command("convert", source, copy).returncode == 2
     assert np.array_equal(samples_of(copy), call[:, 1:])
-    assert sorted(tmp_path.iterdir()) == [source, copy]
+    assert sorted(tmp_path.iterdir()) == [tmp_path / ".segvox-written", source, copy]

@@ -4,7 +4,6 @@ import io
 import logging
 import os
 import struct
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -115,17 +114,20 @@ def test_spans_and_urls_give_the_same_samples(name, saved):
     path, url = saved(data), f"memory://audio/{name}"
     with fsspec.open(url, "wb") as file:
         file.write(data)
-    whole = read(path, channel=1)
+    rate = probe(path).rate
+    whole = read(path, rate, channel=1)
     for source in (path, url):
-        assert np.array_equal(read(source, channel=1), whole)
-        assert np.array_equal(read(source, channel=1, start=2, end=99), whole[16_000:])
-        assert np.array_equal(read(source, channel=1, start=0.50007, end=1), whole[4001:8000])
+        assert np.array_equal(read(source, rate, channel=1), whole)
+        assert np.array_equal(read(source, rate, channel=1, start=2, end=99), whole[2 * rate :])
+        span = read(source, rate, channel=1, start=0.5 + 0.6 / rate, end=1)
+        assert np.array_equal(span, whole[rate // 2 + 1 : rate])
 
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_a_file_cut_short_raises(name, saved):
     data = FORMATS[name](CALL)
-    for size in (0, 3, 20, 43, *range(100, len(data), len(data) // 23), len(data) - 1):
+    last = len(data) * 9 // 10 if name == "mp3" else len(data) - 1  # its length is in seconds
+    for size in (0, 3, 20, 43, *range(100, last, len(data) // 23), last):
         with pytest.raises(UnusableError, match=r"recording\.raw"):
             read(saved(data[:size]))
 
@@ -155,18 +157,12 @@ def test_files_written_to_a_pipe_are_read_to_their_end(saved):
         assert np.array_equal(read(path, start=1) * 32768, CALL[8000:, 0])
 
 
-def test_an_mp3_that_states_no_length_is_read_whole_or_refused(saved):
+def test_an_mp3_that_states_no_length_is_read_whole(saved):
     steady = saved(mp3_without_length(CALL, bitrate_mode="CONSTANT", compression_level=0.5), "a")
     assert len(read(steady)) == probe(steady).samples >= len(CALL)
-    # libsndfile's guess is far too short if the file opens with its largest frame.
+    # A guess from the first frame is far too short if that is the largest.
     quiet = np.concatenate([CALL[:2000], np.zeros((200_000, 2), np.int16)])
-    with pytest.raises(UnusableError, match="varying bit rate"):
-        probe(saved(mp3_without_length(quiet), "b"))
-
-
-def test_joined_ogg_streams_are_refused(saved):
-    with pytest.raises(UnusableError, match="several Ogg streams"):
-        read(saved(LOSSY["vorbis"](CALL) + LOSSY["vorbis"](CALL)))
+    assert probe(saved(mp3_without_length(quiet), "b")).seconds == pytest.approx(25.25, abs=0.3)
 
 
 @pytest.mark.parametrize("endian", ["LITTLE", "BIG"])
@@ -209,7 +205,7 @@ def test_sphere_header_variants(saved, caplog, monkeypatch):
         (sphere(b""), "no samples"),
         (b"NIST_1A\n9999999\n", "the limit is 1048576"),
         (by_soundfile(np.array([0, np.nan]), "WAV", "FLOAT"), "not numbers"),
-        (b"wvpk" + bytes(99), "is WavPack"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (b"\x1f\x8b" + bytes(99), "gzip"),
         (b"just some text" * 99, "not audio"),
         (b"", "is empty"),
@@ -306,7 +302,6 @@ def test_memory_does_not_grow_with_the_recording(saved):
 
 
 def test_m4a(tmp_path, saved):
-    pytest.importorskip("av")
     write_m4a(tmp_path / "lossless", CALL, codec="alac")
     assert np.array_equal(read(tmp_path / "lossless", 16_000, channel=1) * 32768, CALL[:, 1])
     write_m4a(path := tmp_path / "lossy", CALL, movflags="faststart")
@@ -318,9 +313,3 @@ def test_m4a(tmp_path, saved):
     for size in (*range(10, len(data), len(data) // 23), len(data) - 1):
         with pytest.raises(UnusableError):
             read(saved(data[:size]))
-
-
-def test_m4a_without_pyav_says_what_to_install(saved, monkeypatch):
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(InputError, match=r"segvox\[m4a\]"):
-        probe(saved(b"\0\0\0\x18ftypM4A " + bytes(99)))
