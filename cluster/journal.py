@@ -109,6 +109,7 @@ def attempts(store: Store) -> list[Attempt]:
 
 def check_store(store: Store, attempt: str) -> None:
     """For a worker, which may have a folder of its own at the store's path."""
+    store.refresh(f"{SHELF}/{attempt}")  # a change in the shelf also ends its cached listing
     if not any(each.name == attempt for each in attempts(store)):
         raise ClusterError(
             f"it does not see the store {store.url}. Put --out or --store on a file system that "

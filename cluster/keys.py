@@ -4,16 +4,22 @@ import hashlib
 import json
 import re
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
+from .errors import InputError
+from .retrying import patiently
+
 PLUGIN_PREFIX = "segvox_plugin_"  # followed by a hash of the plugin's source
+
+_named_files: set[Path] = set()
 
 
 def key_of(*parts: Any) -> str:
-    """A hash of plain values, arrays, dataclasses and things that have a `key`."""
+    """A hash of plain values, arrays, dataclasses, paths' contents and things that have a `key`."""
     return digest(json.dumps(parts, default=_described, sort_keys=True).encode())
 
 
@@ -25,6 +31,41 @@ def code_name(code: Any) -> str:
     """What a class or function counts as: ours by name and version, a plugin's by source too."""
     source = code.__module__ if code.__module__.startswith(PLUGIN_PREFIX) else ""
     return f"{source}:{code.__qualname__}:{getattr(code, 'version', 1)}"
+
+
+def is_ours(value: Any) -> bool:
+    """Whether its class is part of segvox, and not of a plugin or a user's program."""
+    return type(value).__module__.startswith("segvox.")
+
+
+def count_by_content(path: Path) -> None:
+    """Makes a file or folder count by its content even where a plugin holds its path as text."""
+    _named_files.add(path)
+
+
+def _with_paths(value: Any) -> Any:
+    if isinstance(value, str) and not _named_files.isdisjoint([path := Path(value), *path.parents]):
+        return [value, path] if path.exists() else value
+    if isinstance(value, list | tuple):
+        return [*map(_with_paths, value)]
+    if isinstance(value, dict):
+        return {name: _with_paths(each) for name, each in value.items()}
+    return value
+
+
+def _content(path: Path) -> Any:
+    """A file's hash, or those of all the files in a folder."""
+    if path.is_dir():
+        files = (each for each in path.rglob("*") if each.is_file())
+        return {each.relative_to(path).as_posix(): _content(each) for each in files}
+    status = path.stat()
+    return _file_digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(4096)
+def _file_digest(path: Path, *version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def snake_case(name: str) -> str:
@@ -40,9 +81,18 @@ def _described(value: Any) -> Any:
         return value.item()
     if isinstance(value, set | frozenset):
         return sorted(value)
+    if isinstance(value, Path):
+        try:
+            return patiently(_content, value)
+        except OSError as error:
+            raise InputError(f"{value}: cannot be read: {error.strerror}") from error
     if is_dataclass(value):
-        return [code_name(type(value)), _fields(value)]
+        return [code_name(type(value)), _counted(value, _fields(value))]
     raise TypeError(f"a {type(value).__name__} cannot be part of a key: use plain values or Keyed")
+
+
+def _counted(owner: Any, parts: dict[str, Any]) -> Any:
+    return _with_paths(parts) if _named_files and not is_ours(owner) else parts
 
 
 def _fields(value: Any) -> dict[str, Any]:
@@ -61,7 +111,8 @@ class Keyed:
 
     @cached_property
     def key(self) -> str:
-        return f"{snake_case(type(self).__name__)}-{key_of(code_name(type(self)), self.parts)}"
+        parts = _counted(self, self.parts)
+        return f"{snake_case(type(self).__name__)}-{key_of(code_name(type(self)), parts)}"
 
     @property
     def parts(self) -> dict[str, Any]:

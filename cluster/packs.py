@@ -19,14 +19,24 @@ from fsspec import AbstractFileSystem
 
 from .errors import DamagedError
 from .keys import key_of
+from .retrying import patiently
 
 Arrays = Mapping[str, np.ndarray]
 Dimensions = Mapping[str, Sequence[str]]
+
+# In the record of a pack whose notes cannot be due to a passing fault. Early packs lack it.
+SURE_NOTES = "sure_notes"
 
 
 class Entry(NamedTuple):
     arrays: Arrays  # the same names in every entry of a pack that has any
     note: Any = None  # a small JSON value, known without reading the pack's arrays
+
+
+class Address(NamedTuple):
+    pack: str  # "<shelf>/<random name>"
+    position: int
+    note: Any
 
 
 @dataclass(frozen=True)
@@ -59,16 +69,19 @@ def write_pack(
     sizes: dict[str, int] = {}
     if not fs.async_impl:  # an object store has no folders, but would take a request to say so
         for folder in [f"{path}/{name}" for name in names] or [path]:
-            fs.makedirs(folder, exist_ok=True)
+            patiently(fs.makedirs, folder, exist_ok=True)
     columns = {}
     for name in names:
         parts = [entry.arrays.get(name) for entry in entries.values()]
-        columns[name] = _write_array(fs, path, name, parts, dimensions.get(name, ()), sizes)
+        axes = dimensions.get(name, ())
+        columns[name] = patiently(_write_array, fs, path, name, parts, axes, sizes)
     record = {"keys": [*entries], "notes": [e.note for e in entries.values()], "columns": columns}
-    fs.pipe_file(f"{path}/zarr.json", group_metadata({**record, "checksum": key_of(record)}))
+    record[SURE_NOTES] = True
+    metadata = group_metadata({**record, "checksum": key_of(record)})
+    patiently(fs.pipe_file, f"{path}/zarr.json", metadata)
 
 
-def read_record(content: bytes, pack: str) -> dict[str, Any]:
+def read_record(content: bytes | str, pack: str) -> dict[str, Any]:
     try:
         record = json.loads(content)["attributes"]
         if record.pop("checksum") == key_of(record):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from . import journal
 from .journal import OWN_FOLDER, Attempt
+from .retrying import patiently
 from .store import PACK_NAME, Store
 
 CLOCK_SLACK = 60.0  # seconds by which the storage's clock may be behind a run's
@@ -31,7 +32,7 @@ class File(NamedTuple):
 def files_of(store: Store) -> list[File]:
     """Those that segvox wrote. Any others in the store's folder are the user's."""
     with store.explaining("read"):
-        found = store.fs.find(store.root, detail=True)
+        found = patiently(store.fs.find, store.root, detail=True)
     files = []
     for path, about in found.items():  # pyright: ignore[reportAttributeAccessIssue]
         match = _OURS.fullmatch(path.removeprefix(f"{store.root}/"))
@@ -85,7 +86,7 @@ def remove(store: Store, files: Sequence[File]) -> None:
     with store.explaining("written"):
         for file in sorted(files, key=lambda file: file.name.count("/")):
             with suppress(FileNotFoundError):
-                store.fs.rm_file(f"{store.root}/{file.name}")
+                patiently(store.fs.rm_file, f"{store.root}/{file.name}")
     if "://" not in store.url:  # elsewhere, a folder is no more than its files
         for folder in sorted({*_folders(files)}, reverse=True):
             with suppress(OSError):  # it holds something else

@@ -5,10 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from ..cluster.errors import UnusableError
-from ..cluster.keys import Keyed
-from ..cluster.packs import Arrays, Entry
-from ..cluster.store import Address, Listing, Reader, Store
+from ..cluster.keys import Keyed, is_ours
+from ..cluster.packs import Address, Arrays, Entry
+from ..cluster.reader import Reader
+from ..cluster.retrying import passing_fault, patiently
+from ..cluster.store import Listing, Store
 from .data.utterances import Group, Utterance, group_key
+from .formats.files import current_reading, unreadable
 
 if TYPE_CHECKING:
     from .work import Work
@@ -167,6 +170,36 @@ class Item:
             return None
 
 
+class PluginItem(Item):
+    """A plugin may read a file by any means, so one whose path it has seen counts as read."""
+
+    def __init__(self, item: Item) -> None:
+        self.desk, self._item = item.desk, item
+
+    @property
+    def group(self) -> Group:  # pyright: ignore[reportIncompatibleVariableOverride]
+        for utterance in self._item.group:
+            current_reading().expect(utterance.path)
+        return self._item.group
+
+    def __getitem__(self, collection: Collection[Value]) -> Value:
+        return self._item[collection]
+
+
+def item_for(computation: Computation, item: Item) -> Item:
+    return item if is_ours(computation) else PluginItem(item)
+
+
+def computed(collection: Collection[Value], item: Item) -> Value:
+    """`collection.compute(item)`, in which a fault of storage is tried again and is no verdict."""
+    try:
+        return patiently(collection.compute, item_for(collection, item))
+    except (UnusableError, OSError) as error:
+        if fault := passing_fault(error):
+            raise unreadable(getattr(fault, "filename", "") or item.group[0].path, fault) from error
+        raise
+
+
 def joined(items: Sequence[Item]) -> Item:
     """All the items' utterances as one group."""
     return Item(items[0].desk, tuple(utterance for item in items for utterance in item.group))
@@ -186,7 +219,7 @@ class Desk:
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
         if not collection.kept:
-            return collection.compute(item)
+            return computed(collection, item)
         key = collection.key_for(item.group)
         if address := self._addresses.get(collection.key, {}).get(key):
             entry = Entry(self.reader.read(address), address.note)
@@ -199,7 +232,7 @@ class Desk:
 
     def _compute(self, collection: Collection[Any], item: Item) -> Arrays:
         try:
-            return collection.compute(item)
+            return computed(collection, item)
         except UnusableError as error:
             self.blame(item, error)
             return {}

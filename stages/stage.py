@@ -20,7 +20,7 @@ from pydantic import (
     field_validator,
 )
 
-from ..cluster.keys import code_name, key_of, snake_case
+from ..cluster.keys import code_name, count_by_content, key_of, snake_case
 from . import steps
 from .data.dataset import Dataset
 from .items import Computation
@@ -45,10 +45,11 @@ def _existing_file(path: Path, where: ValidationInfo) -> Path:
     folder = (where.context or {}).get(where.field_name, Path())
     if not (found := (folder / path.expanduser()).resolve()).exists():
         raise ValueError(f"there is no {found}")
+    count_by_content(found)
     return found
 
 
-# Relative to the recipe that names it. It is its content, not its name, that belongs in a key.
+# Relative to the recipe that names it. In a computation's key it counts by its content.
 File = Annotated[Path, AfterValidator(_existing_file)]
 
 

@@ -10,15 +10,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cluster.packs import Arrays, Entry
-from ..cluster.store import Address, Listing, Reader, Store
+from ..cluster.packs import Address, Arrays, Entry
+from ..cluster.reader import Reader
+from ..cluster.retrying import patiently
+from ..cluster.store import Listing, Store
+from .data.originals import CheckedReading, TouchedError
+from .data.survey import Original
 from .data.utterances import Group
-from .items import Collection, Computation, Desk, Item, NotedError, Problem, Sum
+from .items import Collection, Computation, Desk, Item, NotedError, Problem, Sum, item_for
 
 # These bound a task's memory, however large the models are.
 PACK_BYTES = 32 << 20
 TEST_BYTES, MODEL_BYTES = 24 << 20, 8 << 20  # compared at once: each part of tests reads all models
 MOST_VALUES = 300
+
+
+class Order(NamedTuple):
+    block: Any
+    addresses: Mapping[str, Listing]  # by shelf: what exists already of all that the task may read
+    originals: Mapping[str, Original]  # by path
 
 
 class Receipt(NamedTuple):
@@ -33,21 +43,35 @@ class Task:
     store: Store
     job: Callable[[Desk, Any], None]
 
-    def __call__(self, order: tuple[Any, Mapping[str, Listing]]) -> Receipt:
-        block, addresses = order
+    def __call__(self, order: Order) -> Receipt:
+        with suppress(TouchedError):
+            return patiently(self._run, order)
+        return patiently(self._run, order)
+
+    def _run(self, order: Order) -> Receipt:
         began = time.perf_counter()
-        with self.store.reader() as reader:
-            desk = PublishingDesk(self.store, reader, addresses)
-            self.job(desk, block)
+        with self.store.reader() as reader, CheckedReading(order.originals) as reading:
+            desk = PublishingDesk(self.store, reader, order.addresses, reading)
+            try:
+                self.job(desk, order.block)
+            except Exception:
+                reading.check()  # a file that changed is the likelier cause
+                raise
         desk.publish()
         return Receipt(desk.published, time.perf_counter() - began)
 
 
 class PublishingDesk(Desk):
-    def __init__(self, store: Store, reader: Reader, addresses: Mapping[str, Listing]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        reader: Reader,
+        addresses: Mapping[str, Listing],
+        reading: CheckedReading,
+    ) -> None:
         self.known = {shelf: dict(listing) for shelf, listing in addresses.items()}
         super().__init__(reader, self.known)
-        self.store, self.n_bytes = store, 0
+        self.store, self.reading, self.n_bytes = store, reading, 0
         self.published: dict[str, Listing] = {}
 
     def file(self, shelf: str, key: str, arrays: Arrays, problems: Iterable[Problem]) -> Entry:
@@ -57,6 +81,7 @@ class PublishingDesk(Desk):
         return super().file(shelf, key, arrays, problems)
 
     def publish(self) -> None:
+        self.reading.check()
         for shelf, entries in self.fresh.items():
             listing = self.store.write(shelf, entries)
             self.known.setdefault(shelf, {}).update(listing)
@@ -79,7 +104,7 @@ def sum_block(summand: Sum, shelf: str, desk: Desk, block: tuple[str, Sequence[G
 
     def compute() -> Arrays:
         with suppress(NotedError):
-            return summand.compute([Item(desk, group) for group in groups])
+            return summand.compute([item_for(summand, Item(desk, group)) for group in groups])
         return {}
 
     desk.put(shelf, key, compute)

@@ -20,6 +20,8 @@ from ..cluster.pool import Pool
 from ..cluster.shelves import Shelves
 from ..cluster.store import Address, Listing
 from . import tasks
+from .data.originals import CheckedReading
+from .data.second_opinion import SecondOpinion
 from .data.utterances import Group, Pairs, group_key, in_reading_order, singly
 from .items import (
     Collection,
@@ -52,6 +54,7 @@ class Work:
     def __init__(self, data: "Dataset", shelves: Shelves, pool: Pool, progress: Progress) -> None:
         self.data, self.shelves, self.pool, self.progress = data, shelves, pool, progress
         self._keeping: list[tuple[str, list[str]]] = []  # under way, with their scratch shelves
+        shelves.is_mistaken = shelves.is_mistaken or SecondOpinion(data)
 
     def remark(self, text: str) -> None:
         """Tells the user something that the stage decided."""
@@ -81,17 +84,21 @@ class Work:
         groups = [*missing.values()]
         groups = [groups[at] for at in in_reading_order(groups)]
         blocks = in_blocks(groups, map(seconds_of, groups))
-        orders = ((block, self._addresses(collection, block)) for block in blocks)
+        orders = (self._order(block, collection, block) for block in blocks)
         self._send(partial(tasks.fill, collection), orders, len(blocks))
 
     def values(self, collection: Collection[Thing], groups: Sequence[Group]) -> list[Thing | None]:
         """Each group's result, or None if it has none, brought to the client: keep them small."""
         self.fill(collection, groups)
-        with self.shelves.store.reader() as reader:
+        with (
+            self.shelves.store.reader() as reader,
+            CheckedReading(self._originals(groups)) as reading,
+        ):
             desk = Desk(reader, {key: self.shelves[key] for key in collection.reach})
             values: list[Thing | None] = [None] * len(groups)
             for at in in_reading_order(groups):
                 values[at] = Item(desk, groups[at]).get(collection)
+        reading.check()
         self.progress.problems += desk.problems
         return values
 
@@ -99,6 +106,9 @@ class Work:
         """The training's result, which may depend on its fields and the background speech alone."""
         kind = training.key.partition("-")[0]
         key = f"{kind}-{key_of(training, self.data.background_key(training.depends_on_text))}"
+        if self.shelves.has_mistake(key):
+            # It lacks speech that was taken for damaged. What was made from it has its key.
+            key = f"{kind}-{key_of(key)}"
         self.shelves.used.update(training.reach)
         with self.shelves.writing([key]):
             if missing := key not in self.shelves[key]:
@@ -123,14 +133,17 @@ class Work:
         keyed = dict(zip(keys, blocks, strict=True))
         with self._writing(summand, groups):
             missing = self._missing(shelf, keyed)
-            orders = ((each, self._addresses(summand, each[1])) for each in missing.items())
+            orders = (self._order(each, summand, each[1]) for each in missing.items())
             self._send(partial(tasks.sum_block, summand, shelf), orders, len(missing))
         self._note_problems(shelf, keys)
         while len(keys) > FAN_IN:
             branches = [keys[first : first + FAN_IN] for first in range(0, len(keys), FAN_IN)]
             keys = [key_of(branch) for branch in branches]
             missing = self._missing(shelf, dict(zip(keys, branches, strict=True)))
-            orders = (((key, self._located(shelf, each)), {}) for key, each in missing.items())
+            orders = (
+                tasks.Order((key, self._located(shelf, each)), {}, {})
+                for key, each in missing.items()
+            )
             self._send(partial(tasks.sum_sums, shelf), orders, len(missing), rounds=0)
         with self.shelves.store.reader() as reader:
             return tasks.add_up(map(reader.read, self._located(shelf, keys)))
@@ -169,7 +182,7 @@ class Work:
     ) -> None:
         ranks = np.argsort(in_reading_order(pairs.models))
 
-        def order(columns: Sequence[int]) -> tuple[tasks.Tile, Mapping[str, Listing]]:
+        def order(columns: Sequence[int]) -> tasks.Order:
             needed = pairs.models_of(columns)
             needed = needed[np.argsort(ranks[needed])]
             places = np.empty(len(pairs.models), np.int32)
@@ -179,7 +192,7 @@ class Work:
             tile = tasks.Tile(
                 [keys[c] for c in columns], tests, models, rows, pairs.counts[columns]
             )
-            return tile, self._addresses(comparison, [*models, *tests])
+            return self._order(tile, comparison, [*models, *tests])
 
         self._send(partial(tasks.score_tile, comparison), map(order, blocks), len(blocks))
 
@@ -191,7 +204,11 @@ class Work:
         return scores
 
     def _send(
-        self, job: Callable[[Desk, Any], None], orders: Iterable[Any], n_tasks: int, rounds: int = 1
+        self,
+        job: Callable[[Desk, Any], None],
+        orders: Iterable[tasks.Order],
+        n_tasks: int,
+        rounds: int = 1,
     ) -> None:
         if not n_tasks:
             return
@@ -208,6 +225,13 @@ class Work:
 
     def _located(self, shelf: str, keys: Iterable[str]) -> list[Address]:
         return [*map(self.shelves[shelf].__getitem__, keys)]
+
+    def _order(self, block: Any, reader: Computation, groups: Sequence[Group]) -> tasks.Order:
+        return tasks.Order(block, self._addresses(reader, groups), self._originals(groups))
+
+    def _originals(self, groups: Sequence[Group]) -> dict[str, Any]:
+        known = self.shelves.originals
+        return {each.path: known[each.path] for each in chain(*groups) if each.path in known}
 
     def _addresses(self, reader: Computation, groups: Sequence[Group]) -> dict[str, Listing]:
         """Where a task finds what exists already of all that it may read."""

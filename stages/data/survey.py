@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...cluster.blocks import deal
-from ...cluster.errors import InputError, UnusableError
+from ...cluster.errors import ChangedError, InputError, UnusableError
 from ...cluster.keys import digest, key_of
 from ...cluster.packs import Entry
 from ...cluster.pool import Pool
+from ...cluster.retrying import patiently
 from ...cluster.shelves import Shelves
 from ...cluster.store import Listing, Store
 from ..audio import AudioInfo, probe
-from ..formats.files import is_url, opened, version_of
+from ..formats.files import Reading, is_url, opened, version_of
 from ..formats.ready_made import file_behind, is_place, read_frames
+from ..formats.remote import Version
 from ..progress import Progress
 
 SHELF = "recordings"
@@ -47,6 +49,16 @@ class File(NamedTuple):
     path: str
     size: float
     stamp: str
+    behind: str  # the path itself, or the archive that it points into
+    version: Version
+
+
+class Original(NamedTuple):
+    """What a path held when the run hashed it."""
+
+    file: str
+    version: Version
+    digest: str
 
 
 def survey(
@@ -54,6 +66,7 @@ def survey(
 ) -> dict[str, Recording]:
     pool.require(partial(_check_readable, _one_from_each_folder(paths)))
     files = stamped(paths)
+    shelves.load(SHELF, is_mistaken=_is_unread)
     missing = [file for file in files if file.stamp not in shelves[SHELF]]
     blocks = blocks_of(missing)
     for listing in (
@@ -63,7 +76,14 @@ def survey(
         progress.tasks += 1
         progress.rounds_done += 1 / len(blocks)
     progress.computed, progress.reused = len(missing), len(files) - len(missing)
-    return {file.path: recording_from(*shelves[SHELF][file.stamp].note) for file in files}
+    found = {file.path: recording_from(*shelves[SHELF][file.stamp].note) for file in files}
+    for file in files:
+        shelves.originals[file.path] = Original(file.behind, file.version, found[file.path].digest)
+    return found
+
+
+def _is_unread(note: Sequence[Any]) -> bool:
+    return note[1] is None
 
 
 def blocks_of(files: Sequence[File]) -> list[Sequence[File]]:
@@ -76,10 +96,25 @@ def stamped(paths: Sequence[str]) -> list[File]:
     remote = sorted({*filter(is_url, behind)})
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
         versions = local | dict(zip(remote, threads.map(version_of, remote), strict=True))
-    return [_file(path, file, *versions[file]) for path, file in zip(paths, behind, strict=True)]
+    return [_file(path, file, versions[file]) for path, file in zip(paths, behind, strict=True)]
 
 
-def describe(path: str) -> Recording:
+def describe(path: str, version: Version | None = None) -> Recording:
+    """The version of a file at a URL, if it is known, saves a request."""
+    with _ReadingOf(version):
+        return patiently(_describe, path)
+
+
+class _ReadingOf(Reading):
+    def __init__(self, version: Version | None) -> None:
+        super().__init__()
+        self._version = version
+
+    def expect(self, path: str) -> Version | None:
+        return self._version
+
+
+def _describe(path: str) -> Recording:
     if is_place(path):
         return _describe_place(path)
     with opened(path) as file:
@@ -105,9 +140,9 @@ def _info_of_frames(frames: np.ndarray, step: float) -> AudioInfo:
     return AudioInfo(1000, 1, round(1000 * step * len(frames)))
 
 
-def _file(path: str, behind: str, size: int, version: str) -> File:
-    stamp = digest(f"{size} {version} {path}".encode(errors="surrogateescape"))
-    return File(path, size if behind == path else BYTES_AN_ENTRY, stamp)
+def _file(path: str, behind: str, version: Version) -> File:
+    stamp = digest(f"{version.size} {version.mark} {path}".encode(errors="surrogateescape"))
+    return File(path, version.size if behind == path else BYTES_AN_ENTRY, stamp, behind, version)
 
 
 def _one_from_each_folder(paths: Sequence[str]) -> list[str]:
@@ -119,23 +154,34 @@ def _one_from_each_folder(paths: Sequence[str]) -> list[str]:
 def _check_readable(files: Sequence[str]) -> None:
     try:
         for path in files:
-            with opened(path) as file:
-                file.read(1)
+            patiently(_read_a_byte, path)
     except InputError as error:
         raise InputError(f"{error}. {EVERY_WORKER}") from None
+
+
+def _read_a_byte(path: str) -> None:
+    with opened(path) as file:
+        file.read(1)
 
 
 def _survey(store: Store, files: Sequence[File]) -> Listing:
     entries = {}
     for file in files:
         try:
-            content, info, _ = describe(file.path)
+            content, info, _ = describe(file.path, file.version)
         except InputError as error:
             if isinstance(error.__cause__, OSError):
                 raise InputError(f"{error}. {EVERY_WORKER}") from None
             raise
+        if _mark_may_recur(file.behind) and version_of(file.behind) != file.version:
+            raise ChangedError(file.behind)
         entries[file.stamp] = Entry({}, [content, info and vars(info)])
     return store.write(SHELF, entries)
+
+
+def _mark_may_recur(file: str) -> bool:
+    """Whether a file that is put back may have its old version again, as on a web server."""
+    return is_url(file) and not file.startswith("s3://")
 
 
 def recording_from(content: str, info: dict[str, Any] | None) -> Recording:

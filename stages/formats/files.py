@@ -5,18 +5,51 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, Self
 
 import numpy as np
 
 from ...cluster.errors import InputError, StorageError, UnusableError, is_full
+from ...cluster.retrying import passing_fault, patiently
+from .remote import RemoteFile, Version
 
 MAX_ARRAY_BYTES = 1 << 31
 
 
 class FormatError(Exception):
     """What is wrong with a file's content. `opened` adds the file's name."""
+
+
+class Reading:
+    """A `with` block in which a file at a URL is not looked up or fetched anew at each opening."""
+
+    def __init__(self) -> None:
+        self._latest: RemoteFile | None = None
+
+    def __enter__(self) -> Self:
+        self._token = _READING.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _READING.reset(self._token)
+
+    def expect(self, path: str) -> Version | None:
+        """Is told of each file before it is read, and returns its version if that is known."""
+
+    def remote(self, url: str) -> RemoteFile:
+        version = self.expect(url)
+        if not self._latest or self._latest.url != url:
+            self._latest = RemoteFile(url, version)
+        return self._latest
+
+
+_READING: ContextVar[Reading | None] = ContextVar("reading", default=None)
+
+
+def current_reading() -> Reading:
+    return _READING.get() or Reading()
 
 
 def is_url(path: str) -> bool:
@@ -34,11 +67,28 @@ def opened(path: str) -> Iterator[BinaryIO]:
 def _explained(path: str) -> Iterator[None]:
     try:
         yield
-    except FormatError as error:
-        raise UnusableError(f"{path}: {error}") from None
-    except OSError as error:
-        reason = "No such file" if isinstance(error, FileNotFoundError) else error.strerror or error
-        raise InputError(f"{path}: cannot be read: {reason}") from error
+    except (FormatError, OSError) as error:
+        if fault := passing_fault(error):
+            raise unreadable(path, fault) from error
+        if isinstance(error, FormatError):
+            raise UnusableError(f"{path}: {error}") from None
+        raise InputError(f"{path}: cannot be read: {_reason(error)}") from error
+
+
+def _reason(error: OSError) -> object:
+    if not isinstance(error, FileNotFoundError):
+        return error.strerror or error
+    # For fsspec, a file that a web server refuses to give is not found.
+    is_refused = getattr(error.__cause__, "status", None) in (401, 403)
+    return "the server refuses access to it" if is_refused else "No such file"
+
+
+def unreadable(path: str, fault: BaseException) -> StorageError:
+    reason = str(getattr(fault, "strerror", None) or fault).rstrip(".") or type(fault).__name__
+    return StorageError(
+        f"{path}: cannot be read: {reason}. The fault is in the disk, network or server, not in "
+        "the file's content. Run again when that works."
+    )
 
 
 @contextmanager
@@ -85,32 +135,22 @@ def size_of(file: BinaryIO) -> int:
     return size
 
 
-def version_of(path: str) -> tuple[int, str]:
-    """The file's size, and a text that changes when the file does."""
+def version_of(path: str) -> Version:
     with _explained(path):
         if is_url(path):
-            filesystem, name = _filesystem(path)
-            return filesystem.size(name), str(filesystem.ukey(name))
-        status = os.stat(path)  # noqa: PTH116
+            return current_reading().remote(path).version
+        current_reading().expect(path)
+        status = patiently(os.stat, path)
     # The change time shows a file that was replaced with its modification time kept.
-    return status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}"
+    return Version(status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}")
 
 
 def _open(path: str) -> BinaryIO:
     if "\0" in path:
         raise OSError("the name holds a zero byte")
     if is_url(path):
-        filesystem, name = _filesystem(path)
-        return filesystem.open(name, "rb", block_size=1 << 20)  # S3 would read 50 MB ahead
-    if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116 (opening a pipe would hang)
+        return current_reading().remote(path).open()
+    current_reading().expect(path)
+    if not stat.S_ISREG(patiently(os.stat, path).st_mode):  # opening a pipe would hang
         raise OSError("it is a folder, pipe or device, not a file")
-    return open(path, "rb")  # noqa: PTH123
-
-
-def _filesystem(url: str) -> tuple[Any, str]:
-    import fsspec
-
-    try:
-        return fsspec.url_to_fs(url)
-    except (ValueError, ImportError) as error:  # an unknown protocol, or its package is missing
-        raise OSError(str(error)) from error
+    return patiently(lambda: open(path, "rb"))  # noqa: PTH123

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ...cluster.retrying import patiently
 from . import htk, kaldi
 from .files import MAX_ARRAY_BYTES, FormatError, opened, version_of
 
@@ -26,7 +27,7 @@ def file_behind(path: str) -> str:
 
 def read_frames(path: str) -> tuple[np.ndarray, float]:
     """Read-only float32 (frames, columns) and their step in seconds. A vector is one frame."""
-    return _read_frames(path, version_of(file_behind(path)))
+    return patiently(_read_frames, path, version_of(file_behind(path)))
 
 
 @lru_cache(2)  # the spans of one file come in turn
@@ -42,6 +43,10 @@ def _read_frames(path: str, version: Hashable) -> tuple[np.ndarray, float]:
 
 def read_vectors(path: str) -> dict[str, np.ndarray]:
     """Float32 vectors of one size, by id, from a Kaldi ark or scp, or from NumPy's npz."""
+    return patiently(_read_vectors, path)
+
+
+def _read_vectors(path: str) -> dict[str, np.ndarray]:
     with opened(path) as file:
         head = file.read(8192)
         if head.startswith(b"\x93NUMPY"):
