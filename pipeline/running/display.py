@@ -98,6 +98,9 @@ def _counts(stage: Progress) -> str:
 
 
 def _outlook(stage: Progress) -> str:
+    if stage.is_stalled:
+        still = as_duration(stage.seconds_since_advance)
+        return f"{stage.share_done:.0%}, no task has finished for {still}"
     if (left := stage.seconds_left) is None:
         return "starting"
     return f"{stage.share_done:.0%}, about {as_duration(left)} left"

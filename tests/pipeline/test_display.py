@@ -2,8 +2,10 @@
 
 import io
 import time
+from types import SimpleNamespace
 
 from segvox.pipeline.running import display
+from segvox.stages import progress
 from segvox.stages.progress import Progress
 
 
@@ -35,3 +37,25 @@ def test_elsewhere_there_are_plain_lines(monkeypatch):
     show()
     under_way, done = lines
     assert "50%, about 10 min" in under_way and done.endswith("2 computed, 3 reused")
+
+
+def test_no_time_left_is_given_while_nothing_moves(monkeypatch):
+    lines, clock = [], SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(progress, "time", clock)
+    monkeypatch.setattr(display, "SECONDS_BETWEEN_LINES", -1)
+    monkeypatch.setattr(display.log, "info", lambda form, *values: lines.append(values[-1]))
+    stage = Progress("ubm", "running", began=0.0)
+    show = display.Lines({"ubm": stage}, on_the_way=True)
+    for now, advance in [(1, 0), (9, 0), (10, 0.25), (20, 0.25), (30, 0), (50, 0), (60, 0.25)]:  # noqa: B007
+        if advance:
+            stage.rounds_done += advance
+        show()
+    assert lines == [
+        "starting",
+        "0%, no task has finished for 9 s",
+        "25%, about 30 s left",
+        "50%, about 20 s left",
+        "50%, about 30 s left",
+        "50%, no task has finished for 30 s",
+        "75%, about 20 s left",
+    ]
