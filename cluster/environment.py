@@ -9,16 +9,16 @@ from pathlib import Path
 from .errors import ClusterError
 from .keys import key_of
 
-ROOMS = ("cluster", "kernels", "stages")  # all that workers run
+SUBPACKAGES = ("cluster", "kernels", "stages")  # all that workers run
 PACKAGES = ("segvox", "numpy", "numba", "soundfile", "soxr")  # all that results depend on
 CURE = "Start the workers afresh, from the same environment as the client."
 
 
 @cache
 def software() -> dict[str, str]:
-    """Versions, and a hash of the source, since two checkouts may carry one version."""
+    """Lists versions and a hash of the source, since two checkouts may carry one version."""
     top = Path(__file__).parent.parent
-    files = sorted(file for room in ROOMS for file in (top / room).rglob("*.py"))
+    files = sorted(file for name in SUBPACKAGES for file in (top / name).rglob("*.py"))
     return {
         "Python": "{}.{}".format(*sys.version_info),
         **{name: version(name) for name in PACKAGES},

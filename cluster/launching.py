@@ -3,18 +3,18 @@
 import logging
 import math
 import pkgutil
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-import yaml
-from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
-
-from .errors import ClusterError, InputError
+from .cluster_file import ClusterFile, Range
+from .errors import ClusterError
 from .local import LOOPBACK
+from .process_settings import dask_settings
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -24,61 +24,17 @@ log = logging.getLogger("segvox")
 SETTINGS = {
     # A worker that reaches its wall time counts against every task that it held.
     "distributed.scheduler.allowed-failures": 8,
-    "distributed.scheduler.worker-ttl": "2 minutes",
+    # The monitor drops frozen workers. Dask would also drop one whose task holds the GIL.
+    "distributed.scheduler.worker-ttl": None,
     # Ask for workers at the first backlog, and keep places in a queue from one pass to the next.
     "distributed.adaptive.target-duration": "1s",
     "distributed.adaptive.wait-count": 60,
 }
 RETRY_SECONDS = 60.0
-EXAMPLE = "A cluster file has `class`, `options` and `workers`: see docs/clusters.md."
-
-
-class Range(BaseModel, extra="forbid"):
-    minimum: NonNegativeInt = 0
-    maximum: PositiveInt
-
-    @model_validator(mode="after")
-    def _is_in_order(self) -> Self:
-        if self.minimum > self.maximum:
-            raise ValueError("the minimum is above the maximum")
-        return self
-
-
-class ClusterFile(BaseModel, extra="forbid"):
-    kind: str = Field(alias="class")
-    options: dict[str, Any] = {}
-    workers: Range | PositiveInt | None = None  # by default, those that the options start
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML would read a wall time of 12:00:00 as the number 43200."""
-
-    def number_or_time(self, node: yaml.ScalarNode) -> int | str:
-        return node.value if ":" in node.value else self.construct_yaml_int(node)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.number_or_time)
-
-
-def read_cluster_file(file: Path) -> ClusterFile:
-    """Its messages quote no values, since options may hold secrets."""
-    try:
-        described = ClusterFile.model_validate(yaml.load(file.read_bytes(), _Loader))
-        pkgutil.resolve_name(described.kind)
-    except OSError as error:
-        raise InputError(f"--cluster {file}: {error.strerror}. {EXAMPLE}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{file}, line {line}: {error.problem}. {EXAMPLE}") from None
-    except ValidationError as error:
-        faults = (": ".join([*map(str, e["loc"][:1]), e["msg"]]) for e in error.errors())
-        raise InputError(f"{file}: {'; '.join(faults)}. {EXAMPLE}") from None
-    except (ImportError, AttributeError, ValueError, yaml.YAMLError) as error:
-        raise InputError(
-            f"{file}: {error}. `class` is a dotted name from an installed package, such as "
-            "dask_jobqueue.SLURMCluster after `pip install segvox[slurm]`."
-        ) from None
-    return described
+MOST_EARLY_ENDS = 3  # for each job, while no worker is connected
+SLURM_SECONDS = 30
+# SLURM goes on listing a job for some minutes after it has ended.
+ENDED_SLURM_JOBS = "squeue --me --all --noheader --format=%i,%T --states=BF,CA,CD,DL,F,NF,OOM,PR,TO"
 
 
 class Launcher:
@@ -91,16 +47,17 @@ class Launcher:
         self._last_seen: dict[Any, float] = {}  # by worker
         self._refused_at = -math.inf
         self._has_had_jobs = False
+        self._queue_read_at = time.monotonic()
+        self._n_early_ends = 0  # since a worker was last connected
 
     @contextmanager
     def connect(self) -> Iterator["Client"]:
-        import dask.config
         from distributed import Client
 
         log.info("Starting %s", self._described.kind)
         with (
-            dask.config.set(_unless_configured(SETTINGS)),
-            _silenced("tornado.application"),  # their tracebacks of what `tend` explains
+            dask_settings(_unless_configured(SETTINGS)),
+            _silenced("tornado.application"),  # their tracebacks of what this class explains
             _silenced("asyncio"),
             TemporaryDirectory(prefix=".keys-", dir=self._shared_folder) as private,
             ExitStack() as stack,
@@ -133,7 +90,7 @@ class Launcher:
         with suppress(AssertionError):
             self._cluster.close()
 
-    def tend(self) -> None:
+    def replace_lost_jobs(self) -> None:
         """Replaces jobs that have ended or were refused, which Dask would go on counting on."""
         import dask.config
         from dask.utils import parse_timedelta
@@ -141,6 +98,8 @@ class Launcher:
         if getattr(self._cluster, "new_spec", None):  # other kinds of cluster look after themselves
             grace = parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
             with suppress(RuntimeError):  # Dask's thread has just changed the workers
+                if time.monotonic() - self._queue_read_at > grace:
+                    self._forget_early_ends()
                 self._replace_lost(grace)
                 if time.monotonic() - self._refused_at > RETRY_SECONDS:
                     self._submit_refused()
@@ -151,11 +110,41 @@ class Launcher:
         lost = sorted((name for name in cluster.plan if now - seen.get(name, now) > grace), key=str)
         # A new job may get a lost one's name.
         self._last_seen = {name: seen[name] for name in cluster.plan.difference(lost) & {*seen}}
+        if cluster.observed:
+            self._n_early_ends = 0
         if lost:
             log.info("Replacing lost workers: %s", ", ".join(map(str, lost)))
             cluster.sync(cluster.scale_down, lost)
         if len(cluster.plan) < self._size:
             cluster.scale(self._size)
+
+    def _forget_early_ends(self) -> None:
+        """Dask never hears of a job that ends before its worker connects, so SLURM is asked."""
+        cluster, self._queue_read_at = self._cluster, time.monotonic()
+        connected = {*self._last_seen, *cluster.observed}
+        awaited = {
+            job.job_id: name
+            for name, job in cluster.workers.items()
+            if getattr(job, "cancel_command", None) == "scancel"
+            and connected.isdisjoint(_workers_of(name, cluster.worker_spec.get(name, {})))
+        }
+        states = _ended_slurm_jobs() if awaited else {}
+        if not (ended := [job_id for job_id in awaited if job_id in states]):
+            return
+        self._n_early_ends += len(ended)
+        if self._n_early_ends >= MOST_EARLY_ENDS * len(cluster.workers) and not cluster.observed:
+            raise ClusterError(
+                f"{self._n_early_ends} jobs in a row ended before their workers connected, the "
+                f"last of them job {ended[-1]} ({states[ended[-1]]}). Its log says why: see "
+                f"slurm-{ended[-1]}.out, or the cluster file's `log_directory`."
+            )
+        for job_id in ended:
+            log.warning(
+                "Job %s ended (%s) before its worker connected, and will be replaced.",
+                job_id,
+                states[job_id],
+            )
+        cluster.sync(cluster.scale_down, [awaited[job_id] for job_id in ended])
 
     def _submit_refused(self) -> None:
         """A refusal ends the run only if the batch system has taken no job at all."""
@@ -181,6 +170,20 @@ class Launcher:
             f"{self._described.kind} did not start: {str(error.__cause__ or error).strip()}\n"
             "Check the cluster file's options, and that this machine can submit jobs."
         )
+
+
+def _workers_of(job_name: Any, spec: dict[str, Any]) -> list[Any]:
+    return [f"{job_name}{suffix}" for suffix in spec["group"]] if "group" in spec else [job_name]
+
+
+def _ended_slurm_jobs() -> dict[str, str]:
+    """Returns the states of this user's ended jobs by id, or none if SLURM does not answer."""
+    with suppress(OSError, subprocess.SubprocessError):
+        listing = subprocess.check_output(
+            ENDED_SLURM_JOBS.split(), text=True, stderr=subprocess.DEVNULL, timeout=SLURM_SECONDS
+        )
+        return dict(line.partition(",")[::2] for line in listing.splitlines())
+    return {}
 
 
 @contextmanager

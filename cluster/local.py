@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from .process_settings import dask_settings
+
 if TYPE_CHECKING:
     from distributed import Client, Security
 
@@ -32,7 +34,6 @@ def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator
 
     Its one worker is in this process. With 0 threads there is none, and others are to join.
     """
-    import dask.config
     from dask.system import CPU_COUNT
     from distributed import Client, Scheduler, SpecCluster, Worker
 
@@ -40,7 +41,7 @@ def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator
     keys = throw_away_keys()
     worker = {"cls": Worker, "options": worker_options(keys, n_threads or CPU_COUNT)}
     with (
-        dask.config.set(SETTINGS | pages),
+        dask_settings(SETTINGS | pages),
         SpecCluster(
             scheduler={"cls": Scheduler, "options": {**_ports(keys), "dashboard": dashboard}},
             workers={} if n_threads == 0 else {"local": worker},
@@ -64,7 +65,7 @@ def _ports(keys: "Security") -> dict[str, Any]:
 
 
 def throw_away_keys() -> "Security":
-    """As `Security.temporary`, but on an elliptic curve: RSA takes some tenths of a second."""
+    """Makes keys as `Security.temporary` does, but on an elliptic curve, since RSA is slow."""
     from cryptography import x509
     from cryptography.hazmat.primitives import hashes, serialization
     from cryptography.hazmat.primitives.asymmetric import ec

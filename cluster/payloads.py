@@ -11,15 +11,15 @@ from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from . import plugins
 from .errors import SegvoxError
+from .process_settings import limit_blas_for_tasks
 
 Check = Callable[[], None]  # raises SegvoxError on a worker that cannot take part
 
 
-class UnfitError(SegvoxError):
+class EnvironmentMismatchError(SegvoxError):
     """A worker failed a check. It is for the client to find out which one."""
 
 
@@ -32,37 +32,29 @@ class _Call:
         return self.function, self.arguments
 
 
-def parcel_of(job: Callable[[Any], Any], checks: Sequence[Check]) -> bytes:
-    """What the tasks of one map share. Each part is unpickled once those before it are in order."""
+def shared_payload(job: Callable[[Any], Any], checks: Sequence[Check]) -> bytes:
+    """Pickles what a map's tasks share. Each part is loaded once those before it are in order."""
     return pickle.dumps((tuple(map(pickle.dumps, checks)), plugins.loaded(), pickle.dumps(job)))
 
 
-def errand(parcel: bytes, block: Any) -> bytes:
-    return pickle.dumps(_Call(_run, (parcel, pickle.dumps(block))))
+def task_payload(shared: bytes, block: Any) -> bytes:
+    return pickle.dumps(_Call(_run, (shared, pickle.dumps(block))))
 
 
-def outcome(returned: Any) -> Any:
-    """What an errand returned, unless that is one of our errors."""
-    if isinstance(returned, SegvoxError):
-        raise returned
-    return returned
-
-
-def _run(parcel: bytes, block: bytes) -> Any:
+def _run(shared: bytes, block: bytes) -> Any:
     try:
-        return _unpack(parcel)(pickle.loads(block))
+        return _unpack(shared)(pickle.loads(block))
     except SegvoxError as error:
-        # Not raised, or the worker would log the task's arguments. The copy leaves the error's
-        # causes behind, which may not pickle.
-        return copy.copy(error)
+        failure = copy.copy(error)  # without its causes, which may not pickle
+    raise failure
 
 
 @lru_cache(maxsize=8)
-def _unpack(parcel: bytes) -> Callable[[Any], Any]:
+def _unpack(shared: bytes) -> Callable[[Any], Any]:
     """A worker keeps its latest jobs, and with them the models that they have loaded."""
-    checks, sources, job = pickle.loads(parcel)
+    checks, sources, job = pickle.loads(shared)
     for check in checks:
-        _pass(check)
+        _run_check(check)
     for filename, source in sources:
         plugins.load(filename, source)
     _tune_the_process()
@@ -70,17 +62,16 @@ def _unpack(parcel: bytes) -> Callable[[Any], Any]:
 
 
 @lru_cache(maxsize=64)
-def _pass(check: bytes) -> None:
-    """Once on each worker, so also on those that join a run under way."""
+def _run_check(check: bytes) -> None:
+    """Runs once on each worker, so also on those that join a run under way."""
     try:
         pickle.loads(check)()
     except SegvoxError as error:
-        raise UnfitError(str(error)) from None
+        raise EnvironmentMismatchError(str(error)) from None
 
 
 @cache
 def _tune_the_process() -> None:
-    # Tasks fill the cores already, and a product's bits change with the number of threads.
-    threadpool_limits(1)
+    limit_blas_for_tasks()
     # Once glibc has freed a block this large, it keeps smaller ones rather than map them afresh.
     np.empty(16 << 20, np.uint8)

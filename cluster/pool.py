@@ -3,13 +3,14 @@
 import pickle
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from .errands import Check, errand, outcome, parcel_of
 from .errors import ClusterError, SegvoxError
+from .monitor import WorkerMonitor
+from .payloads import Check, shared_payload, task_payload
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -20,6 +21,7 @@ Connect = Callable[[], AbstractContextManager["Client"]]
 
 SMALLEST_WINDOW = 32  # tasks of one map that the scheduler is given, however few the workers
 TASKS_PER_THREAD = 4  # a backlog, which is also what makes an adaptive cluster grow
+STOP_SECONDS = 0.5  # how soon a thread that waits for a worker learns that the run has stopped
 
 
 class StoppedError(SegvoxError):
@@ -30,7 +32,7 @@ class Pool(Protocol):
     def map(
         self, label: str, job: Callable[[Block], Result], blocks: Iterable[Block]
     ) -> Iterator[Result]:
-        """The job's result for each block, in the order in which they finish."""
+        """Yields the job's result for each block, in the order in which they finish."""
         ...
 
     def require(self, check: Check) -> None:
@@ -56,7 +58,9 @@ class DaskPool(Pool):
         self._resources = ExitStack()
         self._connecting = threading.Lock()
         self._checks: list[Check] = []
-        self._running: dict[object, set[Future]] = {}  # by map
+        self._running: dict[object, dict[Future, bytes]] = {}  # each map's tasks and payloads
+        self._withdrawn: set[object] = set()  # the keys of tasks taken from paused workers
+        self._spans: dict[str, dict[str, Any]] = {}  # the annotations of each label's span
         self._failure: SegvoxError | None = None
 
     @property
@@ -75,49 +79,108 @@ class DaskPool(Pool):
     def _begin(self, client: "Client") -> None:
         self.n_threads = sum(client.nthreads().values())  # pyright: ignore[reportAttributeAccessIssue]
 
+    def _start_monitor(self, monitor: WorkerMonitor, upkeep: Callable[[], None] | None) -> None:
+        """Has a thread look at the workers, after any `upkeep`, until the pool closes."""
+        closing = threading.Event()
+
+        def watch() -> None:
+            try:
+                while not closing.wait(monitor.interval):
+                    if upkeep:
+                        upkeep()
+                    self.n_threads = monitor.look()
+            except ClusterError as error:
+                self.stop(error)
+
+        thread = threading.Thread(target=watch, daemon=True)
+        thread.start()
+        self._resources.callback(thread.join, timeout=1)  # lest it submit a job during the close
+        self._resources.callback(closing.set)
+
     def map(
         self, label: str, job: Callable[[Block], Result], blocks: Iterable[Block]
     ) -> Iterator[Result]:
         from distributed import as_completed
 
-        parcel = parcel_of(job, self._checks)
-        waiting = (errand(parcel, block) for block in blocks)
+        shared = shared_payload(job, self._checks)
+        waiting = (task_payload(shared, block) for block in blocks)
         under_way = as_completed(loop=self.client.loop)
-        running = self._running[under_way] = set()
+        running = self._running[under_way] = {}
+        payloads: list[bytes] = []  # begins with those that were taken from paused workers
         try:
             while True:
-                running.update(submitted := self._top_up(label, waiting, len(running)))
+                payloads += islice(waiting, self._room_beside(len(running) + len(payloads)))
+                running.update(submitted := self._submit(label, payloads))
                 under_way.update(submitted)
                 if self._failure:
                     raise self._failure
                 if not running:
                     return
                 finished = under_way.next_batch()
-                returned = self._gather(label, finished)
-                running.difference_update(finished)
-                yield from returned
+                results, withdrawn = self._gather(label, finished)
+                payloads = [running[future] for future in withdrawn]
+                for future in finished:
+                    del running[future]
+                yield from results
         finally:
-            self._cancel(self._running.pop(under_way))
+            self._cancel([*self._running.pop(under_way)])
 
-    def _top_up(self, label: str, waiting: Iterator[bytes], n_running: int) -> list["Future"]:
-        """Keeps a window of tasks submitted, so the scheduler stays small however long the map."""
+    def _room_beside(self, n_running: int) -> int:
+        """Only a window of tasks is submitted, so the scheduler stays small in a long map."""
         window = max(SMALLEST_WINDOW, TASKS_PER_THREAD * self.n_threads // len(self._running))
-        if n_running > window * 3 // 4 or not (errands := [*islice(waiting, window - n_running)]):
-            return []
-        keys = [f"{label}-{secrets.token_hex(16)}" for _ in errands]
+        return 0 if n_running > window * 3 // 4 else window - n_running
+
+    def _submit(self, label: str, payloads: list[bytes]) -> dict["Future", bytes]:
+        import dask
+        from distributed import span
+
+        if not payloads:
+            return {}
+        if label not in self._spans:
+            with span(label):
+                self._spans[label] = dask.get_annotations()  # pyright: ignore[reportPrivateImportUsage]
+        keys = [f"{label}-{secrets.token_hex(16)}" for _ in payloads]
         try:
-            return self.client.map(pickle.loads, errands, key=keys)
+            with dask.annotate(**self._spans[label]):  # pyright: ignore[reportPrivateImportUsage]
+                futures = self.client.map(pickle.loads, payloads, key=keys)
         except Exception as error:
             raise self._explained(label, error) from None
+        return dict(zip(futures, payloads, strict=True))
 
-    def _gather(self, label: str, finished: list["Future"]) -> list[Any]:
-        try:
-            returned: Any = self.client.gather(finished)
-            return [*map(outcome, returned)]
-        except Exception as error:
-            if (explained := self._explained(label, error)) is error:
-                raise
-            raise explained from None
+    def _gather(self, label: str, finished: list["Future"]) -> tuple[list[Any], list["Future"]]:
+        """Returns the tasks' results, and the tasks that have none because they were withdrawn."""
+        while True:
+            withdrawn = [future for future in finished if future.key in self._withdrawn]
+            kept = [future for future in finished if future not in withdrawn]
+            try:
+                client = self.client
+                return self._wait_for(client, client.gather(kept, asynchronous=True)), withdrawn
+            except Exception as error:
+                if any(future.key in self._withdrawn for future in kept):
+                    continue  # it was withdrawn just as it finished
+                if (explained := self._explained(label, error)) is error:
+                    raise
+                raise explained from None
+
+    def _wait_for(self, client: Any, request: Any) -> Any:
+        """Awaits a coroutine on the client's loop. A frozen worker cannot keep it from stopping."""
+        import asyncio
+        from concurrent.futures import wait
+
+        answer = asyncio.run_coroutine_threadsafe(request, client.loop.asyncio_loop)
+        while not wait([answer], timeout=STOP_SECONDS).done:
+            if self._failure:
+                raise self._failure
+        return answer.result()
+
+    def _resubmit(self, keys: Collection[str]) -> None:
+        """Withdraws these tasks, whose maps then submit them anew. Other clients' are left."""
+        ours = [future for future in self._all_running() if future.key in keys]
+        self._withdrawn.update(future.key for future in ours)
+        self._cancel(ours)
+
+    def _all_running(self) -> list["Future"]:
+        return [future for running in [*self._running.values()] for future in [*running]]
 
     def _explained(self, label: str, error: Exception) -> Exception:
         """A task's own error stays as it is."""
@@ -128,13 +191,12 @@ class DaskPool(Pool):
     def stop(self, failure: SegvoxError) -> None:
         """Ends every map, now and later, with this error."""
         self._failure = self._failure or failure
-        for running in [*self._running.values()]:
-            self._cancel(running)
+        self._cancel(self._all_running())
 
-    def _cancel(self, futures: set["Future"]) -> None:
+    def _cancel(self, futures: list["Future"]) -> None:
         if self._client is not None and futures:
             with suppress(Exception):  # the connection has gone, and the tasks with it
-                self._client.cancel([*futures])
+                self._client.cancel(futures)
 
     def close(self) -> None:
         self.stop(StoppedError())

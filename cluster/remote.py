@@ -1,9 +1,9 @@
-"""Workers in other processes, which may be late, unfit, killed or cut off."""
+"""Workers in other processes, which may be late, set up wrongly, killed or cut off."""
 
+import asyncio
 import logging
 import os
 import pickle
-import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .errands import Check, UnfitError, errand, parcel_of
+from .environment import CURE, check_software, software
 from .errors import ClusterError, InputError
-from .fitness import CURE, check_software, software
-from .lookout import Lookout, identity, lost_scheduler, worker_name
+from .monitor import WorkerMonitor, ask_scheduler, listed, lost_scheduler, worker_name
+from .payloads import Check, EnvironmentMismatchError, shared_payload, task_payload
 from .pool import Connect, DaskPool
 
 if TYPE_CHECKING:
@@ -24,23 +24,22 @@ log = logging.getLogger("segvox")
 
 CONNECT_SECONDS = 10
 CHECK_SECONDS = 60
-WORKERS_LISTED = 5
 
 
 class RemotePool(DaskPool):
-    """`patience` is the longest time without any worker, in seconds (see `Lookout`).
+    """`patience` is the longest time without a sound worker, in seconds (see `WorkerMonitor`).
 
-    `tend` is called at each look, and may end the run with a ClusterError.
+    `replace_lost_jobs` is called before each look, and may end the run with a ClusterError.
     """
 
     def __init__(
         self,
         connect: Connect,
         patience: float | None = None,
-        tend: Callable[[], None] = lambda: None,
+        replace_lost_jobs: Callable[[], None] | None = None,
     ) -> None:
         super().__init__(connect)
-        self._patience, self._tend = patience, tend
+        self._patience, self._replace_lost_jobs = patience, replace_lost_jobs
         self.require(partial(check_software, software()))
 
     def require(self, check: Check) -> None:
@@ -48,42 +47,33 @@ class RemotePool(DaskPool):
 
     def _begin(self, client: "Client") -> None:
         log.info("Scheduler: %s", _address(client))
-        if "dashboard" in identity(client)["services"]:
+        if "dashboard" in ask_scheduler(client, "identity", n_workers=0)["services"]:
             log.info("Dashboard: %s", client.dashboard_link)
-        if unfit := self._unfit_workers(client):
-            raise unfit
-        lookout, over = Lookout(client, self._patience), threading.Event()
-        self.n_threads = lookout.look()
-        watch = threading.Thread(target=self._watch, args=(lookout, over), daemon=True)
-        watch.start()
-        self._resources.callback(watch.join, timeout=1)  # lest it submit a job during the close
-        self._resources.callback(over.set)
+        can_replace = self._replace_lost_jobs is not None
+        monitor = WorkerMonitor(client, self._patience, self._resubmit, can_replace=can_replace)
+        self.n_threads = monitor.look()
+        self._start_monitor(monitor, self._replace_lost_jobs)
+        if mismatch := self._check_environments(client):
+            raise mismatch
 
-    def _watch(self, lookout: Lookout, over: threading.Event) -> None:
-        try:
-            while not over.wait(lookout.INTERVAL):
-                self._tend()
-                self.n_threads = lookout.look()
-        except ClusterError as error:
-            self.stop(error)
-
-    def _unfit_workers(self, client: "Client") -> ClusterError | None:
+    def _check_environments(self, client: "Client") -> ClusterError | None:
         """A worker that does not answer makes the checks at its first task."""
-        trial, answers = errand(parcel_of(str, self._checks), ""), {}
-        with suppress(TimeoutError):
-            answers: Any = client.sync(
-                client.run, pickle.loads, trial, on_error="return", callback_timeout=CHECK_SECONDS
-            )
-        faults = []
-        for address, worker in identity(client, n_workers=-1)["workers"].items():
+
+        async def ask_workers() -> Any:
+            trial = task_payload(shared_payload(str, self._checks), "")
+            question: Any = client.run(pickle.loads, trial, on_error="return")
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(question, CHECK_SECONDS)
+            return {}
+
+        answers, faults = self._wait_for(client, ask_workers()), []
+        for address, worker in ask_scheduler(client, "identity", n_workers=-1)["workers"].items():
             name, answer = worker_name(address, worker["name"]), answers.get(address)
-            if isinstance(answer, UnfitError):
+            if isinstance(answer, EnvironmentMismatchError):
                 faults.append(f"worker {name}: {answer}")
             elif isinstance(answer, Exception) and not isinstance(answer, OSError):
                 faults.append(f"worker {name}: it cannot load this run's code ({answer}). {CURE}")
-        if len(faults) > WORKERS_LISTED:
-            faults[WORKERS_LISTED:] = [f"and {len(faults) - WORKERS_LISTED} more workers"]
-        return ClusterError("\n".join(faults)) if faults else None
+        return ClusterError(listed(faults)) if faults else None
 
     def _explained(self, label: str, error: Exception) -> Exception:
         from distributed import KilledWorker
@@ -100,8 +90,9 @@ class RemotePool(DaskPool):
             )
         if isinstance(error, CancelledError | ClosedClientError) or client.status != "running":
             return lost_scheduler()
-        if isinstance(error, UnfitError | ImportError | AttributeError):  # a worker that came late
-            return self._unfit_workers(client) or error
+        if isinstance(error, EnvironmentMismatchError | ImportError | AttributeError):
+            # The worker joined after the first check.
+            return self._check_environments(client) or error
         return super()._explained(label, error)
 
 

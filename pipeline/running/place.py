@@ -41,11 +41,12 @@ class Place:
         if self.scheduler is not None:
             return RemotePool(partial(existing_cluster, self.scheduler, self.keys), self.wait)
         if self.cluster is not None:
-            from ...cluster.launching import Launcher, read_cluster_file
+            from ...cluster.cluster_file import read_cluster_file
+            from ...cluster.launching import Launcher
 
             launcher = Launcher(read_cluster_file(self.cluster), out)
-            return RemotePool(launcher.connect, self.wait, launcher.tend)
+            return RemotePool(launcher.connect, self.wait, launcher.replace_lost_jobs)
         # At first use, each process would compile the kernels for itself.
         if owns_process and can_fork() and self.workers != 1 and not IS_FIRST_USE:
-            return ForkedPool(self.workers, dashboard=self.dashboard)
+            return ForkedPool(self.workers, self.wait, dashboard=self.dashboard)
         return DaskPool(partial(local_cluster, self.workers, dashboard=self.dashboard))

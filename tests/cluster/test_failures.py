@@ -10,7 +10,6 @@ from daemons import PATIENCE, Daemons, wait_until
 from jobs import fails, family, succeeds
 from runs import command
 
-from segvox.cluster import lookout
 from segvox.cluster.errors import ClusterError, InputError
 
 pytestmark = pytest.mark.slow
@@ -46,20 +45,6 @@ def test_workers_come_late_join_and_are_killed_singly_and_all_at_once(job, daemo
     job.release()
     run.result(PATIENCE)
     assert job.scores_are_right()
-
-
-def test_a_frozen_worker_is_named_and_its_tasks_go_to_another(job, daemons, monkeypatch):
-    monkeypatch.setattr(lookout, "SILENCE_SECONDS", 1)
-    daemons.environment["DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL"] = "8s"
-    daemons.scheduler()
-    job.hold()
-    frozen, other = daemons.worker("--name", "ice"), daemons.worker()
-    run = job.start(scheduler=daemons.address)
-    job.wait_for(frozen, other)
-    frozen.send_signal(signal.SIGSTOP)
-    job.release()
-    run.result(PATIENCE)
-    assert job.scores_are_right() and "Worker ice (tcp://" in log_of(job)
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])

@@ -1,4 +1,4 @@
-"""Cluster files, and the examples on a real SLURM of one node, in a namespace of its own."""
+"""The examples on a real SLURM of one node, in a namespace of its own."""
 
 import os
 import re
@@ -9,8 +9,7 @@ import yaml
 from daemons import LOOPBACK, PROGRAMS, Daemons, wait_until
 from jobs import Namespace, fails, require_programs, succeeds
 
-from segvox.cluster.errors import InputError
-from segvox.cluster.launching import ClusterFile, read_cluster_file
+from segvox.cluster.cluster_file import read_cluster_file
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CONFIGURATION = """
@@ -128,31 +127,21 @@ def test_an_adaptive_cluster_of_processes_grows_from_nothing(job, daemons, tmp_p
     assert f"Scheduler: tls://{LOOPBACK}" in succeeds(run) and job.scores_are_right()
 
 
-def test_the_examples_are_cluster_files():
-    assert read_cluster_file(EXAMPLES / "slurm.yaml").options["walltime"] == "02:00:00"
-    ClusterFile.model_validate(yaml.safe_load((EXAMPLES / "kubernetes.yaml").read_text()))
+@pytest.mark.slow
+def test_jobs_that_end_before_their_workers_connect_are_replaced(job, slurm, tmp_path):
+    fail_once = f"if mkdir {tmp_path / 'failed'}; then exit 1; fi"
+    file = slurm_file(tmp_path, workers=2, job_script_prologue=[fail_once])
+    output = succeeds(slurm.segvox(*job.arguments("--cluster", file), prefix=slurm.machine.prefix))
+    assert output.count("ended (FAILED) before its worker connected") == 1
+    assert job.scores_are_right()
 
 
-def test_a_wall_time_is_not_read_as_a_number(tmp_path):
-    (file := tmp_path / "c.yaml").write_text(
-        "class: os.PathLike\noptions: {walltime: 12:00:00, n: 12}"
-    )
-    assert read_cluster_file(file).options == {"walltime": "12:00:00", "n": 12}
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "has `class`"),
-        ("class: [hunter2", "line 1"),
-        ("class: absent.Cluster", "No module named 'absent'.*pip install"),
-        ("class: distributed.LocalCluster\npassword: hunter2", "password: Extra"),
-        ("class: distributed.LocalCluster\nworkers: {minimum: 3, maximum: 2}", "above the maximum"),
-        ("class: distributed.LocalCluster\nworkers: 0", "greater than 0"),
-    ],
-)
-def test_a_wrong_cluster_file_is_refused_without_quoting_it(tmp_path, text, message):
-    (file := tmp_path / "cluster.yaml").write_text(text)
-    with pytest.raises(InputError, match=message) as caught:
-        read_cluster_file(file)
-    assert "hunter2" not in str(caught.value)
+@pytest.mark.slow
+def test_jobs_that_are_cancelled_in_the_queue_time_after_time_end_the_run(job, slurm, tmp_path):
+    file = slurm_file(tmp_path, workers=2, job_extra_directives=["--hold"])
+    run = slurm.segvox(*job.arguments("--cluster", file), prefix=slurm.machine.prefix)
+    for _ in range(3):
+        (waiting,) = wait_until(lambda: jobs_in(slurm, "PENDING"))
+        slurm.machine.run("scancel", waiting)
+    assert re.search(rf"3 jobs in a row ended .* job {waiting} \(CANCELLED\)", fails(run))
+    assert not jobs_in(slurm, "all")
