@@ -73,7 +73,9 @@ def run(
     ] = False,
     wait: Annotated[
         float | None,
-        typer.Option(min=0, metavar="SECONDS", help="Gives up after so long without workers."),
+        typer.Option(
+            min=0, metavar="SECONDS", help="Gives up after so long without a worker that can go on."
+        ),
     ] = None,
     tls_ca_file: Annotated[Path | None, _pem("the authority's certificate.")] = None,
     tls_cert: Annotated[Path | None, _pem("this client's certificate.")] = None,
