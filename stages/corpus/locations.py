@@ -11,7 +11,8 @@ from itertools import compress
 from pathlib import Path
 
 from ...cluster.errors import InputError
-from ..formats.files import is_url
+from ...cluster.retrying import passing_fault, patiently
+from ..formats.files import is_url, unreadable
 from ..formats.kaldi import file_of
 from ..formats.text import SAVE_AS_CSV, WORKBOOKS
 
@@ -50,10 +51,12 @@ def is_file(location: str) -> bool:
 
     try:
         filesystem, path = fsspec.url_to_fs(location)
-        return filesystem.info(path)["type"] == "file"
-    except FileNotFoundError:
-        return False
+        return patiently(filesystem.info, path)["type"] == "file"
     except Exception as error:  # each kind of storage has errors of its own
+        if fault := passing_fault(error):
+            raise unreadable(location, fault) from None
+        if isinstance(error, FileNotFoundError):
+            return False
         raise InputError(
             f"cannot reach {location}: {error}. Check the address and your access to it."
         ) from None
