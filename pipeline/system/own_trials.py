@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...cluster.errors import InputError, UnusableError
 from ...cluster.keys import key_of
-from ...stages.corpus import Corpus, check_audio, read_utterances
+from ...stages.corpus import Corpus, check_audio, read_utterances, with_voice_tracks
 from ...stages.data.dataset import locate
 from ...stages.data.survey import describe
 from ...stages.data.utterances import Group, Utterance, singly
@@ -68,7 +68,10 @@ def _located(corpus: Corpus) -> pd.DataFrame:
     """The rows that name their speaker, with an `utterance` each. A copy of one counts once."""
     rows = corpus.utterances[corpus.utterances["speaker"] != ""].sort_index()
     recordings = {path: describe(path) for path in rows["path"].unique()}
-    check_audio(corpus, {path: each.info for path, each in recordings.items() if each.info})
+    infos = {path: each.info for path, each in recordings.items() if each.info}
+    corpus = with_voice_tracks(corpus, infos)
+    check_audio(corpus, infos)
+    rows = corpus.utterances.loc[rows.index]
     columns = (rows[name].tolist() for name in ("path", "channel", "start", "end", "text"))
     utterances = [
         locate(f"own {at}", path, recordings[path], *rest)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from .leaks import check_leaks
 from .locations import absolute, require_table
 from .members import Members, checked_groups, resolve_members
 from .problems import Problems, counted
+from .sides import with_sides
 from .tables import Table
 from .trials import checked_trials
 from .utterances import checked_utterances
@@ -65,7 +66,8 @@ def read_corpus(folder: str | Path) -> Corpus:
     check_leaks(utterances, trials, models, tests, problems)
     if problems:
         # A run reads the headers only of a sound corpus. Their problems belong in this list too.
-        _check_headers(utterances, _first_headers(utterances), problems)
+        headers = _first_headers(utterances)
+        _check_headers(with_sides(utterances, headers), headers, problems)
         raise problems.error()
     by_id = utterances.rows.set_index("utterance")
     in_order = trials.rows.reset_index(drop=True)
@@ -90,6 +92,16 @@ def read_utterances(folder: str | Path) -> Corpus:
     trials = pd.DataFrame({"model": [], "test": []}, dtype=str).astype("category")
     by_id = utterances.rows.set_index("utterance")
     return Corpus(folder, by_id, trials, {}, {}, utterances, Table("", trials))
+
+
+def with_voice_tracks(corpus: Corpus, infos: Mapping[str, AudioInfo]) -> Corpus:
+    """The corpus with a channel for each row that gives none, if its file has one voice track."""
+    if (listing := with_sides(corpus.listing, infos)) is corpus.listing:
+        return corpus
+    problems = Problems()
+    check_leaks(listing, corpus.trial_listing, corpus.models, corpus.tests, problems)
+    problems.raise_any()
+    return replace(corpus, utterances=listing.rows.set_index("utterance"), listing=listing)
 
 
 def check_audio(corpus: Corpus, infos: Mapping[str, AudioInfo]) -> None:

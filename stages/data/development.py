@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...cluster.errors import InputError
-from ..corpus import Corpus, Problems, check_audio, check_copies, read_trials
+from ..corpus import Corpus, Problems, check_audio, check_copies, read_trials, with_voice_tracks
 from ..corpus.leaks import check_leaks
 from ..corpus.members import checked_groups, resolve_members
 from ..corpus.speakers import column_of
@@ -36,7 +36,9 @@ def work_on(development: Corpus, work: Work) -> Work:
     """The same store and workers, with the development trials as the trials."""
     paths = development.utterances.path.loc[used_names(development)].unique().tolist()
     recordings = survey(paths, work.shelves, work.pool, work.progress)
-    check_audio(development, {path: each.info for path, each in recordings.items() if each.info})
+    infos = {path: each.info for path, each in recordings.items() if each.info}
+    development = with_voice_tracks(development, infos)
+    check_audio(development, infos)
     check_copies(development, {path: each.digest for path, each in recordings.items() if each.info})
     other = copy(work)
     other.data = Dataset.of(development, recordings)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from ...cluster.errors import InputError
+from ..audio.containers import HEADERLESS
 from ..corpus import Problems, Table, read_trials
 from ..corpus.cells import SEXES, meaning
 from ..corpus.tables import open_text
@@ -15,6 +16,8 @@ from ..corpus.tables import open_text
 AUDIO_SUFFIXES = (
     *(".sph", ".wav", ".flac", ".nist", ".wv1", ".aiff", ".aif", ".au"),
     *(".m4a", ".ogg", ".opus", ".mp3"),
+    *(".w64", ".caf", ".wv", ".aifc", ".oga", ".webm", ".mka", ".mkv", ".mp4", ".aac", ".amr"),
+    *(".3gp", ".wma", ".mp2", *(f".{suffix}" for suffix in HEADERLESS)),
 )
 
 

@@ -4,6 +4,7 @@ import os.path
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ...kernels.frontend.cepstra import analyse
 from ...kernels.frontend.shaping import Shaping
 from ...kernels.frontend.speech import find_speech
 from ..audio import probe, read_chunks
+from ..corpus.sides import voice_track
 from ..corpus.utterances import CHANNELS
 from ..formats.text import composed
 from ..steps.features import FEWEST_FRAMES
@@ -21,7 +23,12 @@ from .source import Options, Row, Source
 
 FEATURE_SUFFIXES = (".htk", ".mfc", ".mfcc", ".fea", ".plp")
 SHORTEST_SECONDS = 0.25
-STEREO = "several channels"
+
+
+class Heard(NamedTuple):
+    fault: str = ""  # why the file is of no use
+    channel: str = ""
+    needs_side: bool = False
 
 
 def read(folder: Path, role: str, options: Options) -> Source:
@@ -29,9 +36,9 @@ def read(folder: Path, role: str, options: Options) -> Source:
     features = [file for file in files if file.suffix.lower() in FEATURE_SUFFIXES]
     ready_made = options.features or (bool(features) and not any(map(is_audio, files)))
     if ready_made:
-        files, stereo, left_out = features, set(), []
+        files, channels, left_out = features, {}, []
     else:
-        files, stereo, left_out = _usable(files, options.channel)
+        files, channels, left_out = _usable(files, options.channel)
     by_speaker = defaultdict(list)
     anonymous = role == "test" and all(file.parent == folder for file in files)
     for file in files:
@@ -46,7 +53,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
             str(file),
             composed(speaker),
             session,
-            channel=options.channel * (file in stereo),
+            channel=channels.get(file, ""),
         )
         for speaker, own in by_speaker.items()
         for file, session in zip(own, _sessions(own, folder / speaker, role), strict=True)
@@ -82,45 +89,53 @@ def _sessions(files: list[Path], home: Path, role: str) -> list[str]:
         return [shared.relative_to(home).as_posix()] * len(files)
     # A file on its own shares nothing with its namesake in the source of another role.
     return [
-        _name(file, home) + f" ({role})" * bool(role)
+        _name(file, home) + (f" ({role})" if role else "")
         if file.parent == shared
         else (shared / file.relative_to(shared).parts[0]).relative_to(home).as_posix()
         for file in files
     ]
 
 
-def _usable(files: list[Path], channel: str) -> tuple[list[Path], set[Path], list[tuple[str, str]]]:
-    """Plain folders hold all sorts, and a file is best left out before it is in any trial."""
+def _usable(
+    files: list[Path], channel: str
+) -> tuple[list[Path], dict[Path, str], list[tuple[str, str]]]:
+    """The files to use, their cells for `channel`, and those left out.
+
+    Plain folders hold all sorts, and a file is best left out before it is in any trial.
+    """
     with ThreadPoolExecutor(4) as pool:
         found = dict(zip(files, pool.map(lambda file: _listen(file, channel), files), strict=True))
-    usable, copies = one_of_each([file for file in files if found[file] in ("", STEREO)])
-    stereo = [file for file in usable if found[file] == STEREO]
-    if stereo and not channel:
+    usable, copies = one_of_each([file for file in files if not found[file].fault])
+    if stereo := [file for file in usable if found[file].needs_side]:
         raise InputError(
             f"these have several channels and no side is given: {listed(stereo, 3)}. "
             "Say which one holds the speaker with --channel A, B or a number from 1."
         )
-    faults = [(str(file), why) for file, why in found.items() if why not in ("", STEREO)]
-    return usable, set(stereo), faults + copies
+    faults = [(str(file), heard.fault) for file, heard in found.items() if heard.fault]
+    return usable, {file: found[file].channel for file in usable}, faults + copies
 
 
-def _listen(file: Path, channel: str) -> str:
-    """Why a file is of no use, or STEREO, or nothing. It is decoded only up to its first speech."""
+def _listen(file: Path, channel: str) -> Heard:
+    """A file is decoded only up to its first speech, unless its channel has to be found."""
     if not file.is_file():
-        return "a broken link, or not a file"
+        return Heard("a broken link, or not a file")
     try:
         info = probe(str(file))
         if info.seconds < SHORTEST_SECONDS:
-            return f"shorter than {SHORTEST_SECONDS} s"
-        if info.channels > 1 and not channel:
-            return STEREO
-        side = CHANNELS[channel.lower()] if info.channels > 1 else 0
+            return Heard(f"shorter than {SHORTEST_SECONDS} s")
+        if info.channels == 1:
+            channel = ""
+        elif not channel:
+            if (track := voice_track(str(file))) is None:
+                return Heard(needs_side=True)
+            channel = str(track + 1)
+        side = max(CHANNELS[channel.lower()], 0)
         if not any(map(_has_speech, read_chunks(str(file), rate=Analysis.rate, channel=side))):
-            return "silent, or next to no speech"
+            return Heard("silent, or next to no speech")
     except UnusableError as error:
         reason = str(error).removeprefix(f"{file}: ")
-        return f"unreadable: {reason}" if is_audio(file) else f"not audio: {reason}"
-    return STEREO if info.channels > 1 else ""
+        return Heard(f"unreadable: {reason}" if is_audio(file) else f"not audio: {reason}")
+    return Heard(channel=channel)
 
 
 def _has_speech(samples: np.ndarray) -> bool:

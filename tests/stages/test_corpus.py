@@ -109,7 +109,8 @@ def test_all_faults_are_listed_at_once(folder):
 
 def test_faults_of_the_headers_are_in_the_same_list(folder, tmp_path):
     corpus = folder(trials=TRIALS + "007,t9,target")
-    soundfile.write(tmp_path / "audio/t.wav", np.zeros((8000, 2)), 8000)
+    two_tracks = np.random.default_rng(0).uniform(-0.5, 0.5, (8000, 2))
+    soundfile.write(tmp_path / "audio/t.wav", two_tracks, 8000)
     message = refusal(read_corpus, corpus)
     assert all(fault in message for fault in ("unknown test", "no side given", "past the end"))
 
