@@ -9,14 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from ...cluster.journal import OWN_FOLDER, Attempt, attempts, check_store
 from ...cluster.memory import release_freed_memory
 from ...cluster.pool import Pool
+from ...cluster.process_settings import one_blas_thread
 from ...cluster.shelves import Shelves
 from ...cluster.store import Store
-from ...stages.corpus import Corpus, check_audio, check_copies, read_corpus
+from ...stages.corpus import Corpus, check_audio, check_copies, read_corpus, with_voice_tracks
 from ...stages.data.dataset import Dataset, used_names
 from ...stages.data.survey import Survey, survey
 from ...stages.formats.output import Output, created
@@ -55,7 +54,7 @@ def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
         with (
             logging_to(job.out / LOG, quiet=quiet),
             journalled(attempt, shelves, progress),
-            threadpool_limits(1),
+            one_blas_thread(),
         ):
             with _showing(progress, quiet=quiet):
                 runner = prepare(graph, corpus, shelves, pool, progress)
@@ -109,13 +108,18 @@ def prepare(
     pool: Pool,
     progress: Mapping[str, Progress],
     survey: Survey = survey,
+    *,
+    is_finished: bool = False,
 ) -> Runner:
     """Looks at the audio's headers, and makes the checks that need them."""
     with timed(progress[SURVEY]):
         paths = corpus.utterances.path.loc[used_names(corpus)].unique().tolist()
         recordings = survey(paths, shelves, pool, progress[SURVEY])
-        check_audio(corpus, {path: each.info for path, each in recordings.items() if each.info})
-        check_copies(corpus, {path: each.digest for path, each in recordings.items() if each.info})
+        infos = {path: each.info for path, each in recordings.items() if each.info}
+        corpus = with_voice_tracks(corpus, infos)
+        check_audio(corpus, infos)
+        if not is_finished:  # what a run has made can always be exported
+            check_copies(corpus, {path: recordings[path].digest for path in infos})
         data = Dataset.of(corpus, recordings)
         if data.borrowed:
             progress[SURVEY].remarks.append(

@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from threadpoolctl import threadpool_limits
-
 from ...cluster.errors import InputError
 from ...cluster.journal import OWN_FOLDER
 from ...cluster.pool import InlinePool
+from ...cluster.process_settings import one_blas_thread
 from ...cluster.shelves import Shelves
 from ...stages.corpus import Corpus, read_corpus
 from ...stages.items import Training
@@ -52,8 +51,10 @@ def reopen(out: Path) -> tuple[Runner, Corpus]:
     graph, corpus = job.graph(), read_corpus(job.corpus)
     store = StoreWithScratch(job.open_store().url, DIMENSIONS)
     store.check_format()
-    with threadpool_limits(1):
-        runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress_of(graph))
+    with one_blas_thread():
+        runner = prepare(
+            graph, corpus, Shelves(store), InlinePool(), progress_of(graph), is_finished=True
+        )
         runner.make_work = partial(FinishedWork, out)
         runner.run()
     runner.make_work = Work

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ...cluster.errors import InputError
 from ...cluster.keys import PLUGIN_PREFIX
 from ...cluster.plugins import source_of
+from ...cluster.process_settings import one_blas_thread
 from ...kernels.evaluation.fusion import Fusion
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs
@@ -61,7 +61,7 @@ def export(run: Path, out: Path, system: str | None) -> Exported:
         )
     runner, _ = reopen(run)
     name, scorer = _chosen(runner, system)
-    with threadpool_limits(1), _building(out) as folder:
+    with one_blas_thread(), _building(out) as folder:
         manifest = _write(runner, name, scorer, folder)
         plugins = [f"plugins/{each}" for each in manifest.plugins]
         _try_out(runner, name, Scoring.load(folder, manifest, [str(folder / p) for p in plugins]))

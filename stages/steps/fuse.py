@@ -140,7 +140,7 @@ class FuseStage(Stage):
         work.remark(f"left out, since it needs {' and '.join(lacking)}")
         if self.otherwise is not None:
             return self.inputs()["otherwise"][0]
-        return names[np.argmax(self.weights or ())]
+        return names[int(np.argmax(self.weights or ()))]
 
     def run(self, work: Work) -> Scorer:
         systems, corpus = tuple(self.scores), work.data.corpus_with_answers

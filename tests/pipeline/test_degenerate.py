@@ -82,7 +82,9 @@ def test_an_offset_of_ten_thousand_changes_no_score(frames, tmp_path):
 
 
 def test_more_components_than_distinct_frames(frames, tmp_path):
-    runner = run_on_frames(np.tile(frames[0, :2], (len(NAMES), 20, 1)) + 10_000, tmp_path)
+    # Their lengths differ, or they would be copies of one recording.
+    repeated = [np.tile(frames[0, :2], (20 + n, 1)) + 10_000 for n in range(len(NAMES))]
+    runner = run_on_frames(repeated, tmp_path)
     assert is_finite(runner) and "made 2 states, not 8" in runner.progress["kmeans"].remarks[0]
 
 

@@ -91,7 +91,7 @@ def test_a_blind_run_names_its_skipped_files_as_text(small_corpus, tmp_path):
 def test_a_users_figure_is_not_replaced(small_corpus, tmp_path):
     (tmp_path / "out/figures").mkdir(parents=True)
     (tmp_path / "out/figures/det.svg").write_text("mine")
-    with pytest.raises(InputError, match=r"det\.svg was not written by segvox"):
+    with pytest.raises(InputError, match=r"det\.svg is not on record"):
         run_inline(RECIPE, small_corpus, tmp_path / "out")
 
 
