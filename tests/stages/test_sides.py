@@ -1,5 +1,6 @@
 import pytest
 import soundfile
+from runs import SMALL, read_rows, run_inline
 from source_trees import Trees
 
 from segvox.cluster.errors import InputError
@@ -38,3 +39,16 @@ def test_a_table_needs_a_channel_only_for_two_voices(trees, tmp_path):
     assert corpus.utterances["channel"].tolist() == [-1, 0, 1, -1, 1]
     with pytest.raises(InputError, match=r"(?s)1 row with several channels.*'call'"):
         check_audio(corpus, infos)
+
+
+def test_a_run_scores_a_one_sided_file_as_its_track_alone(trees, tmp_path):
+    trees.audio("alone.wav", (0, 2))
+    trees.audio("other.wav", (1, 0))
+    paths = ["other.wav", "voices/ana/mono.wav", "voices/ana/right.wav", "alone.wav"]
+    parts = [("b", "bo,background"), ("e", "ana,enrol"), ("right", ",test"), ("alone", ",test")]
+    rows = [f"{name},{path},{rest}" for path, (name, rest) in zip(paths, parts, strict=True)]
+    trees.text("utterances.csv", "utterance,path,speaker,role", *rows)
+    trees.text("trials.csv", "ana,right", "ana,alone")
+    run_inline("gmm", tmp_path, tmp_path / "run", *SMALL)
+    right, alone = (float(row["score"]) for row in read_rows(tmp_path / "run/scores.tsv"))
+    assert right == pytest.approx(alone, abs=1e-3)
