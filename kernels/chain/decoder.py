@@ -3,28 +3,28 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compile.simd import LANES, aligned
 from ..emissions import slope_energy
-from ..states import NoPathError, Search, spread_of_durations
+from ..states import NoPathError, Search, longest_segments, spread_of_durations
 from .graph import Graph
 from .states import Chain, ChainStatistics
-from .trellis import NEVER, Nodes, Sums, Trellis, backward, forward
+from .trellis import NEVER, Nodes, Sums
+from .windows import ForwardPass
 
-_USUAL_BAND = 256 // LANES  # groups a frame, for which room is made at first
 
-
-@dataclass(frozen=True)
-class _Pass:
-    """A finished forward pass."""
-
-    frames: np.ndarray
-    nodes: Nodes
-    trellis: Trellis
+class _Decoded(NamedTuple):
+    forward: ForwardPass
     log_likelihood: float
-    ends: np.ndarray  # (N,) each node's share of the paths' ends
+    ends: np.ndarray  # (N,): the posterior of ending in each node
+
+    def add_to(self, into: ChainStatistics) -> np.ndarray:
+        """Adds the statistics, and returns the node of each frame if the path is the best one."""
+        sums = Sums(into.segments, into.sums, into.moments, into.squares, into.entries)
+        return self.forward.go_back(self.ends, sums)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ChainDecoder:
         if self._summed:
             best = ChainDecoder(self.chain, replace(self.search, paths="viterbi"))
             return best.path(frames, breaks, graph)
-        return self._backward(self._forward(frames, breaks, graph), self.chain.no_statistics())
+        return self._forward(frames, breaks, graph).add_to(self.chain.no_statistics())
 
     def statistics(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> ChainStatistics:
         return self.add(self.chain.no_statistics(), frames, breaks, graph)
@@ -52,21 +52,20 @@ class ChainDecoder:
     ) -> ChainStatistics:
         """Adds an utterance into the very arrays of `statistics`, at no cost for unused states."""
         done = self._forward(frames, breaks, graph)
-        self._backward(done, statistics)
+        done.add_to(statistics)
         return replace(statistics, log_likelihood=statistics.log_likelihood + done.log_likelihood)
 
     @property
     def _summed(self) -> bool:
         return self.search.paths == "forward-backward"
 
-    def _forward(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> _Pass:
+    def _forward(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> _Decoded:
         frames = np.require(frames, np.float32, ["C", "W"])
         self._check(frames, graph)
-        nodes = self._lay_out(graph)
-        trellis = self._fill(frames, breaks, nodes, graph.initial)
-
-        low, high, base = (row[-1] * LANES for row in (trellis.lows, trellis.highs, trellis.bases))
-        scores = trellis.exits[base + low : base + high] + nodes.leave[low:high]  # of final nodes
+        longest = longest_segments(len(frames), breaks, self.chain.states.max_duration)
+        nodes, beam = self._lay_out(graph), float(self.search.beam)
+        forward = ForwardPass(frames, longest, nodes, graph.initial, self._summed, beam)
+        scores = forward.final_scores
         best = scores.max(initial=NEVER)
         if best == NEVER:
             unpruned = replace(self.search, beam=math.inf, min_duration_probability=0.0)
@@ -75,10 +74,10 @@ class ChainDecoder:
             return ChainDecoder(self.chain, unpruned)._forward(frames, breaks, graph)
         ends = np.zeros(len(nodes.states))
         if self._summed:
-            ends[low:high] = np.exp(scores - best)
+            ends[forward.last_band] = np.exp(scores - best)
         else:
-            ends[low + scores.argmax()] = 1
-        return _Pass(frames, nodes, trellis, float(best + np.log(ends.sum())), ends / ends.sum())
+            ends[forward.last_band][scores.argmax()] = 1
+        return _Decoded(forward, float(best + np.log(ends.sum())), ends / ends.sum())
 
     def _check(self, frames: np.ndarray, graph: Graph) -> None:
         if frames.shape[1:] != (self.chain.states.n_features,):
@@ -89,39 +88,6 @@ class ChainDecoder:
             raise ValueError(f"the graph names states beyond the chain's {len(self.chain.loops)}")
         if len(frames) < graph.shortest:
             raise NoPathError(f"it has {len(frames)} frames, and its text needs {graph.shortest:g}")
-
-    def _fill(
-        self, frames: np.ndarray, breaks: np.ndarray, nodes: Nodes, initial: np.ndarray
-    ) -> Trellis:
-        n_groups, n_gaussians, _, n_kinds, _ = nodes.coefficients.shape
-        max_duration = self.chain.states.max_duration
-        times, starts = np.arange(len(frames)), np.zeros(len(frames), np.int64)
-        starts[breaks] = breaks
-        longest = np.minimum(times - np.maximum.accumulate(starts) + 1, max_duration)
-        firsts = np.flatnonzero(initial)
-        n_cells = len(frames) * min(n_groups, _USUAL_BAND)
-        while True:
-            lows, highs, bases = np.empty((3, len(frames)), np.int64)
-            entries, exits = np.empty((2, n_cells * LANES))
-            emitted = np.empty((n_cells, n_gaussians, n_kinds - 1, LANES), np.float32)
-            terms = aligned(max_duration * n_gaussians * LANES, dtype=np.float64)
-            trellis = Trellis(entries, exits, emitted, lows, highs, bases, longest, terms)
-            arriving, staying = aligned((2, n_groups * LANES), NEVER, np.float64)
-            alive_until = np.full(n_groups, -1)
-            arriving[firsts], alive_until[firsts // LANES] = 0.0, max_duration - 1
-            beam = float(self.search.beam)
-            if forward(frames, nodes, trellis, arriving, staying, alive_until, self._summed, beam):
-                return trellis
-            n_cells *= 2
-
-    def _backward(self, done: _Pass, into: ChainStatistics) -> np.ndarray:
-        nodes, trellis = done.nodes, done.trellis
-        entering = np.zeros((self.chain.states.max_duration, len(nodes.states)))
-        shares = np.empty(len(trellis.terms) + len(nodes.predecessors))
-        sums = Sums(into.segments, into.sums, into.moments, into.squares, into.entries)
-        path = np.empty(len(done.frames), np.int64)
-        backward(done.frames, nodes, trellis, done.ends, entering, shares, self._summed, sums, path)
-        return path
 
     def _lay_out(self, graph: Graph) -> Nodes:
         """Gathers the parameters of the graph's states alone, a node to each lane."""
@@ -144,7 +110,8 @@ class ChainDecoder:
         states = self.chain.states
         factors = np.sqrt(self.search.scale / 2 / states.variances)
         kinds = [factors, -states.midpoints * factors]
-        kinds += [2 * states.slopes * factors] if states.max_duration > 1 else []
+        if states.max_duration > 1:
+            kinds.append(2 * states.slopes * factors)
         return self.chain.by_state(np.stack(kinds, axis=-1, dtype=np.float32))
 
     @cached_property

@@ -8,8 +8,8 @@ With ⊕ the maximum or the log of the summed exponentials, for frame t and node
 Nodes are taken a vector, a *group*, at a time. Each frame computes and keeps only its *band*: the
 groups between the first and the last that a surviving path is in.
 
-The way back needs no second recursion. A unit of probability flows from the end to the start,
-divided at each ⊕ as its terms are; a traceback is the flow that always takes the largest term.
+The backward pass of Baum-Welch needs no second recursion. An occupancy of 1 moves from the end to
+the start, divided at each ⊕ as its terms are. Viterbi's traceback gives it all to the largest term.
 """
 
 import math
@@ -37,9 +37,12 @@ from ..compile.simd import (
     widen,
 )
 
-WIDEST_BAND = 1024 // LANES  # groups: what bounds memory when the beam does not
-NEGLIGIBLE = 1e-7  # a smaller flow joins a larger one instead of being followed
+WIDEST_BAND = 1024 // LANES  # this many groups bound the work on a frame when the beam does not
+NEGLIGIBLE = 1e-7  # a smaller occupancy joins a larger one instead of being followed
 NEVER = -math.inf
+
+# The next frame, the two ends of the band, the best path's group, and the count of cells in use.
+Position = tuple[int, int, int, int, int]
 
 
 class Nodes(NamedTuple):
@@ -71,7 +74,7 @@ class Trellis(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """What the flow adds to. Rows are Gaussians, but in `entries` they are states."""
+    """The Baum-Welch statistics. Rows are Gaussians, but in `entries` they are states."""
 
     segments: np.ndarray
     sums: np.ndarray
@@ -83,6 +86,7 @@ class Sums(NamedTuple):
 @lean_kernel
 def forward(
     frames: np.ndarray,
+    position: Position,
     nodes: Nodes,
     trellis: Trellis,
     arriving: np.ndarray,
@@ -90,19 +94,19 @@ def forward(
     alive_until: np.ndarray,
     summed: bool,
     beam: float,
-) -> bool:
-    """Fills the trellis, or says that it has too few cells.
+) -> Position:
+    """Goes on until the frames end or the trellis is full, and returns the position it reached.
 
     `arriving` and `staying` (N,) are the two kinds of term of the next frame's entries, and
     `alive_until` (groups,) is the last frame that a segment begun in a group can reach.
     """
-    low, high, used, leader, n_frames = 0, len(alive_until), 0, 0, len(frames)
-    for t in range(n_frames):
+    (start, low, high, leader, used), n_frames = position, len(frames)
+    for t in range(start, n_frames):
+        if used + min(high - low, WIDEST_BAND) > len(trellis.emitted):
+            return t, low, high, leader, used
         low, high = _band(t, low, high, leader, arriving, staying, alive_until)
         trellis.lows[t], trellis.highs[t], trellis.bases[t] = low, high, used - low
         used += high - low
-        if used > len(trellis.emitted):
-            return False
         # A beam keeps paths too late to finish: if they push out all others, the caller drops it.
         best, time_left = NEVER, n_frames - t if beam == math.inf or t == n_frames - 1 else math.inf
         for group in range(low, high):
@@ -119,7 +123,7 @@ def forward(
                 best, leader = reduce_max(exits), group
         if t < n_frames - 1:
             high = _move_on(t, nodes, trellis, best - beam, arriving, staying, alive_until, summed)
-    return True
+    return n_frames, low, high, leader, used
 
 
 @lean_helper
@@ -152,7 +156,7 @@ def _band(
 def _emit(
     frames: np.ndarray, t: int, coefficients: np.ndarray, group: int, out: np.ndarray, cell: int
 ) -> None:
-    """A = -Σz² and B = Σz·slope, z being the frame's distance from the midpoint in deviations."""
+    """Writes A = -Σz² and B = Σz·slope, where z is the scaled distance from the midpoint."""
     _, n_gaussians, n_features, n_kinds, _ = coefficients.shape
     for gaussian in range(n_gaussians):
         at = (group * n_gaussians + gaussian) * n_features * n_kinds * LANES
@@ -256,6 +260,7 @@ def _move_on(
 @lean_kernel
 def backward(
     frames: np.ndarray,
+    span: tuple[int, int],
     nodes: Nodes,
     trellis: Trellis,
     leaving: np.ndarray,
@@ -265,13 +270,13 @@ def backward(
     sums: Sums,
     path: np.ndarray,
 ) -> None:
-    """Follows the flow back, adding to `sums` and, for the best path, noting each frame's node.
+    """Goes back over a span of frames, adding to `sums` and noting the best path's nodes.
 
-    `leaving` (N,) is the flow at the exits of the current frame, at first the last one.
+    `leaving` (N,) is the occupancy at the exits of the current frame, at first the last one.
     `entering` (τ, N) is that at the entries of the τ frames up to it, and `shares` is scratch.
     """
     max_duration, n_nodes = entering.shape
-    for t in range(len(frames) - 1, -1, -1):
+    for t in range(span[1] - 1, span[0] - 1, -1):
         for group in range(trellis.lows[t], trellis.highs[t]):
             lanes = bits(load(leaving, group * LANES) > 0.0)
             n_terms = _end_segments(t, group, nodes.constants, trellis) if lanes else 0
@@ -290,14 +295,14 @@ def backward(
             while lanes:
                 node = group * LANES + lowest_bit(lanes)
                 lanes &= lanes - 1
-                flow, entering[slot, node] = float(entering[slot, node]), 0.0
-                stayed = _move_back(t, node, flow, nodes, trellis, leaving, shares, summed)
-                sums.entries[nodes.states[node]] += flow - stayed
+                occupancy, entering[slot, node] = float(entering[slot, node]), 0.0
+                stayed = _move_back(t, node, occupancy, nodes, trellis, leaving, shares, summed)
+                sums.entries[nodes.states[node]] += occupancy - stayed
 
 
 @lean_helper
-def _divide(flow: float, terms: np.ndarray, n_terms: int, summed: bool) -> None:
-    """Replaces the terms of a ⊕ by their shares of a flow."""
+def _divide(occupancy: float, terms: np.ndarray, n_terms: int, summed: bool) -> None:
+    """Replaces the terms of a ⊕ by their shares of an occupancy."""
     best = 0
     for term in range(1, n_terms):
         if terms[term] > terms[best]:
@@ -307,12 +312,12 @@ def _divide(flow: float, terms: np.ndarray, n_terms: int, summed: bool) -> None:
         gap, terms[term] = terms[term] - top, 0.0
         if summed and term != best and gap > math.log(NEGLIGIBLE):
             ratio = math.exp(gap)
-            if ratio * flow > NEGLIGIBLE:
+            if ratio * occupancy > NEGLIGIBLE:
                 terms[term] = ratio
                 total += ratio
     terms[best] = 1.0
     for term in range(n_terms):
-        terms[term] *= flow / total
+        terms[term] *= occupancy / total
 
 
 @lean_helper
@@ -355,14 +360,14 @@ def _collect(
 def _move_back(
     t: int,
     node: int,
-    flow: float,
+    occupancy: float,
     nodes: Nodes,
     trellis: Trellis,
     leaving: np.ndarray,
     shares: np.ndarray,
     summed: bool,
 ) -> float:
-    """Hands an entry's flow to the exits of the frame before. Returns the self-loop's share."""
+    """Hands an entry's occupancy to the previous frame's exits. Returns the self-loop's share."""
     if t == 0:
         return 0.0
     first = nodes.first_predecessor[node]
@@ -371,7 +376,7 @@ def _move_back(
         source = int(nodes.predecessors[first + arc])
         shares[arc] = _exit(trellis, t - 1, source) + nodes.leave[source]
     shares[n_arcs] = _exit(trellis, t - 1, node) + nodes.stay[node]
-    _divide(flow, shares, n_arcs + 1, summed)
+    _divide(occupancy, shares, n_arcs + 1, summed)
     for arc in range(n_arcs):
         leaving[nodes.predecessors[first + arc]] += shares[arc]
     leaving[node] += shares[n_arcs]

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..estimation import select
-from ..states import Search, States, Statistics
+from ..states import Search, States, Statistics, longest_segments
 from . import forward_backward, gaussians, viterbi
 from .checks import check_states, checked_frames, checked_nats
 from .ordering import alike_together
@@ -86,7 +86,7 @@ class Mixture:
         self, frames: np.ndarray, breaks: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         frames = checked_frames(frames, self.states)
-        return frames, _longest_segments(len(frames), breaks, self._max_duration)
+        return frames, longest_segments(len(frames), breaks, self._max_duration)
 
     def _decode(
         self, frames: np.ndarray, longest: np.ndarray, totals: Totals, squares: bool
@@ -123,18 +123,6 @@ class Mixture:
         if name not in held or held[name][0] != shape:
             held[name] = shape, kind(*shape)
         return held[name][1]
-
-
-def _longest_segments(n_frames: int, breaks: np.ndarray | None, max_duration: int) -> np.ndarray:
-    """(T,): the longest segment that may end with each frame."""
-    starts = np.zeros(n_frames + 1, np.int32)
-    if breaks is not None and len(breaks):
-        if np.min(breaks) < 0 or np.max(breaks) > n_frames:
-            found = f"{np.min(breaks)} to {np.max(breaks)}"
-            raise ValueError(f"breaks run from {found}, but there are {n_frames} frames")
-        starts[breaks] = breaks
-        np.maximum.accumulate(starts, out=starts)
-    return np.minimum(np.arange(1, n_frames + 1, dtype=np.int32) - starts[:-1], max_duration)
 
 
 def _join(
