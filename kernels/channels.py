@@ -43,7 +43,7 @@ class Channel:
     codec: Codec | None
 
     def record(self, samples: np.ndarray, rng: Generator) -> np.ndarray:
-        """Float32 samples at about the same level, within ±1. Only speed moves them in time."""
+        """Returns float32 samples at about the same level, within ±1. Only speed shifts them."""
         samples = np.array(samples, np.float32)
         if not samples.any():
             return samples
@@ -64,7 +64,7 @@ class Channel:
 def augment(
     samples: np.ndarray, rate: int, rng: Generator, augmentation: Augmentation | None = None
 ) -> np.ndarray:
-    """A copy of `samples` as heard through a channel drawn from `rng`."""
+    """Returns a copy of `samples` as heard through a channel drawn from `rng`."""
     return draw_channel(rate, rng, augmentation or Augmentation()).record(samples, rng)
 
 
@@ -83,7 +83,9 @@ def draw_channel(rate: int, rng: Generator, augmentation: Augmentation) -> Chann
         # Noise from the room passes the microphone and the line; the line's own noise does not.
         spectrum = _amplitudes(_noise_colour(hertz, rng)) * (gains if rng.random() < 0.6 else 1)
         spectrum *= strength * _amplitudes(-rng.uniform(5, 35)) / math.sqrt(_power(spectrum))
-    swell = rng.uniform(0, 0.7) * (rng.random() < 0.4)
+    swell = rng.uniform(0, 0.7)
+    if rng.random() >= 0.4:
+        swell = 0.0
     coded = augmentation.codec and rng.random() < 0.6
     codec = CODECS[rng.integers(len(CODECS))] if coded else None
     speed = rng.uniform(0.9, 1.1) if augmentation.speed else 1.0
@@ -91,7 +93,7 @@ def draw_channel(rate: int, rng: Generator, augmentation: Augmentation) -> Chann
 
 
 def _tone(hertz: np.ndarray, rng: Generator) -> np.ndarray:
-    """Decibels: a tilt, ripples, and often the edges of a band."""
+    """Draws a frequency response in decibels: a spectral tilt, ripples, and often band edges."""
     decibels = rng.normal(0, 2) * np.log2((hertz + 100) / 1000) + _ripples(hertz, rng)
     if rng.random() < 0.7:
         decibels += _roll_off(rng.uniform(50, 450) / (hertz + 1), rng.integers(1, 7))
@@ -106,19 +108,19 @@ def _roll_off(beyond_edge: np.ndarray, order: int | np.integer) -> np.ndarray:
 
 
 def _ripples(hertz: np.ndarray, rng: Generator) -> np.ndarray:
-    """Decibels that wander smoothly along an axis between the linear and the logarithmic."""
+    """Draws decibels that vary smoothly along an axis between the linear and the logarithmic."""
     axis = np.log1p(hertz / rng.uniform(300, 3000))
     heights = rng.normal(0, rng.uniform(2, 6), rng.integers(5, 16))
     return np.interp(axis, np.linspace(0, axis[-1], len(heights)), heights)
 
 
 def _noise_colour(hertz: np.ndarray, rng: Generator) -> np.ndarray:
-    """Decibels, from white to brown."""
+    """Draws a noise's spectrum in decibels, from white to brown."""
     return -rng.uniform(0, 6) * np.log2(1 + hertz / rng.uniform(100, 600)) + _ripples(hertz, rng)
 
 
 def _room(rate: int, rng: Generator, strength: float) -> np.ndarray:
-    """The direct sound, a few early reflections, and a tail that dies away."""
+    """Draws an impulse response: the direct sound, a few early reflections and a decaying tail."""
     reverberation_time = rng.uniform(0.1, 0.8)
     time = np.arange(int(rate * min(ECHO_SECONDS, reverberation_time))) / rate
     response = rng.standard_normal(len(time)) * _amplitudes(-60 * time / reverberation_time)
@@ -129,7 +131,7 @@ def _room(rate: int, rng: Generator, strength: float) -> np.ndarray:
 
 
 def _convolve(samples: np.ndarray, response: np.ndarray, delay: int) -> np.ndarray:
-    """By overlap and add. The result is as long as `samples`, and starts `delay` samples in."""
+    """Convolves by overlap and add. The result is as long as `samples`, and `delay` earlier."""
     size = 2 << len(response).bit_length()
     hop = size - len(response)
     rows = np.zeros((len(samples) // hop + 2, size), np.float32)
@@ -153,14 +155,14 @@ def _change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
 
 
 def _noise(n_samples: int, spectrum: np.ndarray, rng: Generator) -> np.ndarray:
-    """Noise whose power is that of `spectrum`. The transform makes uniform draws Gaussian."""
+    """Draws noise with the power of `spectrum`. The transform makes uniform draws Gaussian."""
     parts = rng.random((n_samples // NOISE_BLOCK + 1, 2 * len(spectrum)), np.float32) - 0.5
     spectra = parts.view(np.complex64) * (math.sqrt(6) * spectrum).astype(np.float32)
     return np.fft.irfft(spectra, norm="ortho").ravel()[:n_samples]
 
 
 def _swell(n_samples: int, rate: int, deviation: float, rng: Generator) -> np.ndarray | float:
-    """A gain that rises and falls a few times a second."""
+    """Draws a gain that rises and falls a few times a second."""
     if not deviation:
         return 1.0
     step = rate // 4
@@ -170,14 +172,14 @@ def _swell(n_samples: int, rate: int, deviation: float, rng: Generator) -> np.nd
 
 
 def _compand(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
-    """Mu-law, of 5 to 8 bits."""
+    """Quantises by mu-law, to between 5 and 8 bits."""
     unit, step = _peak(samples) / 255, math.log(256) / (2 ** int(rng.integers(4, 8)) - 1)
     levels = np.rint(np.log(1 + abs(samples) / unit) / step)
     return np.copysign((np.exp(levels * step) - 1) * unit, samples)
 
 
 def _code_coarsely(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
-    """Noise that follows the signal, 12 to 30 dB below it, as low-rate waveform coders leave."""
+    """Adds noise that follows the signal 12 to 30 dB below it, as low-rate waveform coders do."""
     depth = math.sqrt(12) * _amplitudes(-rng.uniform(12, 30))
     return samples * (1 + depth * (rng.random(len(samples), np.float32) - 0.5))
 

@@ -1,4 +1,4 @@
-"""Mu-law and A-law code bytes as 16-bit samples."""
+"""Expands mu-law and A-law code bytes to 16-bit samples."""
 
 from functools import cache
 
@@ -8,7 +8,7 @@ from .compile.jit import lean_kernel
 
 
 def expand(codes: np.ndarray, coding: str) -> np.ndarray:
-    """NumPy's `take` is slow here: it first widens every byte to an index."""
+    """Looks the codes up in a kernel, since NumPy's `take` first widens every byte to an index."""
     samples, flat = np.empty(codes.shape, np.int16), codes.astype(np.uint8).ravel()
     _look_up(flat, _expansion(coding), samples.reshape(-1))
     return samples
@@ -22,7 +22,7 @@ def _look_up(codes: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
 
 @cache
 def _expansion(coding: str) -> np.ndarray:
-    """The 16-bit sample of each code byte, by ITU-T G.711."""
+    """Returns the 16-bit sample of each code byte, by ITU-T G.711."""
     codes = np.arange(256)
     if coding == "pculaw":  # mu-law with its bits reversed
         codes = np.array([int(f"{code:08b}"[::-1], 2) for code in codes])

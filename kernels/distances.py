@@ -30,7 +30,7 @@ _UNSERVED = 1e30  # above any squared distance, yet sums of it stay finite
 
 
 def checked(vectors: np.ndarray, name: str) -> np.ndarray:
-    """The rows as the loops need them."""
+    """Checks the rows, and returns them as the type of array that the kernels need."""
     vectors = np.require(vectors, np.float32, ["C", "W"])
     if vectors.ndim != 2 or not vectors.size:
         raise ValueError(f"{name} must have rows and columns, but have shape {vectors.shape}")
@@ -52,7 +52,7 @@ class Frames:
         self._tiles[n_whole:, :, :n_left] = left.T
 
     def nearest(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each frame's nearest centre, and its squared distance. Centres are `checked` rows."""
+        """Returns each frame's nearest centre and squared distance. Centres must be `checked`."""
         n_frames, n_features = self.rows.shape
         if centres.shape[1] != n_features:
             raise ValueError(f"frames have {n_features} features, centres {centres.shape[1]}")
@@ -63,7 +63,7 @@ class Frames:
     def seeds(
         self, n_centres: int, rng: np.random.Generator, distances: np.ndarray | None = None
     ) -> np.ndarray:
-        """(K, D): frames chosen by greedy k-means++, each the best of several that were drawn.
+        """Chooses frames (K, D) by greedy k-means++, each the best of several that were drawn.
 
         `distances` (T,) are the squared distances to the centres that there are already.
         """
@@ -76,7 +76,7 @@ class Frames:
 
 
 def cluster_sums(rows: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """(K, D) float64: the sum of the rows (T, D) with each label, from 0 to K - 1."""
+    """Returns the sum (K, D) in float64 of the rows (T, D) with each label, from 0 to K - 1."""
     sums = np.zeros((n_clusters, rows.shape[1]))
     rows, labels = np.require(rows, np.float32, ["C", "W"]), labels.astype(np.int32, copy=False)
     _add_to_clusters(rows, labels, sums)
@@ -87,7 +87,7 @@ def cluster_sums(rows: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.nd
 def _distances(
     tiles: np.ndarray, tile: int, centres: np.ndarray, rows: tuple[int, int, int, int]
 ) -> tuple[Vector, Vector, Vector, Vector]:
-    """From the frames of a tile to four rows of `centres`, whose sums just fit the registers."""
+    """Measures a tile's frames against four rows of `centres`, which just fits the registers."""
     n_features = tiles.shape[1]
     a = b = c = d = zero_panel()
     for k in range(n_features):
@@ -130,7 +130,7 @@ def _add_to_clusters(frames: np.ndarray, labels: np.ndarray, sums: np.ndarray) -
 
 @helper
 def _frame_at(weights: np.ndarray, target: float, last: int) -> int:
-    """The frame at which the running sum of the first row of weights passes `target`."""
+    """Returns the frame at which the running sum of the first row of weights passes `target`."""
     t = 0
     while t + PANEL <= last:
         step = reduce_sum(load_panel(weights, t))
@@ -155,7 +155,7 @@ def _choose_seeds(
     chosen: np.ndarray,
 ) -> None:
     # closest[0] is each frame's squared distance to its nearest seed, and so its share of `total`
-    # is its chance of being drawn; closest[1 + i] is what it would be if candidate i were taken.
+    # is its probability of being drawn; closest[1 + i] is that distance if candidate i is taken.
     width = closest.shape[1]
     for seed in range(len(chosen)):
         for i in range(CANDIDATES):

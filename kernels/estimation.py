@@ -1,4 +1,4 @@
-"""New states from statistics. Maximum likelihood is MAP with a relevance of 0."""
+"""Estimates states from their statistics. Maximum likelihood is MAP with a relevance of 0."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -34,37 +34,37 @@ def estimate(
 ) -> States:
     """Re-estimates the parameters in `update`, counting `prior` as `relevance` frames a state."""
     frames, spreads = statistics.frames[:, None], statistics.spreads[:, None]
-    fed = frames >= floors.frames
+    has_data = frames >= floors.frames
     states = prior
     if "midpoints" in update:
-        midpoints = _blend(statistics.sums, frames, prior.midpoints, relevance, fed)
+        midpoints = _blend(statistics.sums, frames, prior.midpoints, relevance, has_data)
         states = replace(states, midpoints=midpoints)
     if "slopes" in update:
         strength = relevance if slope_relevance is None else slope_relevance
-        sloped = fed & (spreads >= floors.frames)
+        sloped = has_data & (spreads >= floors.frames)
         slopes = _blend(statistics.moments, spreads, prior.slopes, strength, sloped)
         states = replace(states, slopes=slopes)
     if "variances" in update:
         expected = prior.variances + (states.midpoints - prior.midpoints) ** 2
-        variances = _blend(residuals(statistics, states), frames, expected, relevance, fed)
+        variances = _blend(residuals(statistics, states), frames, expected, relevance, has_data)
         states = replace(states, variances=np.maximum(variances, floors.variance))
     if "weights" in update:
         counts = statistics.segments.sum(axis=1) + relevance * prior.n_states * prior.weights
         states = replace(states, weights=floored_shares(counts, floors.share))
     if "durations" in update:
         shares = floored_shares(statistics.segments + relevance * prior.durations, floors.share)
-        states = replace(states, durations=np.where(fed, shares, prior.durations))
+        states = replace(states, durations=np.where(has_data, shares, prior.durations))
     return states
 
 
 def _blend(
-    total: np.ndarray, count: np.ndarray, prior: np.ndarray, relevance: float, fed: np.ndarray
+    total: np.ndarray, count: np.ndarray, prior: np.ndarray, relevance: float, has_data: np.ndarray
 ) -> np.ndarray:
-    return np.divide(total + relevance * prior, count + relevance, out=prior.copy(), where=fed)
+    return np.divide(total + relevance * prior, count + relevance, out=prior.copy(), where=has_data)
 
 
 def residuals(statistics: Statistics, states: States) -> np.ndarray:
-    """(S, D): Σ(y - c - um)², the squared distances of the frames from the states' lines."""
+    """Returns Σ(y - c - um)² (S, D), the squared distances of frames from the states' lines."""
     c, m = states.midpoints, states.slopes
     return (
         statistics.squares
@@ -74,7 +74,7 @@ def residuals(statistics: Statistics, states: States) -> np.ndarray:
 
 
 def floored_shares(counts: np.ndarray, floor: float) -> np.ndarray:
-    """The likeliest probabilities along the last axis, none under `floor` of a uniform share.
+    """Returns the likeliest probabilities on the last axis, none under `floor` times uniform.
 
     Flooring and then renormalising is not the likeliest, and could lower the objective.
     """
@@ -91,14 +91,14 @@ def floored_shares(counts: np.ndarray, floor: float) -> np.ndarray:
 
 
 def global_variance(statistics: Statistics) -> np.ndarray:
-    """(D,): the variance of all the frames, whichever state emitted them."""
+    """Returns the variance (D,) of all the frames, whichever state emitted them."""
     n_frames = statistics.frames.sum()
     mean = statistics.sums.sum(axis=0) / n_frames
     return np.maximum(statistics.squares.sum(axis=0) / n_frames - mean**2, 0.0)
 
 
 def select(states: States, chosen: np.ndarray) -> States:
-    """The states at some indices, in that order, with their weights as they were."""
+    """Returns the states at some indices, in that order, with their weights as they were."""
     return States(**{name: values[chosen] for name, values in vars(states).items()})
 
 
@@ -125,7 +125,7 @@ def reseed(states: States, starved: np.ndarray) -> States:
 
 
 def with_max_duration(states: States, max_duration: int) -> States:
-    """The same states with uniform durations, unless they have this many already."""
+    """Gives the states uniform durations, unless they have this many durations already."""
     if max_duration == states.max_duration:
         return states
     return replace(states, durations=np.full((states.n_states, max_duration), 1 / max_duration))

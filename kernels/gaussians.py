@@ -1,4 +1,4 @@
-"""GMMs of frames that are all at hand, such as one speaker's: from clusters, or by splitting."""
+"""Trains GMMs on frames held in memory, such as one speaker's, from clusters or by splitting."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def floors_for(frames: np.ndarray, variance_floor: float) -> Floors:
 
 
 def from_clusters(frames: np.ndarray, labels: np.ndarray, floors: Floors) -> States:
-    """A Gaussian for each cluster of frames (T, D). Their labels (T,) use all of 0..K-1."""
+    """Fits a Gaussian to each cluster of frames (T, D). Their labels (T,) use all of 0..K-1."""
     counts = np.bincount(labels)[:, None]
     means = cluster_sums(frames, labels, len(counts)) / counts
     variances = cluster_sums((frames - means[labels]) ** 2, labels, len(counts)) / counts
@@ -28,7 +28,7 @@ def from_clusters(frames: np.ndarray, labels: np.ndarray, floors: Floors) -> Sta
 
 
 def refine(frames: np.ndarray, states: States, floors: Floors, *, passes: int) -> States:
-    """Passes of EM."""
+    """Makes passes of EM."""
     for _ in range(passes):
         statistics = Mixture(states, ALL_COMPONENTS).statistics(frames)
         states = estimate(states, statistics, GAUSSIAN, floors)

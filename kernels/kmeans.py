@@ -1,8 +1,9 @@
-"""Codebooks by k-means, or by the splitting of Linde, Buzo and Gray (LBG).
+"""Trains codebooks by k-means, or by the splitting of Linde, Buzo and Gray (LBG).
 
 Distortion is the mean squared distance from a frame to its nearest centre, per feature. A codebook
 has the `n_centres` asked for, unless fewer reach the `distortion` asked for; by default that is 0,
 which takes a centre on every distinct frame. Shapes: T frames, K centres, D features.
+Frames are used as float32. Empty arrays and values that are not finite raise a ValueError.
 """
 
 from collections.abc import Callable
@@ -21,23 +22,58 @@ SPLIT_STEP = 0.05  # of the way from a split centre to its farthest frame
 
 @dataclass(frozen=True)
 class Codebook:
-    centres: np.ndarray  # (K, D) float32
-    counts: np.ndarray  # (K,): the frames nearest to each centre, never 0
+    """The centres of K clusters, and how well they stand for the frames that they were trained on.
+
+    Attributes:
+        centres: The code vectors, (K, D) float32.
+        counts: The number of frames nearest to each centre, (K,). None is 0.
+        distortion: The mean squared distance from a frame to its nearest centre, per feature.
+    """
+
+    centres: np.ndarray
+    counts: np.ndarray
     distortion: float
 
     @property
     def shares(self) -> np.ndarray:
-        """(K,): each cluster's share of the frames."""
+        """Each cluster's share (K,) of the frames."""
         return self.counts / self.counts.sum()
 
 
 def nearest(frames: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's nearest centre (the first, of equals) and its squared distance: (T,), (T,)."""
+    """Finds each frame's nearest centre, or the first of several that are equally near.
+
+    Args:
+        frames: The vectors to quantise, (T, D).
+        centres: The code vectors, (K, D).
+
+    Returns:
+        The centres' indices, (T,) int32, and the squared distances to them, (T,) float32.
+
+    Example:
+        >>> labels, distances = nearest(np.array([[1.0], [8.0]]), np.array([[10.0], [0.0]]))
+        >>> labels.tolist(), distances.tolist()
+        ([1, 0], [1.0, 4.0])
+    """
     return Frames(frames).nearest(checked(centres, "centres"))
 
 
 def lloyd(frames: np.ndarray, centres: np.ndarray, *, passes: int) -> Codebook:
-    """Makes up to `passes` of Lloyd's passes from the given centres. None raises the distortion."""
+    """Improves the given centres by Lloyd's algorithm, no pass of which raises the distortion.
+
+    Args:
+        frames: The training vectors, (T, D).
+        centres: The centres to start from, (K, D).
+        passes: The most passes to make. They end sooner once the distortion stops falling.
+
+    Returns:
+        A codebook of K centres, or fewer if there are fewer distinct frames.
+
+    Example:
+        >>> frames = np.array([[0.0], [2.0], [10.0], [12.0]])
+        >>> lloyd(frames, np.array([[0.0], [2.0]]), passes=10).centres.tolist()
+        [[1.0], [11.0]]
+    """
     return _Partition.of(Frames(frames), checked(centres, "centres")).refined(passes).codebook
 
 
@@ -49,7 +85,24 @@ def kmeans(
     passes: int = 50,
     rng: np.random.Generator,
 ) -> Codebook:
-    """Seeds by greedy k-means++, then makes up to `passes` of Lloyd's passes."""
+    """Trains a codebook by Lloyd's algorithm, from centres that greedy k-means++ chooses.
+
+    Args:
+        frames: The training vectors, (T, D).
+        n_centres: The most centres that the codebook may have.
+        distortion: If this is above 0, the codebook grows only until its distortion is this low.
+        passes: The most passes of Lloyd's algorithm at each size of the codebook.
+        rng: The random generator from which the first centres are drawn.
+
+    Returns:
+        A codebook of `n_centres`, or fewer if fewer reach `distortion`.
+
+    Example:
+        >>> frames = np.array([[0.0], [2.0], [10.0], [12.0]])
+        >>> codebook = kmeans(frames, 2, rng=np.random.default_rng(0))
+        >>> sorted(codebook.centres.tolist()), codebook.distortion
+        ([[1.0], [11.0]], 1.0)
+    """
     data = Frames(frames)
     n_centres = _attainable(n_centres, data)
     if not distortion:
@@ -65,7 +118,22 @@ def kmeans(
 def lbg(
     frames: np.ndarray, n_centres: int, *, distortion: float = 0.0, passes: int = 50
 ) -> Codebook:
-    """Starts from the mean, and splits clusters, with up to `passes` passes after each round."""
+    """Trains a codebook by splitting clusters, starting from the mean. Nothing in it is random.
+
+    Args:
+        frames: The training vectors, (T, D).
+        n_centres: The most centres that the codebook may have. It need not be a power of 2.
+        distortion: If this is above 0, the codebook grows only until its distortion is this low.
+        passes: The most passes of Lloyd's algorithm after each round of splits.
+
+    Returns:
+        A codebook of `n_centres`, or fewer if fewer reach `distortion`.
+
+    Example:
+        >>> frames = np.array([[0.0], [2.0], [10.0], [12.0]])
+        >>> lbg(frames, 4, distortion=1.0).counts.tolist()
+        [2, 2]
+    """
     data = Frames(frames)
     return _grow(data, _split_worst, _attainable(n_centres, data), distortion, passes)
 
@@ -81,7 +149,7 @@ class _Partition:
 
     @classmethod
     def of(cls, data: Frames, centres: np.ndarray) -> Self:
-        """A centre that gets no frame moves to a badly served one, or goes if there is none."""
+        """Assigns the frames. An unused centre moves to a distant frame, or goes if none is."""
         n_wanted = len(centres)
         while True:
             labels, distances = data.nearest(centres)
@@ -91,12 +159,12 @@ class _Partition:
                 distortion = float(distances.sum(dtype=np.float64)) / data.rows.size
                 return cls(data, labels, distances, Codebook(centres, counts, distortion))
             # Equal frames are equally far off, so frames at different distances are distinct.
-            levels, examples = np.unique(distances, return_index=True)
-            worst = examples[levels > 0][n_used - n_wanted :]
+            values, examples = np.unique(distances, return_index=True)
+            worst = examples[values > 0][n_used - n_wanted :]
             centres = np.concatenate([centres[counts > 0], data.rows[worst]])
 
     def refined(self, passes: int) -> Self:
-        """After Lloyd's passes, each of which moves every centre to the mean of its frames."""
+        """Makes Lloyd's passes, each of which moves every centre to the mean of its frames."""
         partition = self
         for _ in range(passes):
             before = partition.codebook
@@ -129,7 +197,7 @@ def _seeds(
 
 
 def _split_worst(partition: _Partition, n_more: int) -> np.ndarray:
-    """The centres, with those of the `n_more` clusters that hold the most distortion doubled."""
+    """Returns the centres, with those of the `n_more` clusters of most distortion split in two."""
     codebook, labels, distances = partition.codebook, partition.labels, partition.distances
     worst = np.argsort(-np.bincount(labels, distances), kind="stable")[:n_more]
     farthest = np.lexsort((distances, labels))[codebook.counts.cumsum()[worst] - 1]

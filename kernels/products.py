@@ -1,4 +1,4 @@
-"""Inner products of long vectors, whose bits depend on the two vectors alone.
+"""Computes inner products of long vectors, with bits that depend on the two vectors alone.
 
 BLAS orders its sums by the shape of the batch, so a score would change with its neighbours. Here
 each lane sums its terms of one run in float32, and the runs are added up in float64.
@@ -18,7 +18,7 @@ PITCH = RUN + LANES  # rows a power of two apart would share cache sets
 
 
 def inner_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """(len(a), len(b)) in float64: every row of `a` with every row of `b`, both as float32."""
+    """Multiplies every row of `a` with every row of `b` as float32, into a float64 matrix."""
     a, b = _checked(a, b)
     out = np.zeros((len(a), len(b)))
     stack, sums = simd.aligned((RUN // LANES, PANEL)), simd.aligned((ROWS, PANEL))
@@ -30,7 +30,7 @@ def inner_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def paired_inner_products(
     a: np.ndarray, b: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """`inner_products(a, b)[rows, columns]`, to the bit, without the other entries."""
+    """Returns `inner_products(a, b)[rows, columns]`, to the bit, without the other entries."""
     a, b = _checked(a, b)
     if np.shape(rows) != np.shape(columns) or np.ndim(rows) != 1:
         raise ValueError(f"rows {np.shape(rows)} and columns {np.shape(columns)} do not pair up")

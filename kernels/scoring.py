@@ -1,7 +1,8 @@
-"""Scores from statistics alone, as inner products of a model's and a test's vector.
+"""Scores from Baum-Welch statistics alone, as inner products of a model's and a test's vector.
 
-Everything is measured from the background, in its deviations: there its states have no midpoint,
-no slope and unit variance, a speaker's are small offsets, and float32 is precise enough.
+Everything is measured from the universal background model (UBM), in its deviations. There its
+states have no midpoint, no slope and unit variance, a speaker's are small offsets, and float32 is
+precise enough.
 """
 
 from collections.abc import Collection
@@ -14,7 +15,7 @@ from .states import States, Statistics, spread_of_durations
 
 
 def whiten(statistics: Statistics, background: States, *, squares: bool) -> Statistics:
-    """The statistics of (y - c0 - u m0) / σ0."""
+    """Returns the statistics of (y - c0 - u m0) / σ0, where c0, m0 and σ0 are the UBM's."""
     deviations = np.sqrt(background.variances)
     sums = (statistics.sums - statistics.frames[:, None] * background.midpoints) / deviations
     whitened = replace(statistics, sums=sums)
@@ -29,13 +30,13 @@ def whiten(statistics: Statistics, background: States, *, squares: bool) -> Stat
 
 
 def origin(background: States) -> States:
-    """The background as measured from itself."""
+    """Returns the UBM as measured from itself."""
     zeros = np.zeros_like(background.midpoints)
     return replace(background, midpoints=zeros, slopes=zeros, variances=zeros + 1)
 
 
 def displace(background: States, offsets: States) -> States:
-    """A speaker's states in the features' own units."""
+    """Returns a speaker's states in the features' own units."""
     deviations = np.sqrt(background.variances)
     return replace(
         offsets,
@@ -48,7 +49,7 @@ def displace(background: States, offsets: States) -> States:
 def model_vector(
     offsets: States, background: States, adapted: Collection[Parameter], weight_scale: float
 ) -> np.ndarray:
-    """What each whitened statistic adds to the log-likelihood ratio on a shared alignment."""
+    """Returns each whitened statistic's weight in the log-likelihood ratio on one alignment."""
     midpoints, slopes = offsets.midpoints, offsets.slopes
     per_frame, variance_terms = np.zeros(offsets.n_states), []
     if "variances" in adapted:
@@ -64,55 +65,58 @@ def model_vector(
         per_segment += weight_scale * _log_ratio(offsets.weights, background.weights)[:, None]
     if "durations" in adapted:
         per_segment += _log_ratio(offsets.durations, background.durations)
-    return _flat([per_segment, midpoints, *[slopes] * ("slopes" in adapted), *variance_terms])
+    slope_terms = [slopes] if "slopes" in adapted else []
+    return _flat([per_segment, midpoints, *slope_terms, *variance_terms])
 
 
 def evidence_vector(whitened: Statistics, adapted: Collection[Parameter]) -> np.ndarray:
-    """A test's side of `model_vector`, per frame."""
+    """Returns the test's statistics per frame, in the order of `model_vector`."""
     parts = [whitened.segments, whitened.sums]
-    parts += [whitened.moments] * ("slopes" in adapted)
-    parts += [whitened.squares] * ("variances" in adapted)
+    if "slopes" in adapted:
+        parts.append(whitened.moments)
+    if "variances" in adapted:
+        parts.append(whitened.squares)
     return _flat(parts) / np.float32(whitened.frames.sum())
 
 
 def supervector(
-    whitened: Statistics, usage: np.ndarray, *, relevance: float, slopes: bool
+    whitened: Statistics, occupancy: np.ndarray, *, relevance: float, slopes: bool
 ) -> np.ndarray:
-    """MAP offsets of unit length, weighted by the root of the background's n (U for slopes).
+    """Returns MAP offsets weighted by the root of the UBM's n (U for slopes), at unit length.
 
-    `usage` (S, τ) counts the background's segments of each duration.
+    `occupancy` (S, τ) counts the UBM's segments of each duration.
     """
-    n_durations = usage.shape[1]
+    n_durations = occupancy.shape[1]
     kinds = [(whitened.sums, np.arange(1.0, n_durations + 1))]
     if slopes and n_durations > 1:
         kinds.append((whitened.moments, spread_of_durations(n_durations)))
     parts = []
     for totals, per_segment in kinds:
-        factors = np.sqrt(usage @ per_segment) / (whitened.segments @ per_segment + relevance)
+        factors = np.sqrt(occupancy @ per_segment) / (whitened.segments @ per_segment + relevance)
         parts.append(totals * factors.astype(np.float32)[:, None])
     return unit(_flat(parts))
 
 
 def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) -> np.ndarray:
-    """The directions in which the states moved, at unit length, so that no few states dominate.
+    """Returns the directions in which the states moved, so that no few states dominate.
 
     A state's sums are scaled to length 1, or less if they are no longer than those of `relevance`
-    frames of the background's own.
+    frames of the UBM's own.
     """
     has_slopes, parts = slopes and whitened.segments.shape[1] > 1, []
-    for totals in [whitened.sums, *[whitened.moments] * has_slopes]:
+    for totals in [whitened.sums, whitened.moments] if has_slopes else [whitened.sums]:
         squared_lengths = np.square(totals).sum(axis=1, keepdims=True)
         parts.append(totals / np.sqrt(squared_lengths + relevance * totals.shape[1]))
     return unit(_flat(parts))
 
 
 def unit(vector: np.ndarray) -> np.ndarray:
-    """The vector at length 1, or as it is if it has no length."""
+    """Scales the vector to length 1, unless it has no length."""
     return vector / (np.sqrt(np.square(vector).sum()) or 1)
 
 
 def _log_ratio(speaker: np.ndarray, background: np.ndarray) -> np.ndarray:
-    # What the background rules out is on no shared path.
+    # What the UBM rules out is on no shared path.
     possible = (background > 0) & (speaker > 0)
     return np.log(np.divide(speaker, background, out=np.ones(speaker.shape), where=possible))
 

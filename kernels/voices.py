@@ -74,7 +74,7 @@ class Voice:
         return cls(pitch, scale * formants, _BANDWIDTHS, 0.85, 0.03, 1.0).vary(rng, 1.0)
 
     def vary(self, rng: Generator, amount: float) -> Self:
-        """With an amount of 1, another person; with less, the same one on another day."""
+        """Returns another person if `amount` is 1, or the same on another day if it is less."""
 
         def factors(deviation: float, *shape: int) -> np.ndarray:
             return np.exp(rng.normal(0, deviation * amount, shape))
@@ -92,7 +92,7 @@ class Voice:
 
 
 def say(words: Sequence[str], voice: Voice, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Float32 samples at RATE, and each word's start and end (words, 2) in seconds."""
+    """Returns float32 samples at RATE, and each word's start and end (words, 2) in seconds."""
     if unknown := sorted(set(words) - set(DIGITS)):
         raise ValueError(f"cannot say {unknown}: the words are {', '.join(DIGITS)}")
     phones = " pause ".join(["", *(DIGITS[word] for word in words), ""]).split()
@@ -116,12 +116,13 @@ def say(words: Sequence[str], voice: Voice, rng: Generator) -> tuple[np.ndarray,
     samples = rng.random(len(controls) * STEP, np.float32) - 0.5
     _synthesise(controls, np.append(voice.bandwidths, 900.0), voice.softness, voice.breath, samples)
     samples *= 0.5 / max(abs(samples).max(), 1e-9)
-    before = pauses[:-1] + (rows[pauses[:-1] + 1] == _ROWS["closure"])  # which is silent too
+    before = pauses[:-1].copy()
+    before[rows[before + 1] == _ROWS["closure"]] += 1  # a stop's closure is silent too
     return samples, np.column_stack([ends[before], ends[pauses[1:] - 1]])
 
 
 def _glide(controls: np.ndarray, span: int) -> np.ndarray:
-    """A centred moving average over an odd number of steps."""
+    """Returns a centred moving average over an odd number of steps."""
     padded = controls.take(np.arange(-(span // 2) - 1, len(controls) + span // 2), 0, mode="clip")
     sums = padded.cumsum(axis=0)
     return (sums[span:] - sums[:-span]) / span

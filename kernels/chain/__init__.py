@@ -1,1 +1,1 @@
-"""States in a row: HMMs and segmental HMMs, decoded along the graph of a text."""
+"""Decodes with left-to-right models, HMMs and segmental HMMs, along the graph of a text."""

@@ -38,7 +38,7 @@ class ChainDecoder:
         return self._forward(frames, breaks, graph).log_likelihood
 
     def path(self, frames: np.ndarray, breaks: np.ndarray, graph: Graph) -> np.ndarray:
-        """(T,): the node that emits each frame on the best path."""
+        """Returns the node (T,) that emits each frame on the best path."""
         if self._summed:
             best = ChainDecoder(self.chain, replace(self.search, paths="viterbi"))
             return best.path(frames, breaks, graph)
@@ -100,13 +100,13 @@ class ChainDecoder:
 
     @cached_property
     def _transitions(self) -> np.ndarray:
-        """(2, states): the log probabilities of staying and of leaving."""
+        """Returns the log probabilities (2, states) of staying and of leaving."""
         with np.errstate(divide="ignore"):
             return np.log([self.chain.loops, 1 - self.chain.loops])
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
-        """(states, G, D, K): z = y * first + second, so that A = -Σz², and B = Σ z * third."""
+        """Returns (states, G, D, K): z = y * first + second, A = -Σz² and B = Σ z * third."""
         states = self.chain.states
         factors = np.sqrt(self.search.scale / 2 / states.variances)
         kinds = [factors, -states.midpoints * factors]
@@ -116,7 +116,7 @@ class ChainDecoder:
 
     @cached_property
     def _constants(self) -> np.ndarray:
-        """(states, G, τ): all of a segment's score that its frames have no part in."""
+        """Returns the part (states, G, τ) of a segment's score that does not depend on frames."""
         states, search = self.chain.states, self.search
         per_frame = np.log(2 * np.pi * states.variances).sum(axis=1)
         gaussian = np.outer(per_frame, np.arange(1, states.max_duration + 1))

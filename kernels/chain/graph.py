@@ -41,7 +41,7 @@ class Graph:
 
     @classmethod
     def row(cls, states: np.ndarray) -> Self:
-        """The given states one after another."""
+        """Makes the graph of the given states, one after another."""
         nodes = np.arange(len(states))
         arcs = np.column_stack([nodes[:-1], nodes[1:]])
         return cls(np.asarray(states), arcs, nodes == 0, nodes == len(nodes) - 1)
@@ -67,6 +67,6 @@ class Graph:
 
 
 def _by_node(nodes: np.ndarray, others: np.ndarray, n_nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Where each node's arcs start, and the other ends of the arcs in that order."""
+    """Returns where each node's arcs start, and the other ends of the arcs in that order."""
     order = np.argsort(nodes, kind="stable")
     return np.searchsorted(nodes[order], np.arange(n_nodes + 1)), others[order]

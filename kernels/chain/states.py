@@ -31,7 +31,7 @@ class Chain:
 
     @classmethod
     def flat(cls, n_states: int, mean: np.ndarray, variance: np.ndarray) -> Self:
-        """An HMM whose states are all one and the same Gaussian."""
+        """Makes a flat start: an HMM whose states are all the same Gaussian."""
         means, variances = (np.tile(row, (n_states, 1)) for row in (mean, variance))
         states = States.gaussians(means, variances, np.full(n_states, 1 / n_states))
         return cls(states, np.full(n_states, _FIRST_LOOP))
@@ -41,16 +41,16 @@ class Chain:
         return self.states.n_states // len(self.loops)
 
     def by_state(self, rows: np.ndarray) -> np.ndarray:
-        """(P * G, ...) as (P, G, ...)."""
+        """Reshapes (P * G, ...) to (P, G, ...)."""
         return rows.reshape(len(self.loops), self.n_gaussians, *rows.shape[1:])
 
     def no_statistics(self) -> ChainStatistics:
-        sums = (np.zeros(self.states.midpoints.shape) for _ in range(3))
+        sums, moments, squares = (np.zeros(self.states.midpoints.shape) for _ in range(3))
         segments, entries = np.zeros(self.states.durations.shape), np.zeros(len(self.loops))
-        return ChainStatistics(segments, next(sums), next(sums), next(sums), 0.0, entries)
+        return ChainStatistics(segments, sums, moments, squares, 0.0, entries)
 
     def take(self, chosen: np.ndarray) -> Self:
-        """The states at some indices, in that order."""
+        """Returns the chain of the states at some indices, in that order."""
         rows = self.by_state(np.arange(self.states.n_states))[chosen].ravel()
         states = select(self.states, rows)
         states = replace(states, weights=states.weights / states.weights.sum())
@@ -69,13 +69,13 @@ def add_evenly(statistics: ChainStatistics, frames: np.ndarray, states: np.ndarr
 def reestimate(
     chain: Chain, statistics: ChainStatistics, update: Collection[Parameter], floors: Floors
 ) -> Chain:
-    """One EM update. Self-loops count as durations; a state that has none gets none."""
+    """Makes one EM update. Self-loops count as durations; a state that has none gets none."""
     states = estimate(chain.states, statistics, update, floors)
     if "durations" not in update:
         return replace(chain, states=states)
     segments = chain.by_state(statistics.segments).sum(axis=(1, 2))
-    fed, looping = segments >= floors.frames, chain.loops > 0
-    leaves = np.divide(statistics.entries, segments, out=1 - chain.loops, where=fed)
+    has_data, looping = segments >= floors.frames, chain.loops > 0
+    leaves = np.divide(statistics.entries, segments, out=1 - chain.loops, where=has_data)
     kept = np.repeat(looping, chain.n_gaussians)[:, None]
     return Chain(
         replace(states, durations=np.where(kept, chain.states.durations, states.durations)),

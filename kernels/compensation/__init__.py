@@ -1,4 +1,4 @@
-"""Telling a speaker's part of a vector from the session's: nuisance projection, i-vectors, PLDA.
+"""Separates a speaker's part of a vector from the session's, by NAP, i-vectors, LDA and PLDA.
 
 Everything here is trained from sums that add over blocks of speakers or utterances.
 """

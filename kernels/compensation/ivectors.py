@@ -1,8 +1,9 @@
-"""i-vectors: an utterance moves all the background's midpoints and slopes by `loadings @ w`.
+"""Trains a total variability model, and extracts i-vectors with it.
 
-w has a standard normal prior, and its posterior mean is the i-vector. A segment's offsets u sum
-to zero, so a slope's evidence is apart from its midpoint's and has the same form, with U = Σu²
-for the count of frames. Slopes are therefore just more parts of the model. Training is EM:
+An utterance moves all the UBM's midpoints and slopes by T w, where T is the total variability
+matrix. w has a standard normal prior, and its posterior mean is the i-vector. A segment's offsets u
+sum to zero, so a slope's statistics are apart from its midpoint's and have the same form, with
+U = Σu² for the count of frames. Slopes are therefore just more parts of the model. Training is EM:
 
     extractor = Extractor.random(n_parts, n_features, rank, rng)
     for _ in range(passes):
@@ -21,28 +22,30 @@ import numpy as np
 
 from ..states import Statistics
 
-# Holds the loadings of a part that no utterance used at zero.
+# This holds T's rows for a part that no utterance used at zero.
 RIDGE = 1e-6
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """An utterance's statistics around the background, in units of its deviations."""
+    """An utterance's Baum-Welch statistics around the UBM, in units of its deviations."""
 
     counts: np.ndarray  # (C,)
     offsets: np.ndarray  # (C, D)
 
     @classmethod
     def of(cls, whitened: Statistics, *, slopes: bool, scale: float = 1.0) -> Self:
-        """From `scoring.whiten`. A frame counts for `scale`: neighbours are not independent."""
-        counts = np.concatenate([whitened.frames, *[whitened.spreads] * slopes])
-        offsets = np.concatenate([whitened.sums, *[whitened.moments] * slopes])
+        """Takes the result of `scoring.whiten`. A frame counts for `scale`, as frames correlate."""
+        counts, offsets = whitened.frames, whitened.sums
+        if slopes:
+            counts = np.concatenate([counts, whitened.spreads])
+            offsets = np.concatenate([offsets, whitened.moments])
         return cls(scale * counts, scale * offsets)
 
 
 @dataclass(frozen=True)
 class Extractor:
-    loadings: np.ndarray  # (C, D, R) float32
+    loadings: np.ndarray  # (C, D, R) float32: the total variability matrix T
 
     @classmethod
     def random(cls, n_parts: int, n_features: int, rank: int, rng: np.random.Generator) -> Self:
@@ -50,12 +53,12 @@ class Extractor:
         return cls(loadings.astype(np.float32))
 
     def ivector(self, evidence: Evidence) -> np.ndarray:
-        """(R,). One utterance at a time, so that its bytes do not depend on a batch."""
+        """Returns the i-vector (R,) of one utterance, so that its bytes depend on no batch."""
         precisions, projections = self._posteriors(*_stacked([evidence]))
         return np.linalg.solve(precisions[0], projections[0])
 
     def expect(self, utterances: Sequence[Evidence]) -> "Expectations":
-        """The E step, on one block."""
+        """Makes the E step on one block."""
         counts, offsets = _stacked(utterances)
         precisions, projections = self._posteriors(counts, offsets)
         covariances = np.linalg.inv(precisions)
@@ -71,7 +74,7 @@ class Extractor:
         )
 
     def _posteriors(self, counts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each w's precision (N, R, R), and its precision times its mean (N, R)."""
+        """Returns each w's precision (N, R, R), and its precision times its mean (N, R)."""
         n_parts, n_features, rank = self.loadings.shape
         if offsets.shape[1] != n_parts * n_features:
             raise ValueError(
@@ -95,13 +98,13 @@ class Expectations:
     squares: np.ndarray  # (Q,): Σ E[ww']
     weighted_squares: np.ndarray  # (C, Q): Σ count E[ww']
     products: np.ndarray  # (C, D, R): Σ offset E[w]'
-    log_likelihood: float  # less the background's
+    log_likelihood: float  # less the UBM's
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(add, vars(self).values(), vars(other).values()))
 
     def maximise(self) -> Extractor:
-        """The M step. The prior is re-estimated too and folded in, which saves most passes."""
+        """Makes the M step, with minimum-divergence re-estimation, which saves most passes."""
         rank = self.products.shape[2]
         weighted = _unpacked(self.weighted_squares, rank) + RIDGE * np.eye(rank)
         loadings = np.linalg.solve(weighted, self.products.mT).mT

@@ -1,4 +1,4 @@
-"""Nuisance attribute projection: removing the directions in which one speaker's vectors differ.
+"""Nuisance attribute projection (NAP) removes the directions in which a speaker's vectors differ.
 
 These are the main axes of W, the vectors' scatter within speakers. W is too large to form, so they
 are found by subspace iteration, which only needs W times a thin basis, a sum over speakers:
@@ -20,19 +20,19 @@ NEGLIGIBLE = 1e-5
 
 
 def first_basis(n_values: int, n_directions: int, rng: np.random.Generator) -> np.ndarray:
-    """(R, V): random axes, more than are wanted, which speeds up the search for the last ones."""
+    """Draws random axes (R, V). Having more than are wanted speeds up finding the last ones."""
     n_axes = min(n_values, n_directions + max(10, n_directions // 2))
     return _orthonormal(rng.standard_normal((n_axes, n_values)))
 
 
 def scatter_times(basis: np.ndarray, vectors: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    """(R, V): a block's share of `basis @ W`. A block holds all of each of its speakers' rows."""
+    """Returns a block's share (R, V) of `basis @ W`. A speaker's rows are all in one block."""
     *_, deviations = split_by_speaker(vectors.astype(np.float32, copy=False), speakers)
     return ((basis @ deviations.T) @ deviations).astype(np.float64)
 
 
 def main_axes(basis: np.ndarray, product: np.ndarray) -> np.ndarray:
-    """(R, V): better axes, the widest first, from `product = basis @ W`.
+    """Returns better axes (R, V), the widest first, from `product = basis @ W`.
 
     They are those of Nyström's approximation of W. There are fewer if W has fewer.
     """
@@ -44,11 +44,11 @@ def main_axes(basis: np.ndarray, product: np.ndarray) -> np.ndarray:
 
 
 def without_nuisance(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
-    """(..., V): what is left of the vectors outside the directions (R, V), at unit length."""
+    """Removes the directions (R, V) from the vectors (..., V), and scales them to unit length."""
     return unit_length(vectors - (vectors @ directions.T) @ directions)
 
 
 def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    """The right singular vectors of independent rows, the largest first."""
+    """Returns the right singular vectors of independent rows, the largest first."""
     _, rotation = np.linalg.eigh(rows @ rows.T)
     return unit_length(rotation.T[::-1] @ rows).astype(np.float32)

@@ -31,7 +31,7 @@ class Scatter:
 
     @classmethod
     def of(cls, vectors: np.ndarray, speakers: np.ndarray) -> Self:
-        """The scatter of one block, which holds all of each of its speakers' rows."""
+        """Computes the scatter of one block, which holds all of each of its speakers' rows."""
         if not np.isfinite(vectors).all():
             raise ValueError("vectors must be finite")
         counts, means, deviations = split_by_speaker(vectors.astype(np.float64), speakers)
@@ -58,7 +58,7 @@ class Scatter:
         return self.n_speakers > 1 and bool(self.within.any())
 
     def covariances(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The mean of the speakers' means, their covariance, and the covariance within speakers."""
+        """Returns the mean of the speakers' means, and the between and within covariances."""
         if self.n_speakers < 2:
             raise ValueError(f"at least 2 speakers are needed, not {self.n_speakers}")
         if not self.within.any():
@@ -85,7 +85,7 @@ class Lda:
         return cls(mean, axes[:n_dimensions])
 
     def project(self, vectors: np.ndarray) -> np.ndarray:
-        """(..., R), at unit length: ready for cosines, or for PLDA."""
+        """Projects vectors to (..., R) at unit length, ready for cosines or for PLDA."""
         return unit_length((vectors - self.mean) @ self.axes.T)
 
 
@@ -99,7 +99,7 @@ class Plda:
 
     @classmethod
     def fit(cls, scatter: Scatter, *, shrinkage: float = 0.1) -> Self:
-        """EM, after which both covariances move by `shrinkage` towards their mean variance."""
+        """Fits by EM, then moves both covariances by `shrinkage` towards their mean variance."""
         mean, between, within = scatter.covariances()
         # The speakers' means vary by a share of `within` too, which EM alone is slow to take out.
         share = sum(moments[0, 0] / n for n, moments in scatter.means.items()) / scatter.n_speakers
@@ -111,14 +111,14 @@ class Plda:
         return cls._of(mean, between, within, shrinkage)
 
     def as_model(self, vector: np.ndarray) -> np.ndarray:
-        """(2V + 1,): times `as_test`, the natural log-likelihood ratio of one speaker to two."""
-        doubts = self.between / (1 + self.between)
-        means, same, other = doubts * self._along_axes(vector), 1 + doubts, 1 + self.between
+        """Returns a vector (2V + 1,) whose product with `as_test` is the log-likelihood ratio."""
+        variances = self.between / (1 + self.between)  # of the speaker's posterior
+        means, same, other = variances * self._along_axes(vector), 1 + variances, 1 + self.between
         constant = (np.log(other / same) - means**2 / same).sum() / 2
         return np.concatenate([means / same, (1 / other - 1 / same) / 2, [constant]])
 
     def as_test(self, vector: np.ndarray) -> np.ndarray:
-        """(2V + 1,)"""
+        """Returns a test's side (2V + 1,) of the product with `as_model`."""
         values = self._along_axes(vector)
         return np.concatenate([values, values**2, [1]])
 
@@ -133,17 +133,17 @@ class Plda:
         return cls(mean, axes, variances)
 
     def _reestimated(self, scatter: Scatter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One pass of EM, worked along the axes, where posteriors are diagonal."""
+        """Makes one pass of EM along the axes, where posteriors are diagonal."""
         to_axes = np.column_stack([-self.axes @ self.mean, self.axes])
         sums = np.zeros_like(self.mean)
         between, within = np.zeros_like(self.axes), self.axes @ scatter.within @ self.axes.T
         for count, moments in scatter.means.items():
-            doubts = self.between / (1 + count * self.between)
-            trust = count * doubts  # a speaker is expected at trust * their mean
-            squares, doubt = to_axes @ moments @ to_axes.T, moments[0, 0] * np.diag(doubts)
-            sums += trust * (to_axes @ moments[0])
-            between += np.outer(trust, trust) * squares + doubt
-            within += count * (np.outer(1 - trust, 1 - trust) * squares + doubt)
+            variances = self.between / (1 + count * self.between)
+            gain = count * variances  # a speaker is expected at gain * their mean
+            squares, uncertainty = to_axes @ moments @ to_axes.T, moments[0, 0] * np.diag(variances)
+            sums += gain * (to_axes @ moments[0])
+            between += np.outer(gain, gain) * squares + uncertainty
+            within += count * (np.outer(1 - gain, 1 - gain) * squares + uncertainty)
         shift, back = sums / scatter.n_speakers, np.linalg.inv(self.axes)
         between = between / scatter.n_speakers - np.outer(shift, shift)
         within /= scatter.n_vectors
@@ -157,7 +157,7 @@ def _shrunk(covariance: np.ndarray, shrinkage: float) -> np.ndarray:
 
 
 def _diagonalised(between: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Variances, falling, and the axes along which `between` has them and `within` is white."""
+    """Returns falling variances, and the axes on which `between` has them and `within` is I."""
     whiten = np.linalg.inv(np.linalg.cholesky(within))
     variances, rotation = np.linalg.eigh(whiten @ between @ whiten.T)
     return variances[::-1].clip(0), rotation.T[::-1] @ whiten

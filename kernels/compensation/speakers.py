@@ -1,4 +1,4 @@
-"""What back ends do with rows of vectors: group them by speaker, and scale them to one length."""
+"""Groups rows of vectors by speaker, and normalises their length."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ import numpy as np
 def split_by_speaker(
     vectors: np.ndarray, speakers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each speaker's count (P,) and mean (P, V), and each row less its speaker's mean (N, V)."""
+    """Returns each speaker's count (P,) and mean (P, V), and each row less its mean (N, V)."""
     if vectors.ndim != 2 or len(vectors) != len(speakers):
         raise ValueError(f"{len(speakers)} speaker labels for vectors of shape {vectors.shape}")
     _, labels, counts = np.unique(speakers, return_inverse=True, return_counts=True)

@@ -1,4 +1,4 @@
-"""States side by side: GMMs and segmental GMMs."""
+"""Decodes with ergodic models, in which any state may follow any other: GMMs and segmental GMMs."""
 
 from .decoder import Alignment, Mixture
 from .top import TopScorer

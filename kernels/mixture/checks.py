@@ -1,4 +1,4 @@
-"""What goes into the mixture kernels, which check nothing, and what comes out."""
+"""Checks what goes into the mixture kernels, which check nothing themselves, and what comes out."""
 
 import numpy as np
 
@@ -22,15 +22,15 @@ def check_states(states: States) -> None:
 
 
 def checked_frames(frames: np.ndarray, states: States) -> np.ndarray:
-    """The frames as the one type of array that the kernels are compiled for."""
-    frames = np.ascontiguousarray(frames, np.float32)
+    """Returns the frames as the one type of array that the kernels are compiled for."""
+    frames = np.require(frames, np.float32, ["C", "W", "E"])
     if frames.shape[1:] != (states.n_features,):
         raise ValueError(f"frames have shape {frames.shape}, not (T, {states.n_features})")
-    return frames if frames.flags.writeable else frames.copy()
+    return frames
 
 
 def checked_nats(bits: float, frames: np.ndarray) -> float:
-    """A kernel's score in nats. Frames that are not finite make every path impossible."""
+    """Converts a kernel's score to nats. Frames that are not finite make every path impossible."""
     if IMPOSSIBLE / 2 < bits < -IMPOSSIBLE:
         return float(bits) / BITS_PER_NAT
     if len(bad := np.flatnonzero(~np.isfinite(frames).all(axis=1))):

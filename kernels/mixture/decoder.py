@@ -1,4 +1,4 @@
-"""A mixture made ready to decode: the checks and bookkeeping around its three kernels."""
+"""Decodes with a mixture: the checks and bookkeeping around its three kernels."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -35,7 +35,7 @@ class Alignment:
 
 
 class Mixture:
-    """States side by side, any of which may follow any other. Threads may share one.
+    """An ergodic model, in which any state may follow any other. Threads may share one.
 
     `frames` are (T, D), and `breaks` lists the frames at which a new stretch of speech starts:
     no segment spans one.
@@ -55,25 +55,25 @@ class Mixture:
         return type(self), (self.states, self.search)  # the tables suit this processor only
 
     def align(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> Alignment:
-        """The best path, whatever `search.paths` is."""
+        """Returns the best path, whatever `search.paths` is."""
         durations, states, log_likelihood = self._best_path(*self._prepare(frames, breaks))
         durations, states = durations.copy(), self._order[states]
         return Alignment(durations.cumsum() - durations, durations, states, log_likelihood)
 
     def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> float:
-        """The score of the best path, or of all paths together."""
+        """Returns the score of the best path, or of all paths together."""
         return self._decode(*self._prepare(frames, breaks), _NO_TOTALS, squares=False)
 
     def statistics(
         self, frames: np.ndarray, breaks: np.ndarray | None = None, *, squares: bool = True
     ) -> Statistics:
-        """What each state emitted. Only variances need the squares, and they take time."""
+        """Returns the Baum-Welch statistics. Only variances need the squares, which take time."""
         return self.total_statistics([(frames, breaks)], squares=squares)
 
     def total_statistics(
         self, utterances: Iterable[Utterance], *, squares: bool = True
     ) -> Statistics:
-        """The sum of the utterances' statistics, without a cost for each."""
+        """Returns the sum of the utterances' statistics, with no overhead for each utterance."""
         shape = self.states.midpoints.shape
         totals = Totals(np.zeros(self.states.durations.shape), *(np.zeros(shape) for _ in range(3)))
         prepared = (self._prepare(frames, breaks) for frames, breaks in utterances)
@@ -102,9 +102,9 @@ class Mixture:
             bits = gaussians.sum_components(frames, self._tables, space, totals, squares)
             return checked_nats(bits, frames)
         space = self._workspace(forward_backward.workspace)
-        forward, chances = np.zeros((2, len(frames) + 1))
+        forward, posteriors = np.zeros((2, len(frames) + 1))
         forward_backward.sum_paths(
-            frames, longest, self._tables, space, forward, chances, totals, squares
+            frames, longest, self._tables, space, forward, posteriors, totals, squares
         )
         return checked_nats(forward[-1], frames)
 
@@ -117,7 +117,7 @@ class Mixture:
         return path[0, first:], path[1, first:], checked_nats(best[-1], frames)
 
     def _workspace(self, kind: Callable[[int, int, int], Space]) -> Space:
-        """This thread's last workspace of that kind, if it fits: new memory is slow to touch."""
+        """Reuses this thread's last workspace of a kind if it fits: new memory is slow to touch."""
         shape = len(self._tables.offsets), self.states.n_features, self._max_duration
         held, name = vars(_workspaces), kind.__module__
         if name not in held or held[name][0] != shape:
@@ -128,7 +128,7 @@ class Mixture:
 def _join(
     utterances: Iterable[tuple[np.ndarray, np.ndarray]],
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Runs of short utterances as one, each being a stretch of it."""
+    """Joins short utterances into one, in which each is a stretch that no segment leaves."""
     run, n_frames = [], 0
     for frames, longest in utterances:
         if run and n_frames + len(frames) > JOINED_FRAMES:

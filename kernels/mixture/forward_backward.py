@@ -1,11 +1,11 @@
-"""The sum over all paths through a mixture, and the statistics that it implies.
+"""Sums over all paths through a mixture, and gathers the Baum-Welch statistics.
 
     forward[e] = log Σ over d and i of  exp(forward[e - d] + segment(i, e - d, d))
 
-Each term's share of that sum is the chance of its segment, given that one ends at e. So the way
-back needs no scores: the chance of a boundary at e flows to the boundaries before it, in those
-shares. It also soon forgets where it began, so it can begin at the end of every window of frames
-instead of the utterance's, while the window's products are still at hand.
+Each term's share of that sum is the posterior of its segment, given that one ends at e. So the
+backward pass of Baum-Welch needs no scores: the posterior of a boundary at e is divided among the
+boundaries before it, in those shares. It also soon forgets where it began, so it can begin at the
+end of every window of frames, while the window's products are still at hand.
 """
 
 from typing import NamedTuple
@@ -30,8 +30,8 @@ from .tables import (
 )
 
 FAINT = 20.0  # bits below a frame's best term, from which on a whole panel of terms is skipped
-UNLIKELY = 1e-7  # the chance of a segment, all states together, below which it is not counted
-SETTLED = 1e-6  # how far later frames may still move the chance of a boundary
+UNLIKELY = 1e-7  # a segment with a lower posterior, all states together, is not counted
+SETTLED = 1e-6  # how far later frames may still move the posterior of a boundary
 
 
 class Workspace(NamedTuple):
@@ -42,10 +42,10 @@ class Workspace(NamedTuple):
     shares: np.ndarray  # (rows, τ): the terms of all states together
     reach: np.ndarray  # (rows, panels): the longest segment that is not skipped
     masses: np.ndarray  # (τ, LANES): one row's shares, while they are summed
-    flows: np.ndarray  # (rows, ≥ τ): chances of boundaries, a column for each way to begin
+    candidates: np.ndarray  # (rows, ≥ τ): boundaries' posteriors, a column for each start
     # For one panel of states:
     counts: np.ndarray  # (τ, PANEL): of segments, by duration
-    occupancy: np.ndarray  # (2, rows, PANEL): each frame's chance of a state, and that times u
+    occupancy: np.ndarray  # (2, rows, PANEL): each frame's state posteriors, and those times u
     sums: np.ndarray  # (2, ≥ 2D, PANEL): those, times [y, y²]
 
 
@@ -59,7 +59,7 @@ def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
         shares=simd.aligned((n_rows, max_duration)),
         reach=np.zeros((n_rows, n_panels), np.int64),
         masses=simd.aligned((max_duration, LANES)),
-        flows=simd.aligned((n_rows, simd.padded(max_duration))),
+        candidates=simd.aligned((n_rows, simd.padded(max_duration))),
         counts=simd.aligned((max_duration, PANEL)),
         occupancy=simd.aligned((2, n_rows, PANEL)),
         sums=simd.aligned((2, simd.padded(2 * n_features, ROWS), PANEL)),
@@ -92,8 +92,8 @@ def _select_terms(
     for panel in range(len(tops) - 1):
         reach = 0
         for back in range(longest):
-            bright = top_of(tops, place, back, panel) - shifts[row, back] > -FAINT
-            reach = back + 1 if simd.bits(bright) else reach
+            matters = top_of(tops, place, back, panel) - shifts[row, back] > -FAINT
+            reach = back + 1 if simd.bits(matters) else reach
         space.reach[row, panel] = reach
     return best
 
@@ -140,50 +140,64 @@ def _go_forward(
 
 @lean_helper
 def _settle(
-    longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
+    longest: np.ndarray,
+    start: int,
+    stop: int,
+    origin: int,
+    space: Workspace,
+    posteriors: np.ndarray,
 ) -> int:
-    """The last boundary whose chance no frame from `stop` on can change, or else `start`.
+    """Returns the last boundary whose posterior no frame from `stop` on changes, or `start`.
 
-    The segment that holds frame `stop` began at one of τ boundaries. This flows back from each of
-    them until they agree, and writes what they agree on to `chances`.
+    The segment that holds frame `stop` began at one of τ boundaries. This goes back from each of
+    them until they agree, and writes what they agree on to `posteriors`.
     """
-    flows, shares = space.flows, space.shares
-    max_duration, width = shares.shape[1], flows.shape[1]
+    candidates, shares = space.candidates, space.shares
+    max_duration, width = shares.shape[1], candidates.shape[1]
     n_ways = longest[stop] if stop < len(longest) else 1
     for back in range(max_duration):
         for way in range(width):
-            flows[back, way] = back == min(way, n_ways - 1)
+            candidates[back, way] = 1 if back == min(way, n_ways - 1) else 0
     for lag in range((stop - start + 1) // 2):
-        boundary, discord = stop - lag, simd.broadcast(0)
+        boundary, disagreement = stop - lag, simd.broadcast(0)
         for back in range(lag, lag + max_duration):
             for way in range(0, width, LANES):
-                difference = load(flows, back * width + way) - flows[back, 0]
-                discord = fma(difference, difference, discord)
-        if simd.reduce_max(discord) < SETTLED * SETTLED:
+                difference = load(candidates, back * width + way) - candidates[back, 0]
+                disagreement = fma(difference, difference, disagreement)
+        if simd.reduce_max(disagreement) < SETTLED * SETTLED:
             for back in range(min(max_duration, boundary)):
-                chances[boundary - back] = flows[lag + back, 0]
+                posteriors[boundary - back] = candidates[lag + back, 0]
             return boundary
         for way in range(0, width, LANES):
-            store(flows, (lag + max_duration) * width + way, simd.broadcast(0))
-            flow = load(flows, lag * width + way)
+            store(candidates, (lag + max_duration) * width + way, simd.broadcast(0))
+            share = load(candidates, lag * width + way)
             for back in range(longest[boundary - 1]):
                 at = (lag + 1 + back) * width + way
-                store(flows, at, fma(flow, shares[boundary - 1 - origin, back], load(flows, at)))
+                store(
+                    candidates,
+                    at,
+                    fma(share, shares[boundary - 1 - origin, back], load(candidates, at)),
+                )
     return start
 
 
 @lean_helper
-def _flow_back(
-    longest: np.ndarray, start: int, stop: int, origin: int, space: Workspace, chances: np.ndarray
+def _go_backward(
+    longest: np.ndarray,
+    start: int,
+    stop: int,
+    origin: int,
+    space: Workspace,
+    posteriors: np.ndarray,
 ) -> None:
-    """Completes the boundaries' `chances`, and makes the terms chances too."""
+    """Completes the boundaries' `posteriors`, and scales the segments' terms to posteriors."""
     for last in range(stop - 1, start - 1, -1):
-        row, chance, counted = last - origin, chances[last + 1], 0
+        row, posterior, counted = last - origin, posteriors[last + 1], 0
         for back in range(longest[last]):
-            flow = chance * space.shares[row, back]
-            chances[last - back] += flow
-            counted = back + 1 if flow > UNLIKELY else counted
-        space.gains[row] *= chance
+            share = posterior * space.shares[row, back]
+            posteriors[last - back] += share
+            counted = back + 1 if share > UNLIKELY else counted
+        space.gains[row] *= posterior
         for panel in range(space.reach.shape[1]):
             space.reach[row, panel] = min(space.reach[row, panel], counted)
 
@@ -207,11 +221,11 @@ def _occupy(panel: int, first_row: int, n_rows: int, offsets: np.ndarray, space:
         # it at u = -half, and in the longer ones at a u that is 1 more than the last frame's.
         covering, moment, half = zero, zero, simd.broadcast(reach / 2)
         for back in range(reach - 1, -1, -1):
-            chance, at = load_panel(terms, back * PANEL), (row - back) * PANEL
+            posterior, at = load_panel(terms, back * PANEL), (row - back) * PANEL
             half -= 0.5
-            moment += covering - simd.repeat(half) * chance
-            covering += chance
-            _add(counts, back * PANEL, chance)
+            moment += covering - simd.repeat(half) * posterior
+            covering += posterior
+            _add(counts, back * PANEL, posterior)
             _add(occupancy, at, covering)
             _add(occupancy, moments + at, moment)
 
@@ -246,11 +260,11 @@ def sum_paths(
     tables: Tables,
     space: Workspace,
     forward: np.ndarray,
-    chances: np.ndarray,
+    posteriors: np.ndarray,
     totals: Totals,
     squares: bool,
 ) -> None:
-    """Fills `forward` (T + 1,) and adds to `totals`, if it has states. `chances` are zeros."""
+    """Fills `forward` (T + 1,) and adds to `totals` if it has states. `posteriors` start at 0."""
     simd.no_unrolling()
     n_frames, history = len(frames), tables.offsets.shape[1] - 1
     span = space.window.fits.shape[1] - history
@@ -265,12 +279,12 @@ def sum_paths(
             start = done = stop
             continue
         if start >= settled:
-            boundary = _settle(longest, start, stop, origin, space, chances)
+            boundary = _settle(longest, start, stop, origin, space, posteriors)
             if boundary == start:
                 start = stop
                 continue
             settled = stop = boundary
-        _flow_back(longest, start, stop, origin, space, chances)
+        _go_backward(longest, start, stop, origin, space, posteriors)
         for panel in range(len(tables.offsets)):
             _occupy(panel, start - origin, stop - origin, tables.offsets, space)
             _gather(panel, stop - origin, tables, space, totals, squares)

@@ -1,4 +1,4 @@
-"""The sum over the components of a plain GMM, and its soft counts.
+"""Sums over the components of a plain GMM, and gathers its Baum-Welch statistics.
 
 Few components matter to any one frame. All of them enter its likelihood, but only those few
 gather its statistics, which saves the second matrix product.
@@ -16,7 +16,7 @@ from .tables import IMPOSSIBLE, Tables, Totals, add_sums
 
 BLOCK = 48  # frames of one product
 RUN = 40 * BLOCK  # frames that are summed in float32, before the sums move to float64
-FAINT = 1e-6  # of a frame's best component, below which a component gathers nothing from it
+NEGLIGIBLE = 1e-6  # a component under this share of a frame's best gathers nothing from it
 WORD = 64  # bits
 
 
@@ -68,14 +68,14 @@ def _exponentiate(n_rows: int, tables: Tables, space: Workspace) -> float:
 
 @lean_helper
 def _list_components(row: int, space: Workspace) -> int:
-    """Lists the components that are not faint in `kept`, and returns their number."""
+    """Lists the components that are not negligible in `kept`, and returns their number."""
     simd.no_unrolling()
     scores, kept, n_states, n_kept = space.scores, space.kept, len(space.counts), 0
     for first in range(0, n_states, WORD):
         word = 0
         for state in range(first, min(first + WORD, n_states), PANEL):
-            bright = load_panel(scores, row * scores.shape[1] + state) > FAINT
-            word |= simd.bits(bright) << (state - first)
+            matters = load_panel(scores, row * scores.shape[1] + state) > NEGLIGIBLE
+            word |= simd.bits(matters) << (state - first)
         place, n_kept = n_kept, n_kept + simd.count_bits(word)
         while True:  # eight at a time, wanted or not: a branch for each would be mispredicted
             for step in range(8):

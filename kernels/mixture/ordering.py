@@ -1,4 +1,4 @@
-"""An order of states in which those of one panel are alike, so that most frames need few panels."""
+"""Orders states so that those of one panel are alike, and most frames then need few panels."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ N_ITERATIONS = 3  # towards the main axis, which need only be rough
 
 
 def alike_together(states: States) -> np.ndarray:
-    """(S,): a permutation of the states."""
+    """Returns a permutation (S,) of the states."""
     points = states.midpoints / np.sqrt(states.variances.mean(axis=0))
     return _halve(points, np.arange(len(points)))
 

@@ -1,4 +1,4 @@
-"""Top-C scoring: speakers' GMMs are summed only over the background's best components."""
+"""Top-C scoring sums the speakers' GMMs over the UBM's best components only."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ BLOCK = 480  # frames for which one speaker's model is fetched into the cache
 
 
 class TopScorer:
-    """Scores frames against GMMs that were adapted from one background. Threads may share one."""
+    """Scores frames against GMMs that were adapted from one UBM. Threads may share one."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class TopScorer:
         return type(self), self._arguments  # the tables suit this processor only
 
     def log_ratios(self, frames: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
-        """Each speaker's log-likelihood ratio, summed over the frames; or the `chosen` ones'."""
+        """Returns the log-likelihood ratio of all the frames for each speaker, or the `chosen`."""
         frames = checked_frames(frames, self.background)
         speakers = np.arange(1, len(self._weights))
         models = np.append(0, speakers if chosen is None else speakers[chosen])
@@ -70,7 +70,7 @@ class TopScorer:
 
 @lean_helper
 def _take_best(densities: np.ndarray, row: int, offsets: np.ndarray) -> int:
-    """The best component left in a row, which it then leaves. If none is possible, the first."""
+    """Removes and returns a row's best component, or the first if none is possible."""
     start, tops = row * densities.shape[1], simd.broadcast(IMPOSSIBLE / 2)
     for state in range(0, densities.shape[1], PANEL):
         scores = load_panel(densities, start + state) + load_panel(offsets, state)

@@ -1,4 +1,4 @@
-"""The best path through a mixture.
+"""Finds the best path through a mixture, by Viterbi's algorithm.
 
     best[e] = max over d of  best[e - d] + max over i of segment(i, e - d, d)
 
