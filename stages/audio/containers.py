@@ -52,7 +52,7 @@ def wav_outgrew_header(file: BinaryIO) -> bool:
     """Whether the file is WAV with more audio than its header says. Raises if it has less."""
     if (magic := read_at(file, 0, 4)) not in (b"RIFF", b"RIFX"):
         return read_at(file, 12, 24) == b"ds64\x1c".ljust(24, b"\0")  # RF64 from a pipe
-    order, size, start, byte_rate = "big" if magic == b"RIFX" else "little", size_of(file), 12, 0
+    order, start, byte_rate = "big" if magic == b"RIFX" else "little", 12, 0
     for _ in range(MAX_WAV_CHUNKS):
         if len(head := read_at(file, start, 20)) < 8:
             return False
@@ -60,7 +60,7 @@ def wav_outgrew_header(file: BinaryIO) -> bool:
         if head.startswith(b"fmt "):
             byte_rate = int.from_bytes(head[16:], order)
         elif head.startswith(b"data"):
-            if length not in (size, size - 8):  # some writers count the header in
+            if length not in (size := size_of(file), size - 8):  # some writers count the header in
                 check_size(size - start - 8, length, byte_rate)
             if size - end < 16:
                 return False

@@ -19,6 +19,7 @@ CONTAINERS = (
     "mpc8,mpeg,mpegts,nut,ogg,rm,sox,tak,tta,voc,w64,wav,wv,alaw,mulaw,s16le,gsm,g722"
 )
 SLACK_SECONDS = 0.2  # writers differ on whether a length counts the codec's delay and padding
+MAX_GAPS_SECONDS = 1800  # more than this in all comes from a wrong clock
 AMR_PAUSE_BYTES = 6  # FFmpeg does not decode these frames of comfort noise
 MP3_TAG_BYTES = 2048  # joined files have tags between their frames
 
@@ -65,11 +66,11 @@ def _container(file: BinaryIO, path: str, part: range | None = None) -> Iterator
 
 def _frames(file: BinaryIO, path: str, part: range) -> Iterator[Any]:
     """Silence stands for what the timestamps skip, so that spans keep their places."""
-    seconds, start = 0.0, None
+    seconds, room, start = 0.0, MAX_GAPS_SECONDS, None
     for frame in _decode(file, path, part):
         start = (frame.time or 0.0) if start is None else start
-        if (gap := (frame.time or 0.0) - start - seconds) > SLACK_SECONDS:
-            check_length(seconds := seconds + gap)
+        if SLACK_SECONDS < (gap := (frame.time or 0.0) - start - seconds) < room:
+            seconds, room = seconds + gap, room - gap
             warn_once(f"{path}: has gaps with no audio, which are read as silence")
             yield from repeat(_silence(frame, 0.04), round(gap / 0.04))
         check_length(seconds := seconds + frame.samples / frame.rate)

@@ -28,27 +28,26 @@ _NOT_AUDIO = "holds features, not audio; give the recipe's first stage `do: read
 def open_recording(path: str) -> Iterator[Recording]:
     if is_place(path):
         raise UnusableError(f"{path}: {_NOT_AUDIO}")
-    with opened(path) as file, ExitStack() as stack:
-        if not (head := file.read(32)):
-            raise FormatError("is empty")
-        if head.startswith(b"version https://git-lfs"):
-            raise FormatError("is a Git LFS pointer; fetch the recording with `git lfs pull`")
-        recording = None
-        if head.startswith(sphere.MAGIC):
-            recording = sphere.open_sphere(file, path)
-        elif not headerless_coding(file, path):
+    with opened(path) as file:
+        if (head := file.read(32)).startswith(sphere.MAGIC):
+            yield sphere.open_sphere(file, path)
+            return
+        if not head or head.startswith(b"version https://git-lfs"):
+            raise FormatError("is a Git LFS pointer; run `git lfs pull`" if head else "is empty")
+        if not headerless_coding(file, path):
             if head.startswith(ARCHIVES):
                 raise FormatError("is compressed, by gzip, zip or the like; unpack it")
             if head.startswith(b"\0") and holds_features(file):
                 raise FormatError(_NOT_AUDIO)
             from .sndfile import open_sndfile
 
-            recording = open_sndfile(file, path, stack)
-        if not recording:
-            from .ffmpeg import open_ffmpeg
+            with ExitStack() as stack:
+                if recording := open_sndfile(file, path, head, stack):
+                    yield recording
+                    return
+        from .ffmpeg import open_ffmpeg
 
-            recording = open_ffmpeg(file, path)
-        yield recording
+        yield open_ffmpeg(file, path)
 
 
 def probe(path: str) -> AudioInfo:
@@ -95,8 +94,10 @@ def _at_rate(pieces: Iterator[np.ndarray], own_rate: int, rate: int) -> Iterator
 
 
 def _as_float(piece: np.ndarray) -> np.ndarray:
-    scale = 2.0 ** (1 - 8 * piece.itemsize) if piece.dtype.kind == "i" else 1
-    return np.multiply(piece, scale, dtype=np.float32, order="C")
+    chunk = piece.astype(np.float32, order="C")
+    if piece.dtype.kind == "i":
+        chunk *= 2.0 ** (1 - 8 * piece.itemsize)
+    return chunk
 
 
 def _resample(chunks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Iterator[np.ndarray]:

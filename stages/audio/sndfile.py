@@ -13,7 +13,7 @@ from soundfile import LibsndfileError, SoundFile
 
 from ..formats.files import FormatError, is_url, size_of
 from ..formats.lending import Lent
-from .containers import check_size, is_placeholder, joined_parts, read_at, wav_outgrew_header
+from .containers import check_size, is_placeholder, joined_parts, wav_outgrew_header
 from .recording import Recording, checked_floats, cut_short, piece_sizes
 
 # The codings in which libsndfile seeks exactly, with the type that it delivers fastest.
@@ -32,31 +32,29 @@ class _Stream(SoundFile):
         return False
 
 
-def open_sndfile(file: BinaryIO, path: str, stack: ExitStack) -> Recording | None:
+def open_sndfile(file: BinaryIO, path: str, head: bytes, stack: ExitStack) -> Recording | None:
     """None if the file is for FFmpeg. The stack keeps it open."""
-    head = read_at(file, 0, 4)
     if head.startswith((b"ID3", b"\xff", b"OggS", b"caff")) or wav_outgrew_header(file):
-        if head == b"RIFX":  # FFmpeg would swap its bytes
+        if head.startswith(b"RIFX"):  # FFmpeg would swap its bytes
             raise FormatError("is big-endian WAV with more audio than its header says")
         return None
-    if (sound := _open(file, path, stack)) is None or sound.subtype.startswith("MPEG"):
+    if (sound := _open(file, path, stack)) is None or "MPEG" in (subtype := sound.subtype):
         return None
     rate, samples = sound.samplerate, sound.frames
-    if not samples or (sound.format == "FLAC" and is_placeholder(samples / rate)):
+    if not samples or (head.startswith(b"fLaC") and is_placeholder(samples / rate)):
         return None
-    if sound.format not in ("WAV", "WAVEX", "FLAC"):
+    if not head.startswith((b"RIF", b"fLaC")):
         for promised, found in _LOGGED_SIZE.findall(sound.extra_info):
             check_size(int(found), int(promised), int(found) * rate / samples)
     read = partial(_read, sound, file)
-    read_span = read if sound.subtype in SEEKABLE_SUBTYPES else None
+    read_span = read if subtype in SEEKABLE_SUBTYPES else None
     return Recording(rate, sound.channels, samples, partial(read, 0, samples), read_span)
 
 
 def _open(file: BinaryIO, path: str, stack: ExitStack) -> _Stream | None:
     with suppress(LibsndfileError):
         if not is_url(path):  # a descriptor is read without the GIL, but its failures are hidden
-            flags = os.O_RDONLY | getattr(os, "O_BINARY", 0)
-            return stack.enter_context(_Stream(os.open(path, flags)))
+            return stack.enter_context(_Stream(os.open(path, getattr(os, "O_BINARY", os.O_RDONLY))))
     with suppress(LibsndfileError):
         return stack.enter_context(_Stream(stack.enter_context(Lent(file))))
 
