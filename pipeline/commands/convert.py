@@ -23,6 +23,7 @@ def convert(
     ] = False,
 ) -> None:
     """Write a recording as 16-bit WAV, at its own rate."""
+    from ...cluster.retrying import patiently
     from ...stages.audio import probe
     from ...stages.audio.converting import convert_to_wav
     from ...stages.formats.output import output_file
@@ -31,7 +32,7 @@ def convert(
         raise typer.BadParameter(f"{target} must end in .wav", param_hint="OUT.wav")
     number = None if channel is None else _from_zero(channel)
     with output_file(target, "convert", overwrite=overwrite, inputs=[source]) as path:
-        clipped = convert_to_wav(source, path, number)
+        clipped = patiently(convert_to_wav, source, path, number)
     info = probe(str(target))
     channels = "1 channel" if info.channels == 1 else f"{info.channels} channels"
     typer.echo(f"Wrote {target}: {info.seconds:.2f} s, {info.rate} Hz, {channels}.")

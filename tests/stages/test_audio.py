@@ -15,7 +15,7 @@ import soundfile
 import soxr
 from audio_files import pcm_sphere, sphere, voice, write_m4a
 
-from segvox.cluster.errors import InputError, UnusableError
+from segvox.cluster.errors import InputError, StorageError, UnusableError
 from segvox.kernels import shorten
 from segvox.pipeline.system.recordings import located
 from segvox.stages.audio import AudioInfo, probe, read_channels, read_chunks
@@ -234,18 +234,18 @@ def test_a_file_that_cannot_be_opened_is_not_called_damaged(tmp_path):
         assert not isinstance(caught.value, UnusableError)
 
 
-def test_a_failure_of_remote_storage_is_not_called_damage(monkeypatch):
+@pytest.mark.parametrize("name", ["flac", "sphere", "vorbis"])
+def test_a_failure_of_remote_storage_is_not_called_damage(name, monkeypatch, tmp_path):
     class Flaky(io.BytesIO):
         def read(self, size):
-            if self.tell() > 9000:
+            if self.tell() + size > 9000:
                 raise ConnectionResetError("the line went down")
             return super().read(size)
 
-    storage = type(fsspec.filesystem("memory"))
-    monkeypatch.setattr(storage, "_open", lambda *_, **__: Flaky(LOSSLESS["flac"](CALL)))
-    with pytest.raises(InputError, match="cannot be read: the line went down") as caught:
-        read("memory://flaky")
-    assert not isinstance(caught.value, UnusableError)
+    monkeypatch.setattr("segvox.stages.formats.files._open", lambda _: Flaky(FORMATS[name](CALL)))
+    for use in (read, lambda url: convert_to_wav(url, tmp_path / "copy.wav")):
+        with pytest.raises(StorageError, match="flaky: cannot be read: the line went down"):
+            use("memory://flaky")
 
 
 def test_resampling_in_chunks_equals_resampling_at_once(saved):
