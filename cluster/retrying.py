@@ -65,6 +65,8 @@ def passing_fault(error: BaseException) -> BaseException | None:
 
 
 def _is_passing(error: BaseException) -> bool:
+    if type(error).__module__.startswith("av."):  # FFmpeg says EIO of content that it cannot parse
+        return False
     if isinstance(error, OSError) and errno.errorcode.get(error.errno or 0) in _PASSING_NUMBERS:
         return True
     return any(kind.__name__ in _PASSING_CLASSES for kind in type(error).__mro__)

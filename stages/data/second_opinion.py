@@ -1,14 +1,16 @@
-"""Finding the recordings that a store calls damaged although they are sound.
+"""Looking again at what early versions of segvox stored about recordings.
 
-Early versions of segvox filed a passing read error as damage, and read fewer formats.
+They filed a passing read error as damage, read fewer formats, and read some files only in part.
 """
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...cluster.errors import UnusableError
+from ...cluster.keys import key_of
 from ...cluster.retrying import patiently
+from ...cluster.shelves import Shelves
 from ..audio import probe, read_chunks
 from .utterances import Utterance
 
@@ -16,7 +18,31 @@ if TYPE_CHECKING:
     from .dataset import Dataset
 
 
+class EarlySurvey:
+    """Takes the early entries out of the survey's listing, so that their files are read again."""
+
+    def __init__(self, shelves: Shelves, shelf: str) -> None:
+        self._lengths: dict[str, int] = {}  # in samples, by the hash of the content
+        shelves.load(shelf, is_mistaken=lambda note: True)
+        has_any = shelves.has_mistake(shelf)
+        self.stamps = {*shelves.store.listing(shelf, self._note_length)} if has_any else set()
+
+    def _note_length(self, note: Sequence[Any]) -> bool:
+        content, info = note
+        if info:
+            self._lengths[content] = info["samples"]
+        return False
+
+    def digest_for(self, content: str, info: dict[str, Any] | None) -> str:
+        """Another one if the file was read to another length, since its results are filed so."""
+        if info and self._lengths.get(content, info["samples"]) != info["samples"]:
+            return key_of(content, info["samples"])
+        return content
+
+
 class SecondOpinion:
+    """Finds the recordings that a store calls damaged although they are sound."""
+
     def __init__(self, data: "Dataset") -> None:
         self._data = data
         self._is_sound: dict[str, bool] = {}  # by fingerprint

@@ -18,10 +18,12 @@ from ...cluster.retrying import patiently
 from ...cluster.shelves import Shelves
 from ...cluster.store import Listing, Store
 from ..audio import AudioInfo, probe
+from ..audio.containers import headerless_coding
 from ..formats.files import Reading, is_url, opened, version_of
 from ..formats.ready_made import file_behind, is_place, read_frames
 from ..formats.remote import Version
 from ..progress import Progress
+from .second_opinion import EarlySurvey
 
 SHELF = "recordings"
 BLOCK_BYTES = 100e6
@@ -66,24 +68,27 @@ def survey(
 ) -> dict[str, Recording]:
     pool.require(partial(_check_readable, _one_from_each_folder(paths)))
     files = stamped(paths)
-    shelves.load(SHELF, is_mistaken=_is_unread)
+    early = EarlySurvey(shelves, SHELF)
     missing = [file for file in files if file.stamp not in shelves[SHELF]]
-    blocks = blocks_of(missing)
+    _survey_all(missing, shelves, pool, progress)
+    progress.computed = sum(file.stamp not in early.stamps for file in missing)
+    progress.reused = len(files) - progress.computed
+    found = {}
+    for file in files:
+        content, info = shelves[SHELF][file.stamp].note
+        shelves.originals[file.path] = Original(file.behind, file.version, content)
+        found[file.path] = recording_from(early.digest_for(content, info), info)
+    return found
+
+
+def _survey_all(files: Sequence[File], shelves: Shelves, pool: Pool, progress: Progress) -> None:
+    blocks = blocks_of(files)
     for listing in (
         pool.map(progress.name, partial(_survey, shelves.store), blocks) if blocks else ()
     ):
         shelves.add({SHELF: listing})
         progress.tasks += 1
         progress.rounds_done += 1 / len(blocks)
-    progress.computed, progress.reused = len(missing), len(files) - len(missing)
-    found = {file.path: recording_from(*shelves[SHELF][file.stamp].note) for file in files}
-    for file in files:
-        shelves.originals[file.path] = Original(file.behind, file.version, found[file.path].digest)
-    return found
-
-
-def _is_unread(note: Sequence[Any]) -> bool:
-    return note[1] is None
 
 
 def blocks_of(files: Sequence[File]) -> list[Sequence[File]]:
@@ -119,6 +124,8 @@ def _describe(path: str) -> Recording:
         return _describe_place(path)
     with opened(path) as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()  # pyright: ignore[reportArgumentType]
+        if coding := headerless_coding(file, path):  # which the suffix alone tells
+            content = key_of(content, coding)
     with suppress(UnusableError):
         return Recording(content, probe(path))
     with suppress(UnusableError):

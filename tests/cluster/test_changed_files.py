@@ -14,7 +14,7 @@ from segvox.cluster.shelves import Shelves
 from segvox.cluster.store import Store
 from segvox.stages import audio
 from segvox.stages.data.dataset import Dataset, locate
-from segvox.stages.data.survey import survey
+from segvox.stages.data.survey import describe, survey
 from segvox.stages.items import Collection
 from segvox.stages.progress import Progress
 from segvox.stages.work import Work
@@ -113,6 +113,13 @@ def test_a_web_file_replaced_at_the_same_size(corpus, tmp_path, has_etags):
         server.objects["site/a"] = content
         (value,) = work.values(Samples(), groups)
     assert (value["first"] == next(audio.read_chunks(str(file), rate=8000))).all()
+
+
+def test_a_headerless_file_counts_with_the_coding_that_its_name_gives(tmp_path):
+    for name in ("a.ulaw", "b.ulaw", "a.alaw"):
+        (tmp_path / name).write_bytes(bytes(range(256)) * 20)
+    a, b, other = (describe(str(tmp_path / name)).digest for name in ("a.ulaw", "b.ulaw", "a.alaw"))
+    assert a == b != other
 
 
 PLUGIN = """

@@ -5,9 +5,13 @@ import errno
 import io
 import json
 import os
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import av
 import fsspec
+import numpy as np
 import pytest
 from fsspec.implementations.local import LocalFileOpener
 from runs import SMALL, computed, copy_of, read_rows, run_inline, write_rows
@@ -19,7 +23,7 @@ from segvox.cluster.keys import key_of
 from segvox.cluster.packs import SURE_NOTES, group_metadata
 from segvox.stages import audio
 from segvox.stages.data import survey
-from segvox.stages.formats.files import opened
+from segvox.stages.formats.files import FormatError, opened
 
 
 @pytest.fixture(autouse=True)
@@ -91,6 +95,15 @@ def test_errors_in_a_local_store_change_no_score(corpus, finished, tmp_path, mon
     assert {"readinto", "write"} <= {*calls[100::101]} and scores(tmp_path) == scores(finished)
 
 
+def test_ffmpegs_word_for_bad_content_is_no_fault_of_storage(tmp_path):
+    (file := tmp_path / "a.webm").write_bytes(b"\x1a\x45\xdf\xa3")
+    with pytest.raises(UnusableError), opened(str(file)):
+        try:
+            av.error.err_check(-errno.EIO)
+        except OSError:
+            raise FormatError("is damaged") from None
+
+
 def as_an_early_store(store):
     for file in store.glob("*/*/zarr.json"):
         record = json.loads(file.read_bytes())["attributes"]
@@ -126,7 +139,30 @@ def test_an_early_store_keeps_its_work_if_the_damage_is_real(corpus, tmp_path):
     run_inline("sgmm", corpus, out, *SMALL, skip_bad_files=True)
     as_an_early_store(out / "store.zarr")
     again = run_inline("sgmm", corpus, out, *SMALL, skip_bad_files=True)
-    assert computed(again) == {"(audio)": 1} and len(again.runner.bad_files()) == 1
+    assert not computed(again) and len(again.runner.bad_files()) == 1
+
+
+def test_an_early_store_that_read_a_file_in_part_recovers(corpus, finished, tmp_path):
+    path, real = background_file(corpus), audio.reading.open_recording
+
+    @contextmanager
+    def stopping_halfway(file):
+        with real(file) as whole:
+            half = whole.samples // 2
+            part = replace(whole, samples=half, read_all=lambda: whole.read_span(0, half))
+            yield part if file == path else whole
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(audio.reading, "open_recording", stopping_halfway)
+        run_inline("sgmm", corpus, tmp_path, *SMALL)
+    assert scores(tmp_path) != scores(finished)
+    as_an_early_store(tmp_path / "store.zarr")
+    assert computed(run_inline("sgmm", corpus, tmp_path, *SMALL))["mfcc"] == 1
+    np.testing.assert_allclose(*(numbers(out) for out in (tmp_path, finished)), atol=1e-3)
+
+
+def numbers(out):
+    return [float(row["score"]) for row in read_rows(out / "scores.tsv")]
 
 
 @pytest.fixture
@@ -158,6 +194,16 @@ def with_audio_at(site, corpus, folder):
     rows = read_rows(corpus / "utterances.tsv")
     write_rows(corpus / "utterances.tsv", [{**r, "path": f"{site}/{r['path']}"} for r in rows])
     return corpus
+
+
+@pytest.mark.slow
+def test_an_s3_that_fails_a_tenth_of_its_requests(corpus, finished, s3, tmp_path):
+    s3.put_folder(corpus, "speech/corpus")
+    s3.fail_a_tenth()
+    corpus, out = with_audio_at("s3://speech/corpus", corpus, tmp_path), tmp_path / "out"
+    run_inline("sgmm", corpus, out, *SMALL, store="s3://speech/store")
+    assert s3.n_faults > 50 and scores(out) == scores(finished)
+    assert not computed(run_inline("sgmm", corpus, out, *SMALL, store="s3://speech/store"))
 
 
 @pytest.mark.slow
