@@ -73,7 +73,8 @@ class ForkedRuns:
         client, is_new, victims, seen = self.start(out), True, [], set()
         for moment in moments:
             if in_start_up := is_new and self.rng.random() < START_UP_SHARE:
-                time.sleep(self.rng.uniform(0, start_up_seconds))
+                seconds = self.rng.uniform(0, start_up_seconds)
+                wait_until(lambda: processor_seconds(client) >= seconds)  # noqa: B023
             else:
                 follow(client, out, seen, max(moment, len(seen) + 1))
                 time.sleep(self.rng.uniform(0, 0.05))
@@ -134,6 +135,13 @@ def forks_of(client: Process) -> list[psutil.Process]:
     return []
 
 
+def processor_seconds(client: Process) -> float:
+    """Times the start-up whatever the machine's load. A client that has ended has no limit."""
+    if client.poll() is not None:
+        return math.inf
+    return sum(psutil.Process(client.pid).cpu_times()[:2])
+
+
 def follow(client: Process, out: Path, seen: set[Path], n_packs: float) -> None:
     """Waits until the run has begun so many packs, or ends."""
 
@@ -150,10 +158,10 @@ def scores_in(out: Path) -> dict[str, bytes]:
 
 
 def calm_run(runs: ForkedRuns, out: Path) -> tuple[int, float]:
-    """Returns the number of packs that a run writes, and the seconds until its first."""
-    client, packs, began = runs.start(out), set[Path](), time.monotonic()
+    """Returns the number of packs that a run writes, and its processor time until its first."""
+    client, packs = runs.start(out), set[Path]()
     follow(client, out, packs, 1)
-    start_up_seconds = time.monotonic() - began
+    start_up_seconds = processor_seconds(client)
     follow(client, out, packs, math.inf)
     if client.returncode:
         raise RuntimeError(f"the undisturbed run failed:\n{client.output}")

@@ -85,10 +85,10 @@ def probe(client: "Client", silent: dict[str, WorkerHealth], with_nannies: set[s
 def _listeners_here() -> dict[str, int | None]:
     """Returns the process that listens at each HOST:PORT of this machine."""
     import psutil
-    from distributed.comm import unparse_host_port
+    from distributed.comm.addressing import unparse_host_port
 
     with suppress(psutil.Error):  # macOS shows them to root alone
-        sockets = psutil.net_connections("tcp")
+        sockets: list[Any] = psutil.net_connections("tcp")
         listening = [each for each in sockets if each.status == psutil.CONN_LISTEN]
         return {unparse_host_port(*each.laddr): each.pid for each in listening}
     return {}

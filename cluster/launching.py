@@ -182,7 +182,8 @@ def _ended_slurm_jobs() -> dict[str, str]:
         listing = subprocess.check_output(
             ENDED_SLURM_JOBS.split(), text=True, stderr=subprocess.DEVNULL, timeout=SLURM_SECONDS
         )
-        return dict(line.partition(",")[::2] for line in listing.splitlines())
+        rows = (line.partition(",") for line in listing.splitlines())
+        return {job_id: state for job_id, _, state in rows}
     return {}
 
 

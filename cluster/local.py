@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from .process_settings import dask_settings
+from .process_settings import dask_settings, silent_dask
 
 if TYPE_CHECKING:
     from distributed import Client, Security
@@ -42,6 +42,7 @@ def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator
     worker = {"cls": Worker, "options": worker_options(keys, n_threads or CPU_COUNT)}
     with (
         dask_settings(SETTINGS | pages),
+        silent_dask(),
         SpecCluster(
             scheduler={"cls": Scheduler, "options": {**_ports(keys), "dashboard": dashboard}},
             workers={} if n_threads == 0 else {"local": worker},

@@ -5,6 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, suppress
+from contextvars import copy_context
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -92,7 +93,8 @@ class DaskPool(Pool):
             except ClusterError as error:
                 self.stop(error)
 
-        thread = threading.Thread(target=watch, daemon=True)
+        # The context says which run's log gets its lines.
+        thread = threading.Thread(target=copy_context().run, args=(watch,), daemon=True)
         thread.start()
         self._resources.callback(thread.join, timeout=1)  # lest it submit a job during the close
         self._resources.callback(closing.set)

@@ -1,5 +1,6 @@
 """Settings of the whole process, such as BLAS's and Dask's, that runs in several threads share."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -63,3 +64,10 @@ def dask_settings(settings: dict[str, Any]) -> AbstractContextManager[None]:
     import dask.config
 
     return _dask.changed(lambda: dask.config.set(settings))
+
+
+def silent_dask() -> AbstractContextManager[None]:
+    """Keeps Dask's own log lines off the terminal within the block."""
+    from distributed.utils import silence_logging_cmgr
+
+    return _dask.changed(lambda: silence_logging_cmgr(logging.CRITICAL))

@@ -16,6 +16,7 @@ from .errors import ClusterError, InputError
 from .monitor import WorkerMonitor, ask_scheduler, listed, lost_scheduler, worker_name
 from .payloads import Check, EnvironmentMismatchError, shared_payload, task_payload
 from .pool import Connect, DaskPool
+from .process_settings import silent_dask
 
 if TYPE_CHECKING:
     from distributed import Client, Security
@@ -118,7 +119,6 @@ class Keys(NamedTuple):
 @contextmanager
 def existing_cluster(address: str, keys: Keys) -> Iterator["Client"]:
     from distributed import Client
-    from distributed.utils import silence_logging_cmgr
 
     security = keys.security()
     if "://" not in address and security.require_encryption:
@@ -137,7 +137,7 @@ def existing_cluster(address: str, keys: Keys) -> Iterator["Client"]:
             f"cannot connect to the scheduler at {address}: {error.__cause__ or error}. Check that "
             "it runs and can be reached from here, and that both sides have the same TLS keys."
         ) from None
-    with silence_logging_cmgr(logging.CRITICAL):  # Dask's tracebacks of what the pool explains
+    with silent_dask():  # it would print tracebacks of what the pool explains
         try:
             yield client
         finally:
