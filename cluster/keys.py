@@ -3,15 +3,18 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 
 from .errors import InputError
 from .retrying import patiently
+
+Kind = TypeVar("Kind")
 
 PLUGIN_PREFIX = "segvox_plugin_"  # followed by a hash of the plugin's source
 
@@ -31,6 +34,14 @@ def code_name(code: Any) -> str:
     """What a class or function counts as: ours by name and version, a plugin's by source too."""
     source = code.__module__ if code.__module__.startswith(PLUGIN_PREFIX) else ""
     return f"{source}:{code.__qualname__}:{getattr(code, 'version', 1)}"
+
+
+def found_in(value: Any, kind: type[Kind]) -> Iterator[Kind]:
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, Mapping | tuple | list):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from found_in(part, kind)
 
 
 def is_ours(value: Any) -> bool:
@@ -112,7 +123,14 @@ class Keyed:
     @cached_property
     def key(self) -> str:
         parts = _counted(self, self.parts)
+        _ = self.keys_of_files  # hashed now, so that they are as the key has them
         return f"{snake_case(type(self).__name__)}-{key_of(code_name(type(self)), parts)}"
+
+    @cached_property
+    def keys_of_files(self) -> dict[Path, str]:
+        """The keys of the files and folders among a plugin's fields."""
+        paths = () if is_ours(self) else found_in(_counted(self, self.parts), Path)
+        return {path: key_of(path) for path in paths}
 
     @property
     def parts(self) -> dict[str, Any]:

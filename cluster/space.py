@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from . import journal
-from .journal import OWN_FOLDER, Attempt
 from .retrying import patiently
 from .store import PACK_NAME, Store
 
@@ -49,11 +48,6 @@ def sizes_by_shelf(files: Sequence[File]) -> Counter[str]:
     for file in files:
         sizes[file.shelf] += file.size
     return sizes
-
-
-def is_deleted(attempt: Attempt) -> bool:
-    """Whether the run's folder is gone, which only the machine that ran it can tell."""
-    return attempt.run != OWN_FOLDER and attempt.is_here and not Path(attempt.run).exists()
 
 
 def unneeded(store: Store, files: Sequence[File], forgotten: Collection[str]) -> list[File]:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
 
 from ..cluster.errors import UnusableError
-from ..cluster.keys import Keyed, is_ours
+from ..cluster.keys import Keyed, found_in, is_ours
 from ..cluster.packs import Address, Arrays, Entry
 from ..cluster.reader import Reader
 from ..cluster.retrying import passing_fault, patiently
@@ -54,14 +54,6 @@ class Computation(Keyed):
 
 def computations_in(value: Any) -> Iterator[Computation]:
     return found_in(value, Computation)
-
-
-def found_in(value: Any, kind: type[Result]) -> Iterator[Result]:
-    if isinstance(value, kind):
-        yield value
-    elif isinstance(value, Mapping | tuple | list):
-        for part in value.values() if isinstance(value, Mapping) else value:
-            yield from found_in(part, kind)
 
 
 class Collection(Computation, Generic[Value]):

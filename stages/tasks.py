@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Order(NamedTuple):
     block: Any
     addresses: Mapping[str, Listing]  # by shelf: what exists already of all that the task may read
     originals: Mapping[str, Original]  # by path
+    files: Mapping[Path, str]  # the keys of those that plugins hold
 
 
 class Receipt(NamedTuple):
@@ -49,8 +51,8 @@ class Task:
         return patiently(self._run, order)
 
     def _run(self, order: Order) -> Receipt:
-        began = time.perf_counter()
-        with self.store.reader() as reader, CheckedReading(order.originals) as reading:
+        began, reading = time.perf_counter(), CheckedReading(order.originals, order.files)
+        with self.store.reader() as reader, reading:
             desk = PublishingDesk(self.store, reader, order.addresses, reading)
             try:
                 self.job(desk, order.block)

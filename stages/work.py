@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from operator import mul
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -90,10 +91,8 @@ class Work:
     def values(self, collection: Collection[Thing], groups: Sequence[Group]) -> list[Thing | None]:
         """Each group's result, or None if it has none, brought to the client: keep them small."""
         self.fill(collection, groups)
-        with (
-            self.shelves.store.reader() as reader,
-            CheckedReading(self._originals(groups)) as reading,
-        ):
+        reading = CheckedReading(self._originals(groups), _files_of(collection))
+        with self.shelves.store.reader() as reader, reading:
             desk = Desk(reader, {key: self.shelves[key] for key in collection.reach})
             values: list[Thing | None] = [None] * len(groups)
             for at in in_reading_order(groups):
@@ -141,7 +140,7 @@ class Work:
             keys = [key_of(branch) for branch in branches]
             missing = self._missing(shelf, dict(zip(keys, branches, strict=True)))
             orders = (
-                tasks.Order((key, self._located(shelf, each)), {}, {})
+                tasks.Order((key, self._located(shelf, each)), {}, {}, {})
                 for key, each in missing.items()
             )
             self._send(partial(tasks.sum_sums, shelf), orders, len(missing), rounds=0)
@@ -154,6 +153,8 @@ class Work:
         """And the shelf for their sums."""
         owner, scratch = self._keeping[-1]
         scratch.append(shelf := f"sums-{key_of(owner, summand)}")
+        if self.shelves.has_mistake(shelf):  # which its sums of sums would not show
+            scratch.append(shelf := f"sums-{key_of(shelf)}")
         return shelf, [groups] if one_block else in_blocks(groups, map(summand.weight, groups))
 
     def scores(self, comparison: tasks.Comparison, pairs: Pairs) -> np.ndarray:
@@ -227,7 +228,8 @@ class Work:
         return [*map(self.shelves[shelf].__getitem__, keys)]
 
     def _order(self, block: Any, reader: Computation, groups: Sequence[Group]) -> tasks.Order:
-        return tasks.Order(block, self._addresses(reader, groups), self._originals(groups))
+        addresses = self._addresses(reader, groups)
+        return tasks.Order(block, addresses, self._originals(groups), _files_of(reader))
 
     def _originals(self, groups: Sequence[Group]) -> dict[str, Any]:
         known = self.shelves.originals
@@ -284,6 +286,11 @@ def in_blocks(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequenc
     total = weights.sum()
     limit = np.clip(total / 3, SHORTEST_BLOCK, USUAL_BLOCK)
     return deal(things, weights, np.clip(total / ENOUGH_BLOCKS, limit, LONGEST_BLOCK))
+
+
+def _files_of(computation: Computation) -> dict[Path, str]:
+    parts = computation.all_parts
+    return {path: key for part in parts for path, key in part.keys_of_files.items()}
 
 
 def _block_key(block: Sequence[Group], summand: Sum) -> str:

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from ...cluster.errors import InputError
-from ...cluster.keys import PLUGIN_PREFIX
+from ...cluster.keys import PLUGIN_PREFIX, found_in
 from ...cluster.plugins import source_of
 from ...cluster.process_settings import one_blas_thread
 from ...kernels.evaluation.fusion import Fusion
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs
-from ...stages.items import Collection, Desk, Item, Stored, Training, found_in
+from ...stages.items import Collection, Desk, Item, Stored, Training
 from ...stages.products import Scorer
 from ...stages.sessions.calibration import Calibrated, calibrate
 from ...stages.steps.fuse import CrossValidated, Fused

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 
 from ...cluster.errors import ChangedError
+from ...cluster.keys import key_of
 from ..formats.files import Reading, is_url, version_of
 from ..formats.remote import Version
 from .survey import Original, describe
@@ -18,10 +20,10 @@ class TouchedError(ChangedError):
 
 
 class CheckedReading(Reading):
-    def __init__(self, originals: Mapping[str, Original]) -> None:
-        """`originals` are by the utterances' paths."""
+    def __init__(self, originals: Mapping[str, Original], files: Mapping[Path, str]) -> None:
+        """`originals` are by the utterances' paths, and `files` are plugins' own, with keys."""
         super().__init__()
-        self._originals = originals
+        self._originals, self._files = originals, files
         self._unchecked: set[str] = set()
 
     @cached_property
@@ -45,6 +47,9 @@ class CheckedReading(Reading):
 
     def check(self) -> None:
         """Raises ChangedError unless all that was read so far came from the files as hashed."""
+        for path, key in self._files.items():
+            if path.exists() and key_of(path) != key:  # the client alone may need it
+                raise ChangedError(path)
         if touched := [file for file in sorted(self._unchecked) if not self._compare(file)]:
             raise TouchedError(touched[0])
         self._unchecked.clear()

@@ -4,14 +4,13 @@ import math
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
 
-from ...cluster.errors import InputError, StorageError, UnusableError, is_full
+from ...cluster.errors import InputError, StorageError, UnusableError
 from ...cluster.retrying import passing_fault, patiently
 from .remote import RemoteFile, Version
 
@@ -89,25 +88,6 @@ def unreadable(path: str, fault: BaseException) -> StorageError:
         f"{path}: cannot be read: {reason}. The fault is in the disk, network or server, not in "
         "the file's content. Run again when that works."
     )
-
-
-@contextmanager
-def created(path: Path) -> Iterator[BinaryIO]:
-    """Opens a file to write, which takes its name only when it is complete."""
-    partial = path.parent / f".segvox-{os.urandom(8).hex()}.partial"
-    try:
-        if path.exists() and not path.is_file():
-            raise OSError("it is a folder, pipe or device, not a file")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        kind = StorageError if is_full(error) else InputError
-        raise kind(f"{path}: cannot be written: {error.strerror or error}") from error
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def read_values(file: BinaryIO, dtype: str, *shape: int) -> np.ndarray:

@@ -163,6 +163,23 @@ def test_a_plugins_file_counts_by_its_content(corpus, tmp_path, field):
     assert run("9") == ({}, first)
 
 
+def test_a_plugins_file_that_changes_during_the_run_is_noticed(tmp_path):
+    class Size(Collection):
+        kept = True
+        file: Path
+
+        def compute(self, item):
+            self.file.write_text("longer")
+            return {"size": self.file.stat().st_size}
+
+    for name in ("a", "weights"):
+        (tmp_path / name).write_text("A")
+    work, groups = surveyed(tmp_path / "a", tmp_path)
+    with pytest.raises(ChangedError, match="weights changed"):
+        work.fill(size := Size(tmp_path / "weights"), groups)
+    assert not work.shelves.store.listing(size.key)
+
+
 def test_a_folder_counts_by_its_files_and_not_by_its_name(tmp_path):
     for name in "ab":
         (tmp_path / name / "deep").mkdir(parents=True)
