@@ -21,7 +21,7 @@ import psutil
 from daemons import Daemons, Process
 from whole_runs import SEGVOX, Call, call
 
-from segvox.pipeline.running.place import Place
+from segvox.pipeline.running.cluster_options import ClusterOptions
 from segvox.stages.corpus import read_table
 from segvox.stages.corpus.synthetic import write_corpus
 from segvox.stages.work import LONGEST_BLOCK, USUAL_BLOCK
@@ -61,7 +61,7 @@ def cpu_seconds(*processes: Process) -> float:
 
 def cost_of_a_task(daemons: Daemons, scheduler: Process) -> tuple[float, float]:
     """To the scheduler and to the client, for tasks that do nothing."""
-    with closing(Place(scheduler=daemons.address).pool(daemons.folder)) as pool:
+    with closing(ClusterOptions(scheduler=daemons.address).pool(daemons.folder)) as pool:
         list(pool.map("warm", len, [b""]))
         before = cpu_seconds(scheduler), time.process_time()
         list(pool.map("empty", len, [bytes(30_000)] * N_EMPTY_TASKS))

@@ -13,8 +13,8 @@ from daemons import PATIENCE, wait_until
 from runs import SMALL
 
 from segvox.pipeline.running import job
+from segvox.pipeline.running.cluster_options import ClusterOptions
 from segvox.pipeline.running.evaluation import evaluate
-from segvox.pipeline.running.place import Place
 
 PLUGIN = """
 import os, pathlib, time
@@ -57,14 +57,14 @@ class Job:
         where = ["--corpus", self.corpus, "--out", out or self.out]
         return ["run", self.recipe, *where, "--set", *SMALL, "--plugin", self.plugin, *more]
 
-    def run(self, **place):
+    def run(self, **options):
         """In this process, which saves starting one."""
         asked = job.Job(str(self.recipe), str(self.corpus), self.out, SMALL, [str(self.plugin)])
-        with closing(Place(**place).pool(self.out)) as pool:
+        with closing(ClusterOptions(**options).pool(self.out)) as pool:
             return evaluate(asked, pool, quiet=True)
 
-    def start(self, **place):
-        return ThreadPoolExecutor(1).submit(self.run, **place)
+    def start(self, **options):
+        return ThreadPoolExecutor(1).submit(self.run, **options)
 
     def hold(self):
         (self.gate / "closed").touch()

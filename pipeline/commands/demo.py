@@ -29,9 +29,9 @@ def demo(
     _compile_ahead()
     from ...stages.corpus.synthetic import write_corpus
     from ...stages.formats.output import Output
+    from ..running.cluster_options import ClusterOptions
     from ..running.evaluation import check_folder
     from ..running.job import Job
-    from ..running.place import Place
 
     corpus = out / CORPUS
     job = Job(recipe, str(corpus), out, settings or (), overwrite=overwrite)
@@ -47,7 +47,7 @@ def demo(
         output = Output(corpus, "demo", ["utterances.tsv", "words.tsv"], overwrite=overwrite)
         with output.replacing() as staging:
             write_corpus(staging)
-    run_and_show(job, Place(workers))
+    run_and_show(job, ClusterOptions(workers))
 
 
 def _spare_other_runs(out: Path) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from ..running.cluster_options import ClusterOptions
     from ..running.job import Job
-    from ..running.place import Place
 
 app = typer.Typer()
 
@@ -83,25 +83,25 @@ def run(
 ) -> None:
     """Run a recipe on a corpus, from audio to error rates. Running again resumes."""
     from ...cluster.remote import Keys
+    from ..running.cluster_options import ClusterOptions
     from ..running.job import Job
-    from ..running.place import Place
 
     if by:
         settings = [*(settings or ()), f"split_by={json.dumps(by, ensure_ascii=False)}"]
     job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files, overwrite)
-    place = Place(
+    cluster_options = ClusterOptions(
         workers, scheduler, cluster, Keys(tls_ca_file, tls_cert, tls_key), wait, dashboard
     )
     if dry_run:
         from ..running.dry_run import plan, plan_as_text
 
-        place.pool(out)  # checks the cluster file
+        cluster_options.pool(out)  # checks the cluster file
         print(plan_as_text(plan(job)))
     else:
-        run_and_show(job, place)
+        run_and_show(job, cluster_options)
 
 
-def run_and_show(job: "Job", place: "Place") -> None:
+def run_and_show(job: "Job", cluster_options: "ClusterOptions") -> None:
     from ..running.stopping import stopping_at_signals
 
     with stopping_at_signals():
@@ -110,12 +110,12 @@ def run_and_show(job: "Job", place: "Place") -> None:
         from ..running.evaluation import evaluate
 
         job.graph()  # imports its stages, before any worker is forked
-        pool = place.pool(job.out, owns_process=True)
+        pool = cluster_options.pool(job.out, owns_process=True)
         try:
             evaluation = evaluate(job, pool)
         finally:
             # Closing the local cluster would wait for its tasks, which end with the process.
-            if not (place.is_local and isinstance(sys.exception(), KeyboardInterrupt)):
+            if not (cluster_options.is_local and isinstance(sys.exception(), KeyboardInterrupt)):
                 pool.close()
     print(f"\n{closing_table(evaluation.runner, evaluation.assessment)}\n")
     if evaluation.runner.graph.recipe.options.get("split_by") and evaluation.assessment.splits:

@@ -3,12 +3,14 @@
 import copy
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
 
 import dask.config
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import segvox.pipeline
 from segvox.cluster.errors import InputError
 from segvox.cluster.local import local_cluster
 from segvox.cluster.pool import DaskPool
@@ -37,6 +39,21 @@ def test_overlapping_runs_keep_their_settings_and_then_restore_the_users():
         second.close()
         assert blas_threads() == users
     assert dask.config.config == before
+
+
+def test_two_runs_in_threads_leave_the_process_as_it_was(corpus, tmp_path):
+    import distributed  # noqa: F401 (which adds its defaults to the configuration)
+
+    def run(name):
+        settings = {"seed.states": 16}
+        segvox.pipeline.run(
+            "gmm", corpus, tmp_path / name, settings=settings, workers=1, quiet=True
+        )
+
+    with threadpool_limits(2), ThreadPoolExecutor(2) as threads:
+        before = copy.deepcopy(dask.config.config), blas_threads()
+        list(threads.map(run, ["one", "two"]))
+        assert dask.config.config == before[0] and blas_threads() >= before[1]
 
 
 def refuse(_):

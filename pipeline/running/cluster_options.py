@@ -14,7 +14,7 @@ from ...kernels.compile.target import IS_FIRST_USE
 
 
 @dataclass(frozen=True)
-class Place:
+class ClusterOptions:
     workers: int | None = None
     scheduler: str | None = None
     cluster: Path | None = None
