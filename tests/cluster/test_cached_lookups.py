@@ -63,14 +63,14 @@ def remember_absence(monkeypatch, mount):
 def views(request, tmp_path, monkeypatch):
     """One folder, through the cache and directly."""
     mount, backing = tmp_path / "mount", tmp_path / "backing"
-    backing.mkdir()
+    mount.mkdir()
     if request.param == "simulated":
-        mount.symlink_to(backing)
+        backing.symlink_to(mount)  # this way round, since a run resolves its store's path
         remember_absence(monkeypatch, mount)
         yield mount, backing
         return
     require_programs("bindfs", "fusermount")
-    mount.mkdir()
+    backing.mkdir()
     if subprocess.run(["bindfs", "-o", "negative_timeout=30", backing, mount]).returncode:
         pytest.skip("needs FUSE")
     yield mount, backing
