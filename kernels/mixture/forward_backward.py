@@ -170,14 +170,11 @@ def _settle(
             return boundary
         for way in range(0, width, LANES):
             store(candidates, (lag + max_duration) * width + way, simd.broadcast(0))
-            share = load(candidates, lag * width + way)
+            posterior = load(candidates, lag * width + way)
             for back in range(longest[boundary - 1]):
                 at = (lag + 1 + back) * width + way
-                store(
-                    candidates,
-                    at,
-                    fma(share, shares[boundary - 1 - origin, back], load(candidates, at)),
-                )
+                share = shares[boundary - 1 - origin, back]
+                store(candidates, at, fma(posterior, share, load(candidates, at)))
     return start
 
 
