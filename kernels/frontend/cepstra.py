@@ -23,14 +23,31 @@ def analyse(chunks: Iterable[np.ndarray], analysis: Analysis) -> tuple[np.ndarra
     """
     transform = _transform(analysis)
     cepstra, energy = [np.empty((0, analysis.cepstra + 1), np.float32)], [np.empty(0, np.float32)]
-    for samples, n_frames in _batches(chunks, analysis):
+    for (samples,), n_frames in _batches(map(_as_column, chunks), analysis, 1):
         squares = np.empty((-(-n_frames // LANES), LANES), np.float32)
         with np.errstate(all="ignore"):
             cepstra.append(transform(samples, squares).reshape(squares.size, -1)[:n_frames])
             energy.append(_floored_log(squares.ravel()[:n_frames] * np.float32(FULL_SCALE**2)))
-        if not (np.isfinite(energy[-1]).all() and np.isfinite(cepstra[-1]).all()):
-            raise ValueError("some samples are NaN, infinite or far beyond full scale")
+        _require_finite(energy[-1], cepstra[-1])
     return np.concatenate(cepstra), np.concatenate(energy)
+
+
+def filter_outputs(
+    chunks: Iterable[np.ndarray], analysis: Analysis, n_channels: int = 1
+) -> np.ndarray:
+    """The filter bank's float32 outputs (channels, filters, T), with no floor and no logarithm.
+
+    `chunks` are consecutive runs of samples, each (samples, channels).
+    """
+    bank = _transform(analysis)
+    assert isinstance(bank, _FilterBank)
+    found = [np.empty((n_channels, analysis.filters, 0), np.float32)]
+    for channels, n_frames in _batches(chunks, analysis, n_channels):
+        squares = np.empty((-(-n_frames // LANES), LANES), np.float32)
+        blocks = np.stack([bank.outputs(each, squares).swapaxes(0, 1) for each in channels])
+        found.append(blocks.reshape(n_channels, analysis.filters, -1)[..., :n_frames])
+        _require_finite(found[-1])
+    return np.concatenate(found, axis=-1)
 
 
 def log_spectra(
@@ -58,25 +75,36 @@ def log_spectra(
     return hertz, (log_power + (statics[..., :1] if level == "energy" else 0)) / DECIBEL
 
 
-def _batches(chunks: Iterable[np.ndarray], analysis: Analysis) -> Iterator[tuple[np.ndarray, int]]:
-    """One buffer, refilled for each BATCH frames, and how many frames it holds."""
+def _as_column(chunk: np.ndarray) -> np.ndarray:
+    if np.ndim(chunk) != 1 or chunk.dtype.kind != "f":
+        raise ValueError("samples must come as a list of one-dimensional arrays of floats")
+    return chunk[:, None]
+
+
+def _batches(
+    chunks: Iterable[np.ndarray], analysis: Analysis, n_channels: int
+) -> Iterator[tuple[np.ndarray, int]]:
+    """One buffer (channels, samples), refilled for each BATCH frames, and how many it holds."""
     advance = BATCH * analysis.shift_samples
-    buffer = np.empty(advance + analysis.window_samples, np.float32)
-    filled = 0
+    size = advance + analysis.window_samples
+    buffer, filled = np.empty((n_channels, size), np.float32), 0
     for chunk in chunks:
-        if np.ndim(chunk) != 1 or chunk.dtype.kind != "f":
-            raise ValueError("samples must come as a list of one-dimensional arrays of floats")
         while len(chunk):
-            taken = min(len(chunk), len(buffer) - filled)
-            buffer[filled : filled + taken] = chunk[:taken]
+            taken = min(len(chunk), size - filled)
+            buffer[:, filled : filled + taken] = chunk[:taken].T
             chunk, filled = chunk[taken:], filled + taken
-            if filled == len(buffer):
+            if filled == size:
                 yield buffer, BATCH
-                buffer[:-advance] = buffer[advance:]
+                buffer[:, :-advance] = buffer[:, advance:]
                 filled -= advance
-    buffer[filled : filled + (LANES + 1) * analysis.shift_samples] = 0
+    buffer[:, filled : filled + (LANES + 1) * analysis.shift_samples] = 0
     if n_frames := analysis.n_frames(filled):
         yield buffer, n_frames
+
+
+def _require_finite(*arrays: np.ndarray) -> None:
+    if not all(np.isfinite(each).all() for each in arrays):
+        raise ValueError("some samples are NaN, infinite or far beyond full scale")
 
 
 def _floored_log(values: np.ndarray) -> np.ndarray:
@@ -121,12 +149,16 @@ class _FilterBank(_Transform):
         cosines = analysis.cosines(np.arange(1, analysis.filters + 1))
         self.basis = (cosines.T * analysis.lifter_weights()).astype(np.float32, order="C")
 
-    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    def outputs(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """Gives each filter's output (blocks, filters, LANES), and fills `squares`."""
         spectrum = aligned(self.analysis.transform_size // 2 * LANES)
         outputs = np.empty((len(squares), self.analysis.filters, LANES), np.float32)
         lanes.filter_spectra(samples, *self.framing(), *self.tables, spectrum, outputs, squares)
+        return outputs
+
+    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
         # One small product for each block: BLAS then has no choice of threads to change the bits.
-        return _floored_log(outputs).mT @ self.basis
+        return _floored_log(self.outputs(samples, squares)).mT @ self.basis
 
 
 class _Predictor(_Transform):

@@ -57,16 +57,24 @@ class Shaping:
 
 
 def shape(
-    cepstra: np.ndarray, energy: np.ndarray | None, shaping: Shaping
+    cepstra: np.ndarray,
+    energy: np.ndarray | None,
+    shaping: Shaping,
+    marked: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Float32 frames (kept, D), and the indices of those that start a stretch of speech.
 
     `cepstra` (T, N + 1) and `energy` (T,) come from `analyse`. With no energy, `cepstra` are
     ready-made features: every column is a static and every frame is speech. An utterance with no
-    speech gives no frames.
+    speech gives no frames. If there is a mask of `marked` frames, no other frame is speech.
     """
     values = _statics(cepstra, energy, shaping)
-    speech = np.arange(len(values)) if energy is None else find_speech(energy, shaping.speech)
+    if energy is not None:
+        speech = find_speech(energy, shaping.speech, marked)
+        if shaping.keep_silence and marked is not None and len(speech):
+            values = _without_other_sounds(values, energy < energy[speech].min(), marked)
+    else:
+        speech = np.arange(len(values)) if marked is None else np.flatnonzero(marked)
     kept = np.arange(len(values)) if shaping.keep_silence and len(speech) else speech
     width = values.shape[1]
     frames = np.empty((len(kept), width * sum(shaping.orders)), np.float32)
@@ -102,6 +110,16 @@ def _statics(cepstra: np.ndarray, energy: np.ndarray | None, shaping: Shaping) -
     elif not (abs(cepstra) < LARGEST_FEATURE).all():
         raise ValueError(f"some features are NaN, infinite or beyond {LARGEST_FEATURE:g}")
     return np.require(cepstra, np.float32, ["C", "W", "A"])  # the kernels' one signature
+
+
+def _without_other_sounds(values: np.ndarray, quiet: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Puts the recording's own pauses in place of what is loud but no speech, which keeps time."""
+    others, pauses = np.flatnonzero(~quiet & ~marked), np.flatnonzero(quiet)
+    if not (len(others) and len(pauses)):
+        return values
+    values = values.copy()
+    values[others] = values[np.resize(pauses, len(others))]
+    return values
 
 
 def _normalise(

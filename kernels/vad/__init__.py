@@ -1,0 +1,1 @@
+"""Voice activity detection (VAD): where a recording holds its own speaker's speech."""

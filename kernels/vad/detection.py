@@ -1,0 +1,46 @@
+"""From a recording's samples to the stretches in which one of its channels holds speech."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..frontend.cepstra import filter_outputs
+from .echo import Side, only_echo
+from .features import ANALYSIS
+from .masks import mask_of, runs, stretches_of, widened
+from .network import Network
+
+RATE = ANALYSIS.rate
+SHIFT, WINDOW = ANALYSIS.shift / 1000, ANALYSIS.window / 1000  # seconds
+SHORTEST = 6  # frames of a stretch
+# Within some frames of clear speech, doubtful ones are mostly breaths and weak endings.
+LEAST_LOG_ODDS, REACH = -3.0, 15
+# A stretch's log odds must add up to this, so a doubtful or brief sound is no speech.
+LEAST_EVIDENCE = 25.0
+
+
+def detect_speech(
+    chunks: Iterable[np.ndarray], network: Network, channel: int = 0, n_channels: int = 1
+) -> np.ndarray:
+    """The start and end (N, 2), in seconds, of each stretch of a channel's own speech.
+
+    `chunks` are consecutive runs of float32 samples at RATE, each (samples, n_channels). What only
+    echoes another channel is left out.
+    """
+    powers = filter_outputs(chunks, ANALYSIS, n_channels)
+    own = Side(powers[channel], speech_frames(network.log_odds(powers[channel])))
+    speech = own.speech.copy()
+    for number, other in enumerate(powers):
+        if number != channel and speech.any():
+            speech &= ~only_echo(own, Side(other, speech_frames(network.log_odds(other))))
+    stretches = stretches_of(speech, SHIFT, WINDOW)
+    return stretches[stretches[:, 1] - stretches[:, 0] > (SHORTEST - 0.5) * SHIFT]
+
+
+def speech_frames(log_odds: np.ndarray) -> np.ndarray:
+    """The runs of frames that clearly are speech, and the doubtful frames beside them."""
+    found = runs(log_odds > 0)
+    totals = np.concatenate([[0], np.cumsum(log_odds, dtype=float)])
+    evidence = totals[found[:, 1]] - totals[found[:, 0]]
+    clear = mask_of(found[evidence >= LEAST_EVIDENCE], len(log_odds))
+    return widened(clear, REACH) & (log_odds > LEAST_LOG_ODDS)

@@ -1,0 +1,40 @@
+"""Masks over frames, and the stretches of time that they stand for."""
+
+import numpy as np
+
+
+def runs(mask: np.ndarray) -> np.ndarray:
+    """The first frame of each run of true values, and the frame after its last: (runs, 2)."""
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+
+
+def mask_of(bounds: np.ndarray, n_frames: int) -> np.ndarray:
+    """The frames that lie in any of these runs. It undoes `runs`."""
+    mask = np.zeros(n_frames, bool)
+    for first, after in bounds.tolist():
+        mask[first:after] = True
+    return mask
+
+
+def moving_sum(values: np.ndarray, reach: int) -> np.ndarray:
+    """Each frame's value added to those of `reach` frames on either side."""
+    if not len(values):
+        return values
+    return np.convolve(values, np.ones(2 * reach + 1, np.float32))[reach : reach + len(values)]
+
+
+def widened(mask: np.ndarray, reach: int) -> np.ndarray:
+    return moving_sum(mask, reach) > 0
+
+
+def frames_within(stretches: np.ndarray, n_frames: int, shift: float, window: float) -> np.ndarray:
+    """Which frames have their middle in one of the stretches (N, 2). All times are in seconds."""
+    bounds = np.ceil((stretches - window / 2) / shift - 1e-6).clip(0, n_frames)
+    return mask_of(bounds.astype(int), n_frames)
+
+
+def stretches_of(mask: np.ndarray, shift: float, window: float) -> np.ndarray:
+    """The start and end (N, 2), in seconds, of each run of frames. It undoes `frames_within`."""
+    return (runs(mask) * shift + (window - shift) / 2).round(4)
