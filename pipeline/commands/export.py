@@ -185,10 +185,46 @@ def alignments(
     stage, background = exporting.find_product(runner, ChainBackground, stage)
     names = exporting.files_by_utterance(runner, "TextGrid")
     output = Output(out, "export-alignments", names, overwrite=overwrite)
-    n_written = exporting.write_textgrids(output, runner, stage, background)
+    n_written = exporting.write_textgrids(
+        output, exporting.aligned_tiers(runner, stage, background)
+    )
     n_used = len(runner.data.utterances)
     typer.echo(
         f"Wrote the alignments by {stage} of {n_written:,} of {n_used:,} utterances to {out}."
+    )
+
+
+@export.command()
+def speech(
+    run: Run,
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="The RTTM file, or the folder for TextGrids.")
+    ],
+    file_format: Annotated[
+        Literal["rttm", "textgrid"],
+        typer.Option("--format", help="One RTTM file, or a Praat TextGrid for each utterance."),
+    ] = "rttm",
+    stage: StageName = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Where each utterance holds speech. As a corpus's speech.rttm, it replaces the detector."""
+    from ...stages.formats.output import Output
+    from ...stages.steps.features import Frames
+    from ..results import exporting
+    from ..running.reopening import reopen
+
+    runner, _ = reopen(run)
+    stage, frames = exporting.find_product(runner, Frames, stage)
+    if file_format == "rttm":
+        with _file(out, "speech", overwrite) as path:
+            n_written = exporting.write_rttm(path, runner, stage, frames)
+    else:
+        names = exporting.files_by_utterance(runner, "TextGrid")
+        output = Output(out, "export-speech", names, overwrite=overwrite)
+        n_written = exporting.write_textgrids(output, exporting.speech_tiers(runner, stage, frames))
+    n_used = len(runner.data.utterances)
+    typer.echo(
+        f"Wrote the speech that {stage} found in {n_written:,} of {n_used:,} utterances to {out}."
     )
 
 

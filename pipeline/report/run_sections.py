@@ -13,6 +13,7 @@ from .figure import COLOURS, GREY, Axis, Figure, Mark, segments
 from .model_sections import model_sections
 from .page import Listing, Section, Verbatim
 from .score_sections import score_sections, worst_section
+from .speech_section import speech_section
 from .svg import shorten, text_width
 
 ROW, GAP, WIDEST_NAME = 52, 36, 150  # pixels in the graph of stages
@@ -33,6 +34,7 @@ def run_sections(
         *score_sections(assessment, calibrated=calibrated, variants=variants),
         *model_sections(runner, assessment, work),
         worst_section(assessment),
+        speech_section(runner, work),
         _skipped(runner),
         _stages(runner),
         Section("Recipe", [Verbatim("As run, with every default filled in.", recipe_text(graph))]),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
@@ -20,7 +21,10 @@ from ...stages.formats.scores import Result
 from ...stages.items import Collection
 from ...stages.models.chains import Alignments, ChainBackground, clock_of
 from ...stages.products import Features
+from ...stages.speech.marks import Turn, rttm_lines
+from ...stages.steps.features import Frames, SpeechStretches
 from ...stages.text.alignment import Alignment, textgrid
+from ...stages.text.labels import Interval
 from ..graph.recipe import suggestion
 from .folder import RunFolder
 
@@ -28,7 +32,9 @@ if TYPE_CHECKING:
     from ..running.runner import Runner
 
 Product = TypeVar("Product")
+Tiers = dict[str, list[Interval]]
 
+SPEECH = "speech"  # the label of a stretch of it
 UTTERANCES_AT_ONCE = 16
 KALDI_FILES, HTK_LIST = ("feats.ark", "feats.scp"), "htk.scp"
 
@@ -134,19 +140,50 @@ def write_htk_features(
     return output.folder / HTK_LIST
 
 
-def write_textgrids(
-    output: Output, runner: "Runner", stage: str, background: ChainBackground
-) -> int:
-    """Returns how many there were. Times count from the start of the utterance's file."""
-    clock, n_written = clock_of(background.features), 0
+def write_textgrids(output: Output, utterances: Iterable[tuple[str, Tiers]]) -> int:
+    """Returns how many there were."""
+    n_written = 0
     with output.replacing() as staging:
-        for utterance, arrays in _usable(runner, stage, Alignments(background)):
-            start = utterance.start or 0.0
-            span = start, start + utterance.seconds
-            tiers = Alignment.from_arrays(arrays).in_seconds(clock, *span)
-            write_lines(staging / _file_name(utterance.name, "TextGrid"), [textgrid(tiers)])
+        for name, tiers in utterances:
+            write_lines(staging / _file_name(name, "TextGrid"), [textgrid(tiers)])
             n_written += 1
     return n_written
+
+
+def aligned_tiers(
+    runner: "Runner", stage: str, background: ChainBackground
+) -> Iterator[tuple[str, Tiers]]:
+    """Each utterance's words, phones and states. Times count from the start of its file."""
+    clock = clock_of(background.features)
+    for utterance, arrays in _usable(runner, stage, Alignments(background)):
+        start = utterance.start or 0.0
+        span = start, start + utterance.seconds
+        yield utterance.name, Alignment.from_arrays(arrays).in_seconds(clock, *span)
+
+
+def speech_tiers(runner: "Runner", stage: str, frames: Frames) -> Iterator[tuple[str, Tiers]]:
+    for utterance, stretches in _speech(runner, stage, frames):
+        start = utterance.start or 0.0
+        edges = [start, *stretches.ravel().tolist(), start + utterance.seconds]
+        intervals = map(Interval, edges, edges[1:], cycle(["", SPEECH]))
+        yield utterance.name, {SPEECH: [each for each in intervals if each.start < each.end]}
+
+
+def write_rttm(path: Path, runner: "Runner", stage: str, frames: Frames) -> int:
+    """Returns how many utterances had speech."""
+    turns = {
+        utterance.name: [Turn(utterance.channel, *times, SPEECH) for times in stretches.tolist()]
+        for utterance, stretches in _speech(runner, stage, frames)
+    }
+    write_lines(path, (line for name, own in turns.items() for line in rttm_lines(name, own)))
+    return len(turns)
+
+
+def _speech(runner: "Runner", stage: str, frames: Frames) -> Iterator[tuple[Utterance, np.ndarray]]:
+    """The stretches of each utterance that has any, in seconds from the start of its file."""
+    for utterance, found in _usable(runner, stage, SpeechStretches(frames)):
+        if len(found["stretches"]):
+            yield utterance, found["stretches"] + (utterance.start or 0.0)
 
 
 def files_by_utterance(runner: "Runner", suffix: str) -> list[str]:

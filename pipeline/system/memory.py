@@ -17,6 +17,7 @@ from ...stages.items import (
     NotedError,
     Stored,
     Training,
+    computed,
 )
 from ...stages.progress import Progress
 from ...stages.tasks import Comparison, Tile, score_tile
@@ -63,7 +64,7 @@ class MemoryDesk(Desk):
 
     def _made(self, collection: Collection[Value], item: Item) -> Value | None:
         try:
-            return collection.compute(item)
+            return computed(collection, item)
         except UnusableError as error:
             self.blame(item, error)
             return None
@@ -86,7 +87,7 @@ class NotingDesk(Desk):
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
         if not collection.kept:
-            return collection.compute(item)
+            return computed(collection, item)
         found = Item(self.source, item.group).get(collection)
         self.noted[collection.key, names_of(item.group)] = found
         if found is None:

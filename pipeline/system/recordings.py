@@ -17,7 +17,7 @@ from ...stages.audio.reading import array_chunks
 from ...stages.audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS, check_layout, checked_floats
 from ...stages.data.dataset import locate
 from ...stages.data.survey import Recording, describe
-from ...stages.data.utterances import Utterance
+from ...stages.data.utterances import Channels, Utterance
 from ...stages.data.voices import VOICE_RATE, only_voice
 from ...stages.formats.files import FormatError
 
@@ -53,37 +53,6 @@ class Heard:
         starts, ends = (self.start or 0, other.start or 0), (self.end, other.end)
         is_same = (self.sha256, self.channel) == (other.sha256, other.channel)
         return is_same and max(starts) < min(end or math.inf for end in ends)
-
-
-@dataclass(frozen=True, eq=False)
-class _Array:
-    """An effect that gives one channel of its own samples, whatever it is applied to."""
-
-    samples: np.ndarray  # (samples, channels)
-    rate: int
-    channel: int
-    span: Span
-
-    def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
-        return self.read(self.channel, rate)
-
-    def read(self, channels: int | slice, rate: int) -> Iterator[np.ndarray]:
-        samples, (start, end) = self.samples[:, channels], self.span
-        with _explained():
-            return array_chunks(samples, self.rate, rate=rate, start=start, end=end)
-
-
-class InMemory(Utterance):
-    """Its `effect` gives the samples."""
-
-    def chunks(self, rate: int) -> Iterator[np.ndarray]:
-        assert self.effect
-        return self.effect(iter(()), rate)
-
-    def channel_chunks(self, rate: int) -> Iterator[np.ndarray]:
-        """All the channels of the span, as (samples, channels)."""
-        assert isinstance(self.effect, _Array)
-        return self.effect.read(slice(None), rate)
 
 
 def located(audio: Audio, reading: Reading, prefix: str) -> list[tuple[Utterance, str]]:
@@ -162,7 +131,13 @@ def _utterance(
     if not isinstance(source, np.ndarray):
         return utterance
     samples = source.reshape(len(source), info.channels)
-    return InMemory(*utterance._replace(effect=_Array(samples, info.rate, utterance.channel, span)))
+
+    def read(rate: int) -> Channels:
+        with _explained():
+            chunks = array_chunks(samples, info.rate, rate=rate, start=span[0], end=span[1])
+        return Channels(chunks, utterance.channel, info.channels)
+
+    return utterance._replace(source=read)
 
 
 def _only_voice(source: Source, info: AudioInfo, path: str) -> int:

@@ -10,13 +10,12 @@ from typing import Self
 import numpy as np
 
 from ...cluster.errors import InputError
-from ...kernels.frontend.speech import find_speech
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs, Utterance
 from ...stages.items import Computation, Desk, Item
 from ...stages.products import Features, Scorer
 from ...stages.stage import Stage
-from ...stages.steps.features import Cepstra
+from ...stages.steps.features import Frames
 from ...stages.tasks import Comparison
 from ..graph.nodes import Graph, build_graph
 from ..graph.recipe import Recipe
@@ -117,9 +116,8 @@ def speech_seconds(parts: Sequence[Computation], desk: Desk, utterance: Utteranc
     if not speech or not all(speech):
         return 0.0
     for part in parts:
-        if isinstance(part, Cepstra):
-            n_frames = len(find_speech(item[part]["energy"], "both"))
-            return n_frames * part.analysis.shift_samples / part.analysis.rate
+        if isinstance(part, Frames):
+            return len(part.speech_frames(item, "both")) * part.timing[0]
     return min(len(each.frames) for each in speech if each) * FRAME_SECONDS
 
 

@@ -117,9 +117,8 @@ class System:
         if not (models := [*self._models.values()]):
             raise InputError(f"nobody is enrolled in {self.folder}. `segvox enrol` adds a speaker.")
         matches, answer = self._compare(models, audio, reading, labels, false_alarms, costs)
-        ranking = tuple(sorted(matches, key=lambda each: (-each.score, each.speaker)))
-        best = ranking[0].speaker if ranking[0].accepted else None
-        return Identification(**vars(answer), speaker=best, ranking=ranking)
+        by_default_rule = false_alarms is None and costs is None
+        return Identification.of(matches, answer, by_default_rule=by_default_rule)
 
     def calibrate(
         self,

@@ -30,12 +30,18 @@ class Dataset:
 
     @classmethod
     def of(cls, corpus: "Corpus", recordings: Mapping[str, Recording]) -> Self:
+        from ..speech.marks import read_marks
+
         table = corpus.utterances.loc[used_names(corpus)]
         given = (table[name].tolist() for name in ("path", "channel", "start", "end", "text"))
         utterances = {
             name: locate(name, path, recordings[path], *rest)
             for name, path, *rest in zip(table.index.tolist(), *given, strict=True)
         }
+        for name, speech in read_marks(
+            corpus.folder, [*utterances.values()], table.speaker
+        ).items():
+            utterances[name] = utterances[name].marked(speech)
         speakers: dict[str, list[Utterance]] = {}
         for name, speaker in sorted(table.speaker[_trains_background(table)].items()):
             speakers.setdefault(speaker, []).append(utterances[str(name)])
@@ -133,4 +139,5 @@ def locate(
     whole = recording.seconds
     seconds = max(min(last or whole, whole) - (first or 0.0), 0.0)
     fingerprint = digest(f"{recording.digest} {channel} {first} {last}".encode())
-    return Utterance(name, fingerprint, path, channel, first, last, seconds, text)
+    n_channels = recording.info.channels if recording.info else 1
+    return Utterance(name, fingerprint, path, channel, first, last, seconds, text, None, n_channels)

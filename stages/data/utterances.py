@@ -1,6 +1,6 @@
 """What tasks know of the corpus: where each utterance's audio is, but not who speaks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Protocol, Self
@@ -8,6 +8,20 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from ...cluster.keys import digest, key_of
+
+LONGEST_HELD = 1200  # seconds of audio, over all channels, that are held in memory
+
+Stretches = tuple[tuple[float, float], ...]  # starts and ends, in seconds from the utterance's
+
+
+def as_stretches(times: np.ndarray) -> Stretches:
+    return tuple((start, end) for start, end in times.round(4).tolist())
+
+
+class Channels(NamedTuple):
+    chunks: Iterable[np.ndarray]  # each (samples, count)
+    own: int  # the utterance's channel among them
+    count: int
 
 
 class Effect(Protocol):
@@ -18,7 +32,7 @@ class Effect(Protocol):
 
 class Utterance(NamedTuple):
     name: str
-    fingerprint: str  # of the file's content, the channel, the span and the effect
+    fingerprint: str  # of the file's content, the channel, the span, given marks and the effect
     path: str
     channel: int = 0
     start: float | None = None
@@ -26,13 +40,49 @@ class Utterance(NamedTuple):
     seconds: float = 0.0
     text: str = ""
     effect: Effect | None = None
+    n_channels: int = 1  # of its file
+    speech: Stretches | None = None  # if it is known where the speech is
+    source: Callable[[int], Channels] | None = None  # the audio at a rate, if not from the file
 
     def chunks(self, rate: int) -> Iterator[np.ndarray]:
+        """Its samples, as consecutive float32 arrays with a full scale of 1."""
         from ..audio import read_chunks
 
-        span = {"start": self.start, "end": self.end}
-        chunks = read_chunks(self.path, rate=rate, channel=self.channel, **span)
+        if self.source:
+            channels = self.source(rate)
+            chunks = (chunk[:, channels.own] for chunk in channels.chunks)
+        else:
+            span = {"start": self.start, "end": self.end}
+            chunks = read_chunks(self.path, rate=rate, channel=self.channel, **span)
         return self.effect(chunks, rate) if self.effect else chunks
+
+    def all_channels(self, rate: int) -> Channels:
+        """Its samples beside those of the recording's other channels. An effect leaves only one."""
+        from ..audio import read_channels
+
+        if self.effect:
+            return Channels((chunk[:, None] for chunk in self.chunks(rate)), 0, 1)
+        if self.source:
+            return self.source(rate)
+        chunks = read_channels(self.path, rate=rate, start=self.start, end=self.end)
+        return Channels(chunks, self.channel, self.n_channels)
+
+    def held(self) -> Self:
+        """The same utterance, with its audio decoded once for all readers, unless it is long."""
+        if self.seconds * self.n_channels > LONGEST_HELD or (self.source and not self.effect):
+            return self
+        decoded: dict[int, Channels] = {}
+
+        def source(rate: int) -> Channels:
+            if rate not in decoded:
+                channels = self.all_channels(rate)
+                decoded[rate] = channels._replace(chunks=[*channels.chunks])
+            return decoded[rate]
+
+        return self._replace(source=source, effect=None)
+
+    def marked(self, speech: Stretches) -> Self:
+        return self._replace(speech=speech, fingerprint=key_of(self.fingerprint, speech))
 
     def altered(self, effect: Effect) -> Self:
         return self._replace(effect=effect, fingerprint=key_of(self.fingerprint, effect))

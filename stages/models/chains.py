@@ -14,7 +14,7 @@ from ...kernels.mixture import Mixture
 from ...kernels.states import Search, States, Statistics
 from ..items import Collection, Item, Stored
 from ..products import Background, Features, Speech, statistics_from
-from ..steps.features import Cepstra, Frames
+from ..steps.features import READY_MADE_TIMING, Cepstra, Frames
 from ..text.alignment import Clock
 from ..text.lexicon import Lexicon
 from ..text.model import ChainModel, TextDecoder
@@ -126,11 +126,10 @@ def chain_statistics_from(arrays: Arrays) -> ChainStatistics:
 def clock_of(features: Features) -> Clock:
     """When the frames are. Ready-made features are taken to be 25 ms every 10 ms."""
     if not isinstance(features, Frames) or not isinstance(features.cepstra, Cepstra):
-        return Clock(shift=0.01, window=0.025)
+        return Clock(*READY_MADE_TIMING)
     if features.shaping.speech != "none" and not features.shaping.keep_silence:
         raise InputError(
             "a chain models silence itself, and needs every frame. "
             "Set `keep_silence: true` in its features."
         )
-    analysis = features.cepstra.analysis
-    return Clock(analysis.shift_samples / analysis.rate, analysis.window_samples / analysis.rate)
+    return Clock(*features.timing)

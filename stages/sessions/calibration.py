@@ -21,9 +21,10 @@ from ..data.dataset import Dataset
 from ..data.utterances import Group, Pairs, Utterance, group_key, singly
 from ..items import Stored, Training
 from ..products import Scorer
+from ..speech.detector import with_speech_marked
 from ..steps.normalise import Normalised
 from ..work import Work
-from .copies import Copies, part_of
+from .copies import Copies, part_of, seconds_to_cut
 from .lessons import Lesson, remarking
 from .retraining import retrained
 
@@ -82,7 +83,9 @@ class HeldOutFit(Training):
     labels: str
 
     def train(self, work: Work) -> Arrays:
-        candidates = candidates_in(work.data, self.copies, may_cut=not self.scorer.depends_on_text)
+        groups = with_speech_marked([*work.data.speakers.values()], self.scorer, work)
+        data = replace(work.data, speakers=dict(zip(work.data.speakers, groups, strict=True)))
+        candidates = candidates_in(data, self.copies, may_cut=not self.scorer.depends_on_text)
         if sum(each.is_target for each in candidates) < FEWEST_SPEAKERS:
             return remarking(TOO_FEW)
         folds = [self._held_out(candidates, fold, work) for fold in range(FOLDS)]
@@ -178,7 +181,7 @@ def _sessions(group: Group, data: Dataset) -> list[Group]:
 
 
 def _halves(utterance: Utterance) -> Group:
-    half = utterance.seconds / 2
+    half = seconds_to_cut(utterance) / 2
     starts = (0, half) if half >= SHORTEST_TEST else ()
     return tuple(part_of(utterance, start, half) for start in starts)
 

@@ -1,8 +1,9 @@
 """Other recordings of the same speech. They are made while audio is read, and never stored."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,12 +11,12 @@ import numpy as np
 from ...cluster.keys import key_of
 from ...cluster.packs import Arrays
 from ...kernels.channels import Augmentation, draw_channel
-from ..data.utterances import Group, Utterance
+from ...kernels.vad.masks import mask_of
+from ..data.utterances import Effect, Group, Stretches, Utterance, as_stretches
 from ..items import Collection, Computation, Item
 from ..products import Features
 
 PIECE_SECONDS = 30  # of audio that pass through a channel at once
-LONGEST_HELD = 600  # seconds of a copy that stay in memory from one front end to the next
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,23 @@ class Rerecording:
         return (channel.record(piece, rng) for piece in _pieces(chunks, PIECE_SECONDS * rate))
 
 
+@dataclass(frozen=True)
+class OfSpeech:
+    """An effect on the stretches of speech alone, joined end to end."""
+
+    stretches: Stretches
+    effect: Effect
+
+    def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        return self.effect(self._cut(chunks, rate), rate)
+
+    def _cut(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        bounds = (np.array(self.stretches).reshape(-1, 2) * rate).round().astype(int)
+        for chunk in chunks:
+            yield chunk[mask_of(bounds.clip(0, len(chunk)), len(chunk))]
+            bounds -= len(chunk)
+
+
 class AnalysedTogether(Collection[Arrays]):
     """Asking for these stores several front ends' cepstra, and makes the audio only once."""
 
@@ -40,11 +58,8 @@ class AnalysedTogether(Collection[Arrays]):
     front_ends: tuple[Features, ...]
 
     def compute(self, item: Item) -> Arrays:
-        utterance = item.utterance
-        if utterance.seconds <= LONGEST_HELD:
-            held = cache(lambda rate: [*item.utterance.chunks(rate)])
-            utterance = utterance._replace(effect=lambda chunks, rate: iter(held(rate)))
-        found = [Item(item.desk, (utterance,)).get(features) for features in self.front_ends]
+        held = Item(item.desk, (item.utterance.held(),))
+        found = [held.get(features) for features in self.front_ends]
         return {"frames": np.array([len(speech.frames) if speech else 0 for speech in found])}
 
 
@@ -66,14 +81,34 @@ class Copies(Computation):
 
     def _copy(self, utterance: Utterance, number: int) -> Utterance:
         seed = int(key_of(self.seed, number, utterance.fingerprint), 16)
-        if self.seconds and utterance.seconds > self.seconds:
-            start = np.random.default_rng([seed, 1]).uniform(0, utterance.seconds - self.seconds)
+        if self.seconds and (whole := seconds_to_cut(utterance)) > self.seconds:
+            start = np.random.default_rng([seed, 1]).uniform(0, whole - self.seconds)
             utterance = part_of(utterance, start, self.seconds)
-        return utterance.altered(Rerecording(self.augmentation, seed))
+        channel = Rerecording(self.augmentation, seed)
+        if utterance.speech is None:
+            return utterance.altered(channel)
+        copy = utterance.altered(OfSpeech(utterance.speech, channel))
+        return copy._replace(speech=((0.0, math.inf),), seconds=seconds_to_cut(utterance))
+
+
+def seconds_to_cut(utterance: Utterance) -> float:
+    """Its seconds of speech if they are marked, or else all its seconds."""
+    if utterance.speech is None:
+        return utterance.seconds
+    return sum(end - start for start, end in utterance.speech)
 
 
 def part_of(utterance: Utterance, offset: float, seconds: float) -> Utterance:
-    """A span within the utterance's own. What is said in it is not known."""
+    """A span within the utterance's own, counted in `seconds_to_cut`. Its text is not known."""
+    if utterance.speech is not None:
+        starts, ends = np.array(utterance.speech).T
+        before = np.cumsum(ends - starts) - (ends - starts)  # the speech before each stretch
+        times = (starts - before)[:, None] + [offset, offset + seconds]
+        times = times.clip(starts[:, None], ends[:, None])
+        times = times[times[:, 0] < times[:, 1]]
+        first, last = times[[0, -1], [0, 1]].tolist()
+        span = part_of(utterance._replace(speech=None), first, last - first)
+        return span.marked(as_stretches(times - first))
     start = round((utterance.start or 0.0) + offset, 3)
     fingerprint = key_of(utterance.fingerprint, start, seconds)
     span = {"start": start, "end": start + seconds, "seconds": seconds}

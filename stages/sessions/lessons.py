@@ -13,6 +13,7 @@ from ..data.utterances import Group, singly
 from ..items import Collection, Item, NotedError, Stored, Sum, Training
 from ..models.training import require_speech
 from ..products import Vectors
+from ..speech.detector import with_speech_marked
 from ..work import Work
 from .copies import AnalysedTogether, Copies
 
@@ -45,7 +46,10 @@ def remarking(text: str) -> Arrays:
 
 def sessions(source: Collection[Any], copies: Copies | None, work: Work) -> list[Group]:
     """Each background speaker's utterances and copies, whose results are then in the store."""
-    groups = [group + (copies.of(group) if copies else ()) for group in work.data.speakers.values()]
+    groups = [*work.data.speakers.values()]
+    if copies:
+        marked = with_speech_marked(groups, source, work)
+        groups = [group + copies.of(own) for group, own in zip(groups, marked, strict=True)]
     if copies and copies.front_ends:
         made = [each for group in groups for each in group if each.effect]
         work.fill(AnalysedTogether(copies.front_ends), singly(made))

@@ -11,7 +11,6 @@ import numpy as np
 from ...cluster.packs import Arrays
 from ...kernels.chain.states import Chain, ChainStatistics, add_evenly, reestimate
 from ...kernels.estimation import SMALLEST_VARIANCE, Floors, global_variance
-from ...kernels.frontend import find_speech
 from ..items import Item, Stored, Sum, joined
 from ..products import Features, arrays_of
 from ..steps.features import Frames
@@ -54,17 +53,18 @@ class EvenShares(Sum):
         except UnsaidError:
             return []
         spoken = spelling.graph.states[spelling.plain]
-        silence, energy = self.inventory.states_of(Unit("", SILENCE, "")), self._energy(item)
-        if energy is None or len(speech := _inside(find_speech(energy, "both"))) < len(spoken):
+        silence = self.inventory.states_of(Unit("", SILENCE, ""))
+        if len(speech := _inside(self._speech_frames(item))) < len(spoken):
             return [(frames, np.concatenate([silence, spoken, silence]))]
         quiet = np.setdiff1d(np.arange(len(frames)), speech)
         pauses = np.split(quiet, np.flatnonzero(np.diff(quiet) > 1) + 1)
         return [(frames[speech], spoken), *((frames[pause], silence) for pause in pauses)]
 
-    def _energy(self, item: Item) -> np.ndarray | None:
+    def _speech_frames(self, item: Item) -> np.ndarray:
+        """None are known, unless the frames are our own and hold the pauses too."""
         if isinstance(self.features, Frames) and self.features.shaping.keep_silence:
-            return item[self.features.cepstra].get("energy")
-        return None
+            return self.features.speech_frames(item, "both")
+        return np.arange(0)
 
     @cached_property
     def _lexicon(self) -> Lexicon:

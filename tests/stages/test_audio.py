@@ -265,7 +265,7 @@ def test_all_channels_at_once_equal_each_alone(name, rate, samples, saved):
         given = {"rate": 8000, "channel": 1, "spans": [(start, end)]}
         [(in_memory, _)] = located(np.asfortranarray(samples), given, "test")
         from_file = read_channels(path, rate=rate, start=start, end=end)
-        for chunks in (from_file, in_memory.channel_chunks(rate)):
+        for chunks in (from_file, in_memory.all_channels(rate).chunks):
             assert np.array_equal(np.concatenate([*chunks]), np.stack(alone, 1))
 
 
