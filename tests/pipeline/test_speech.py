@@ -51,7 +51,7 @@ def test_a_run_keeps_the_callers_turns_and_exports_them(calls, run, tmp_path):
     found = read_rttm(str(tmp_path / "a.rttm"))
     for name, turn in calls[1].items():
         times = as_times(found[name])
-        assert seconds_within(times, *turn + [-0.1, 0.1]) > max(0.97 * np.diff(times).sum(), 0.8)
+        assert seconds_within(times, turn[0] - 0.1, turn[1]) > max(0.97 * np.diff(times).sum(), 0.8)
         assert {each.channel for each in found[name]} == {1}
         tier = textgrid.openTextgrid(str(grids / f"{name}.TextGrid"), False).getTier("speech")
         np.testing.assert_allclose([each[:2] for each in tier.entries], times, atol=1e-3)
