@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from timing import best_times
 
 from segvox.kernels.channels import augment
-from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, shape
 from segvox.kernels.voices import DIGITS, RATE, Voice, say
 
 N_UTTERANCES, N_WORDS, N_ROUNDS = 100, 30, 5
@@ -35,9 +35,9 @@ ANALYSES = {
     "LPC cepstra, 24 of 30 ms": Analysis(kind="lpcc", window=30, cepstra=24),
 }
 SHAPINGS = {
-    "deltas, speech, means": Shaping(),
-    "with RASTA, sliding variances": Shaping(rasta=True, normalise="variance", span=300),
-    "with warping": Shaping(normalise="warp"),
+    "deltas, speech, means": PostProcessing(),
+    "with RASTA, sliding variances": PostProcessing(rasta=True, normalise="variance", span=300),
+    "with warping": PostProcessing(normalise="warp"),
 }
 
 

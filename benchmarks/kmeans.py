@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
-from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, shape
 from segvox.kernels.kmeans import kmeans, lloyd
 from segvox.stages.audio import read_chunks
 from segvox.stages.corpus import read_corpus
@@ -21,8 +21,11 @@ from segvox.stages.corpus import read_corpus
 Result = TypeVar("Result")
 
 FRONT_ENDS = {
-    "mfcc": (Analysis(), Shaping(level="none", deltas=False)),
-    "lpcc": (Analysis("lpcc", window=30, cepstra=24), Shaping(level="none", accelerations=True)),
+    "mfcc": (Analysis(), PostProcessing(level="none", deltas=False)),
+    "lpcc": (
+        Analysis("lpcc", window=30, cepstra=24),
+        PostProcessing(level="none", accelerations=True),
+    ),
 }
 REFERENCE_SIZE, TEST_SIZE, PASSES = 256, 64, 10
 

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from segvox.kernels.estimation import Parameter, estimate, with_max_duration
-from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, shape
 from segvox.kernels.gaussians import floors_for
 from segvox.kernels.mixture import Mixture
 from segvox.kernels.states import Search, States
@@ -19,10 +19,10 @@ Cepstra = list[tuple[np.ndarray, np.ndarray]]
 
 ANALYSIS = Analysis(cepstra=23)
 SHAPINGS = {
-    13: Shaping(cepstra=12, deltas=False),
-    19: Shaping(cepstra=18, deltas=False),
-    40: Shaping(cepstra=19),
-    72: Shaping(accelerations=True),
+    13: PostProcessing(cepstra=12, deltas=False),
+    19: PostProcessing(cepstra=18, deltas=False),
+    40: PostProcessing(cepstra=19),
+    72: PostProcessing(accelerations=True),
 }
 N_ANALYSED = 100_000  # frames, before speech detection
 N_PASSES = 8

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar, dataclass_transform
@@ -13,6 +13,7 @@ import numpy as np
 
 from .errors import InputError
 from .retrying import patiently
+from .source import edits_of
 
 Kind = TypeVar("Kind")
 
@@ -30,10 +31,23 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:24]
 
 
-def code_name(code: Any) -> str:
-    """What a class or function counts as: ours by name and version, a plugin's by source too."""
-    source = code.__module__ if code.__module__.startswith(PLUGIN_PREFIX) else ""
-    return f"{source}:{code.__qualname__}:{getattr(code, 'version', 1)}"
+def tag_of(kind: type) -> str:
+    """What a class is called in keys and saved systems. A `tag` keeps that through a rename."""
+    return vars(kind).get("stable_tag") or snake_case(kind.__name__)
+
+
+def code_name(kind: type) -> str:
+    """What a class counts as: ours by tag, version and any edits, a plugin's by its source too."""
+    module, version = kind.__module__, getattr(kind, "version", 1)
+    if not module.startswith("segvox."):
+        return f"{module if module.startswith(PLUGIN_PREFIX) else ''}:{kind.__qualname__}:{version}"
+    tag = tag_of(kind)
+    return f"{edits_of(module, tag)}:{tag.title().replace('_', '')}:{version}"
+
+
+def added(default: Any) -> Any:
+    """Declares a field that came after a release. At its default, it leaves keys as they were."""
+    return field(default=default, metadata={"added": True})
 
 
 def found_in(value: Any, kind: type[Kind]) -> Iterator[Kind]:
@@ -98,16 +112,20 @@ def _described(value: Any) -> Any:
         except OSError as error:
             raise InputError(f"{value}: cannot be read: {error.strerror}") from error
     if is_dataclass(value):
-        return [code_name(type(value)), _counted(value, _fields(value))]
+        return [code_name(type(value)), _counted(value)]
     raise TypeError(f"a {type(value).__name__} cannot be part of a key: use plain values or Keyed")
 
 
-def _counted(owner: Any, parts: dict[str, Any]) -> Any:
+def _counted(owner: Any) -> Any:
+    parts = fields_of(owner)
+    for each in fields(owner):
+        if "added" in each.metadata and parts[each.name] == each.default:
+            del parts[each.name]
     return _with_paths(parts) if _named_files and not is_ours(owner) else parts
 
 
-def _fields(value: Any) -> dict[str, Any]:
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+def fields_of(value: Any) -> dict[str, Any]:
+    return {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -116,25 +134,25 @@ class Keyed:
 
     version: ClassVar[int] = 1  # raise it when the same fields start to give other results
 
-    def __init_subclass__(cls, **options: Any) -> None:
+    def __init_subclass__(cls, tag: str = "", **options: Any) -> None:
         super().__init_subclass__(**options)
+        cls.stable_tag = tag
         dataclass(frozen=True, eq=False)(cls)
 
     @cached_property
     def key(self) -> str:
-        parts = _counted(self, self.parts)
         _ = self.keys_of_files  # hashed now, so that they are as the key has them
-        return f"{snake_case(type(self).__name__)}-{key_of(code_name(type(self)), parts)}"
+        return f"{tag_of(type(self))}-{key_of(code_name(type(self)), _counted(self))}"
 
     @cached_property
     def keys_of_files(self) -> dict[Path, str]:
         """The keys of the files and folders among a plugin's fields."""
-        paths = () if is_ours(self) else found_in(_counted(self, self.parts), Path)
+        paths = () if is_ours(self) else found_in(_counted(self), Path)
         return {path: key_of(path) for path in paths}
 
     @property
     def parts(self) -> dict[str, Any]:
-        return _fields(self)
+        return fields_of(self)
 
     def __getstate__(self) -> dict[str, Any]:
         # Cached properties hold whole models, which workers read from the store for themselves.

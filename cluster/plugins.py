@@ -28,3 +28,8 @@ def loaded() -> list[tuple[str, bytes]]:
 def source_of(module: str) -> tuple[str, bytes]:
     """A loaded plugin's file name and content."""
     return _sources[module]
+
+
+def loaded_module(name: str) -> ModuleType:
+    """Raises KeyError unless it is a plugin's, so that a saved name can reach no other code."""
+    return load(*_sources[name])

@@ -13,7 +13,8 @@ import numpy as np
 
 from .compile import simd
 from .compile.jit import lean_helper
-from .compile.simd import LANES, PANEL, fma, load_panel, load_scalar, store
+from .compile.simd import PANEL, fma, load_panel, load_scalar, store
+from .compile.simd_types import LANES
 from .states import States
 
 ROWS = 6  # a tile of this many panels of sums, with one of weights, fills the registers

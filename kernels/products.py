@@ -8,7 +8,8 @@ import numpy as np
 
 from .compile import simd
 from .compile.jit import lean_helper, lean_kernel
-from .compile.simd import LANES, PANEL, fma, load, load_first, repeat, store
+from .compile.simd import PANEL, fma, load, load_first, repeat, store
+from .compile.simd_types import LANES
 from .emissions import ROWS, store_tile
 
 RUN = 512  # dimensions

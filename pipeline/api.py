@@ -37,10 +37,10 @@ def run(
     `by` is like `--by`: the columns that split `results.tsv`, such as `["condition7=Y+sex"]`.
     `overwrite` also replaces files in `out` that segvox did not write, or that were edited.
     """
-    from ..cluster.local import local_cluster
-    from ..cluster.pool import DaskPool
-    from ..cluster.remote import RemotePool
-    from .results.arrays import as_xarray
+    from ..cluster.workers.local import local_cluster
+    from ..cluster.workers.pool import DaskPool
+    from ..cluster.workers.remote import RemotePool
+    from .running.arrays import as_xarray
     from .running.evaluation import evaluate
     from .running.job import Job
 

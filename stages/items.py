@@ -1,33 +1,31 @@
-"""Inside a task: asking an utterance or a group for its results, which are read or computed."""
+"""The computations that stages describe, and the items on which workers carry them out."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
 
 from ..cluster.errors import UnusableError
 from ..cluster.keys import Keyed, found_in, is_ours
-from ..cluster.packs import Address, Arrays, Entry
-from ..cluster.reader import Reader
 from ..cluster.retrying import passing_fault, patiently
-from ..cluster.store import Listing, Store
-from .data.utterances import Group, Utterance, group_key
+from .data.utterances import Group, Utterance, group_key, seconds_of
 from .formats.files import current_reading, unreadable
-
-if TYPE_CHECKING:
-    from .work import Work
 
 Value = TypeVar("Value", covariant=True)
 Result = TypeVar("Result")
 
+Arrays = Mapping[str, np.ndarray]
 Problem = tuple[str, str]  # an utterance's fingerprint, and why it could not be used
 
 
-def as_note(problems: Iterable[Problem]) -> list[Problem] | None:
-    return sorted({(fingerprint, why) for fingerprint, why in problems}) or None
-
-
 class Computation(Keyed):
-    """Something that stages hand on or send to workers. Its fields are all that it may read."""
+    """Something that stages hand on or send to workers. Its fields are all that it may read.
+
+    A subclass is a frozen dataclass, with no decorator needed. Its fields may be plain values,
+    arrays, dataclasses, paths, trained results and other computations, and they all count in the
+    key under which its results are stored.
+    """
 
     reads_text: ClassVar[bool] = False  # whether it looks at transcripts itself
 
@@ -38,10 +36,8 @@ class Computation(Keyed):
     @cached_property
     def reach(self) -> dict[str, "Collection[Any]"]:
         """The kept collections that it may read, by their keys."""
-        reached = {self.key: self} if isinstance(self, Collection) and self.kept else {}
-        for part in computations_in(self.parts):
-            reached |= part.reach
-        return reached
+        collections = (part for part in self.all_parts if isinstance(part, Collection))
+        return {each.key: each for each in collections if each.kept}
 
     @cached_property
     def all_parts(self) -> list["Computation"]:
@@ -57,13 +53,18 @@ def computations_in(value: Any) -> Iterator[Computation]:
 
 
 class Collection(Computation, Generic[Value]):
-    """A result for each utterance or each group, made when it is first asked for."""
+    """A result for each utterance or each group of utterances, made when it is first asked for.
 
-    kept: ClassVar[bool] = False  # if so, a value is a dict of arrays, and goes into the store
+    If `kept` is true, each result is a dict of arrays and goes into the store. Otherwise it is made
+    again at every reading, which suits what is cheap. If `per_utterance` is true, `compute` is only
+    given single utterances; otherwise it is given all of a model's or a test's at once.
+    """
+
+    kept: ClassVar[bool] = False
     per_utterance: ClassVar[bool] = False
 
     def compute(self, item: "Item") -> Value:
-        """Raises UnusableError if this item has no result."""
+        """Makes one item's result, or raises UnusableError if the item has none."""
         raise NotImplementedError
 
     def key_for(self, group: Sequence[Utterance]) -> str:
@@ -71,38 +72,49 @@ class Collection(Computation, Generic[Value]):
 
 
 class Sum(Computation):
-    """Arrays that add up over blocks of items."""
+    """Arrays that add up over blocks of items, such as the statistics of a pass of EM."""
 
     def compute(self, items: Sequence["Item"]) -> Arrays:
-        """The sum over one block, which is empty if no item gave anything."""
+        """Makes the sum over one block, which is empty if no item gave anything."""
         raise NotImplementedError
 
     def weight(self, group: Group) -> float:
         """A group's share of a block, in seconds of audio."""
-        return sum(utterance.seconds for utterance in group)
+        return seconds_of(group)
 
 
 class Training(Computation):
     """One result that is learnt from the background speech, such as a pass of EM."""
 
-    def train(self, work: "Work") -> Arrays:
+    def train(self, work: Any) -> Arrays:
+        """Learns it, in the client, with a `Work` whose `total` gives sums over `work.data`."""
         raise NotImplementedError
 
-    def expected_states(self, guess: int, work: "Work") -> int:
-        """For a dry run, which takes `guess` from a field `n_states`, or else from the input."""
-        return guess
 
+class Comparison(Computation):
+    """Scores the values of one collection, as models, on those of another, as tests."""
 
-class NotTrainedError(Exception):
-    """A dry run has come to what it cannot know without doing the work."""
+    models: Collection[Any]
+    tests: Collection[Any]
+
+    def gather(self, values: list[Any]) -> Any:
+        """Puts some of a side's values into the form in which `compare` wants them."""
+        return values
+
+    def compare(self, models: Any, tests: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Scores `models[rows[i]]` on `tests[columns[i]]`. No score may depend on the others."""
+        raise NotImplementedError
+
+    def weight(self, test: Group) -> float:
+        """A test's share of a block, in seconds of audio."""
+        return seconds_of(test)
 
 
 class Stored(Keyed):
-    """A trained result. Its key is known before it exists, and it travels to workers by address."""
+    """A trained result, which `work.keep` gives. It can be a field of further computations."""
 
     name: str
-    store: Store
-    address: Address | None  # None in a dry run, if it would have to be computed
+    read: Callable[[], Arrays]
     training: Training | None = None  # known to the client alone, which may train it again
 
     @cached_property
@@ -114,59 +126,61 @@ class Stored(Keyed):
 
     @cached_property
     def arrays(self) -> Arrays:
-        if not self.address:
-            raise NotTrainedError(self.name)
-        with self.store.reader() as reader:
-            return reader.read(self.address)
+        """What `Training.train` returned."""
+        return self.read()
 
 
 class Item:
     """A group of utterances, often of one. `item[collection]` is its result there."""
 
-    def __init__(self, desk: "Desk", group: Group) -> None:
-        self.desk, self.group = desk, group
+    def __init__(self, cache: "Cache", group: Group) -> None:
+        self.cache, self.group = cache, group
 
     @property
     def utterance(self) -> Utterance:
+        """Its one utterance, whose `chunks(rate)` gives the samples."""
         (utterance,) = self.group
         return utterance
 
     def __getitem__(self, collection: Collection[Value]) -> Value:
-        return self.desk.value(collection, self)
+        return self.cache.value(collection, self)
 
     def each(self, function: Callable[["Item"], Result]) -> Iterator[Result]:
         """Applies a function to each utterance. Those that it cannot use are noted and left out."""
         n_used = 0
         for utterance in self.group:
-            item = Item(self.desk, (utterance,))
+            item = Item(self.cache, (utterance,))
             try:
                 result = function(item)
             except UnusableError as error:
-                self.desk.blame(item, error)
+                self.cache.blame(item, error)
             else:
                 n_used += 1
                 yield result
         if not n_used:
-            raise NotedError
+            raise AlreadyReportedError
 
     def values(self, collection: Collection[Value]) -> Iterator[Value]:
-        """The result of each usable utterance."""
+        """Gives the result of each usable utterance."""
         return self.each(lambda item: item[collection])
 
     def get(self, collection: Collection[Value]) -> Value | None:
-        """The result, or None, with the reason noted, if there is none."""
+        """Gives the result, or notes why there is none and gives None."""
         try:
             return self[collection]
         except UnusableError as error:
-            self.desk.blame(self, error)
+            self.cache.blame(self, error)
             return None
 
+    def given_to(self, computation: Computation) -> "Item":
+        return self if is_ours(computation) else _PluginItem(self)
 
-class PluginItem(Item):
+
+class _PluginItem(Item):
     """A plugin may read a file by any means, so one whose path it has seen counts as read."""
 
     def __init__(self, item: Item) -> None:
-        self.desk, self._item = item.desk, item
+        self.cache, self._item = item.cache, item
 
     @property
     def group(self) -> Group:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -178,67 +192,49 @@ class PluginItem(Item):
         return self._item[collection]
 
 
-def item_for(computation: Computation, item: Item) -> Item:
-    return item if is_ours(computation) else PluginItem(item)
-
-
-def computed(collection: Collection[Value], item: Item) -> Value:
-    """`collection.compute(item)`, in which a fault of storage is tried again and is no verdict."""
-    try:
-        return patiently(collection.compute, item_for(collection, item))
-    except (UnusableError, OSError) as error:
-        if fault := passing_fault(error):
-            raise unreadable(getattr(fault, "filename", "") or item.group[0].path, fault) from error
-        raise
-
-
 def joined(items: Sequence[Item]) -> Item:
     """All the items' utterances as one group."""
-    return Item(items[0].desk, tuple(utterance for item in items for utterance in item.group))
+    return Item(items[0].cache, tuple(utterance for item in items for utterance in item.group))
 
 
-class NotedError(UnusableError):
-    """An item has no result, for reasons that are already among the desk's problems."""
+class AlreadyReportedError(UnusableError):
+    """An item has no result, for reasons that are already among the cache's problems."""
 
 
-class Desk:
-    """One task's view of the store: what was there when it was sent, and what it has added."""
+class Cache:
+    """Where items find their results. The engine has one for the store, and one for memory."""
 
-    def __init__(self, reader: Reader, addresses: Mapping[str, Listing]) -> None:
-        self.reader, self._addresses = reader, addresses
-        self.fresh: dict[str, dict[str, Entry]] = {}
+    def __init__(self) -> None:
         self.problems: list[Problem] = []
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
-        if not collection.kept:
-            return computed(collection, item)
-        key = collection.key_for(item.group)
-        if address := self._addresses.get(collection.key, {}).get(key):
-            entry = Entry(self.reader.read(address), address.note)
-        elif not (entry := self.fresh.get(collection.key, {}).get(key)):
-            entry = self.put(collection.key, key, lambda: self._compute(collection, item))
-        self.problems += entry.note or ()
-        if not entry.arrays:
-            raise NotedError
-        return cast(Value, entry.arrays)
-
-    def _compute(self, collection: Collection[Any], item: Item) -> Arrays:
-        try:
-            return computed(collection, item)
-        except UnusableError as error:
-            self.blame(item, error)
-            return {}
-
-    def put(self, shelf: str, key: str, compute: Callable[[], Arrays]) -> Entry:
-        n_earlier = len(self.problems)
-        arrays = compute()
-        return self.file(shelf, key, arrays, self.problems[n_earlier:])
-
-    def file(self, shelf: str, key: str, arrays: Arrays, problems: Iterable[Problem]) -> Entry:
-        """Files a result with the problems met on the way, so that a later run knows them too."""
-        entry = self.fresh.setdefault(shelf, {})[key] = Entry(arrays, as_note(problems))
-        return entry
+        raise NotImplementedError
 
     def blame(self, item: Item, error: UnusableError) -> None:
-        if not isinstance(error, NotedError):
+        if not isinstance(error, AlreadyReportedError):
             self.problems += [(utterance.fingerprint, str(error)) for utterance in item.group]
+
+    def computed(self, collection: Collection[Value], item: Item) -> Value:
+        """Makes a result. A fault of storage is tried again, and is never the item's own."""
+        try:
+            return patiently(collection.compute, item.given_to(collection))
+        except (UnusableError, OSError) as error:
+            if fault := passing_fault(error):
+                path = getattr(fault, "filename", "") or item.group[0].path
+                raise unreadable(path, fault) from error
+            raise
+
+    def computed_or_none(self, collection: Collection[Value], item: Item) -> Value | None:
+        try:
+            return self.computed(collection, item)
+        except UnusableError as error:
+            self.blame(item, error)
+            return None
+
+
+def add_up(terms: Iterable[Arrays]) -> Arrays:
+    total: dict[str, np.ndarray] = {}
+    for term in terms:
+        for name, values in term.items():
+            total[name] = total[name] + values if name in total else values
+    return total

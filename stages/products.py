@@ -7,11 +7,9 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ..cluster.packs import Arrays
 from ..kernels.states import Search, States, Statistics
 from .data.utterances import Pairs
-from .items import Collection, Computation, Item, Stored
-from .tasks import Comparison
+from .items import Arrays, Collection, Comparison, Computation, Item, Stored
 from .work import Work
 
 # The names of stored arrays' axes, for xarray.

@@ -1,8 +1,8 @@
 """What a stage is: checked settings, some of which name other stages, and a `run` method."""
 
 import importlib
-import pkgutil
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cache
 from pathlib import Path
 from types import ModuleType, UnionType
@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from ..cluster.keys import code_name, count_by_content, key_of, snake_case
-from . import steps
+from .catalogue import STAGE_MODULES
 from .data.dataset import Dataset
 from .items import Computation
 from .work import Work
@@ -81,7 +81,7 @@ class Settings(BaseModel):
 
     def as_a(self, kind: Any) -> Any:
         """A kernel's dataclass of settings, from the fields of the same names."""
-        return kind(**{name: getattr(self, name) for name in kind.__dataclass_fields__})
+        return kind(**{name: getattr(self, name) for name in (each.name for each in fields(kind))})
 
 
 def _lowered(value: Any) -> Any:
@@ -91,7 +91,14 @@ def _lowered(value: Any) -> Any:
 
 
 class Stage(Settings):
-    """One step of a recipe. The first line of a subclass's docstring says what it does."""
+    """One step of a recipe. The first line of a subclass's docstring says what it does.
+
+    Its fields are its settings, each with a docstring for help. One of the type `Input[Kind]` names
+    another stage in the recipe, and holds what that stage made by the time of `run`.
+    """
+
+    # Settings that came after a release, with the values that give what was done before them.
+    earlier: ClassVar[dict[str, Any]] = {}
 
     def check(self, data: Dataset) -> None:
         """Raises InputError, before any stage runs, if the corpus does not suit the settings."""
@@ -99,6 +106,9 @@ class Stage(Settings):
     def run(self, work: Work) -> Computation:
         """Does the stage's work. The annotation tells the recipe's checks what it returns."""
         raise NotImplementedError
+
+    def review(self, made: Any, work: Work) -> None:
+        """Looks at the trained results in what `run` made, to remark on them or to refuse them."""
 
     @classmethod
     def product(cls) -> type:
@@ -157,12 +167,6 @@ def stages_in(module: ModuleType) -> dict[str, type[Stage]]:
     }
 
 
-@cache
-def built_in_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(steps.__path__)]
-
-
 def built_in(name: str) -> type[Stage]:
-    """Each file in `steps` holds the one stage of its name, and is imported only if used."""
-    (kind,) = stages_in(importlib.import_module(f"{steps.__name__}.{name}")).values()
+    (kind,) = stages_in(importlib.import_module(STAGE_MODULES[name])).values()
     return kind

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from segvox.cluster.pool import InlinePool
+from segvox.cluster.workers.pool import InlinePool
 from segvox.pipeline.running.evaluation import evaluate
 from segvox.pipeline.running.job import Job
 

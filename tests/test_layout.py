@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from segvox.cluster.keys import Keyed
-from segvox.stages.stage import built_in, built_in_names
+from segvox.stages.catalogue import STAGE_MODULES
+from segvox.stages.stage import built_in
 
 ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
@@ -46,7 +47,7 @@ def descendants(kind):
 
 def test_no_two_computations_share_a_name():
     """A key holds the class's name but not its module, so that files can move."""
-    for name in built_in_names():
+    for name in STAGE_MODULES:
         built_in(name).check_definition()
     ours = [kind for kind in descendants(Keyed) if kind.__module__.startswith("segvox.")]
     assert len(ours) > 50

@@ -15,7 +15,7 @@ import soundfile
 from runs import command, read_rows, run_inline
 from typer.main import get_command
 
-from segvox.cluster.cluster_file import read_cluster_file
+from segvox.cluster.workers.cluster_file import read_cluster_file
 from segvox.pipeline.cli import app
 from segvox.pipeline.running.job import Job
 

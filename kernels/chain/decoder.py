@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compile.simd import LANES, aligned
+from ..compile.simd import aligned
+from ..compile.simd_types import LANES
 from ..emissions import slope_energy
 from ..states import NoPathError, Search, longest_segments, spread_of_durations
 from .graph import Graph

@@ -19,7 +19,6 @@ import numpy as np
 
 from ..compile.jit import lean_helper, lean_kernel
 from ..compile.simd import (
-    LANES,
     Vector,
     bits,
     broadcast,
@@ -36,6 +35,7 @@ from ..compile.simd import (
     store,
     widen,
 )
+from ..compile.simd_types import LANES
 
 WIDEST_BAND = 1024 // LANES  # this many groups bound the work on a frame when the beam does not
 NEGLIGIBLE = 1e-7  # a smaller occupancy joins a larger one instead of being followed

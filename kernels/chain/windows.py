@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compile.simd import LANES, aligned
+from ..compile.simd import aligned
+from ..compile.simd_types import LANES
 from .trellis import NEVER, WIDEST_BAND, Nodes, Sums, Trellis, backward, forward
 
 WINDOW_BYTES = 64 * 2**20  # an utterance whose trellis fits in this many is decoded only once

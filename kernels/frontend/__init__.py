@@ -2,13 +2,13 @@
 
 from .analysis import Analysis
 from .cepstra import analyse, log_spectra
-from .shaping import Level, Shaping, shape
+from .shaping import Level, PostProcessing, shape
 from .speech import SpeechRule, find_speech
 
 __all__ = [
     "Analysis",
     "Level",
-    "Shaping",
+    "PostProcessing",
     "SpeechRule",
     "analyse",
     "find_speech",

@@ -7,7 +7,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..compile.simd import LANES, aligned
+from ..compile.simd import aligned
+from ..compile.simd_types import LANES
 from . import lanes
 from .analysis import FULL_SCALE, Analysis
 from .shaping import Level

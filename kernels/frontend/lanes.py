@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compile.jit import helper, kernel
-from ..compile.simd import LANES, Vector, broadcast, fma, load, narrow, store, widen
+from ..compile.simd import Vector, broadcast, fma, load, narrow, store, widen
+from ..compile.simd_types import LANES
 
 LAGS_AT_ONCE = 4
 

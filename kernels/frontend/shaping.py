@@ -1,7 +1,7 @@
 """From stored cepstra to the frames that models see. Cheap, so it is redone at every read."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -18,8 +18,10 @@ LARGEST_FEATURE = 1e15  # sums of squares must fit in float32
 
 
 @dataclass(frozen=True)
-class Shaping:
+class PostProcessing:
     """A frame is the level and c1..cK, then their deltas, then their accelerations."""
+
+    stable_tag: ClassVar[str] = "shaping"
 
     level: Level = "c0"
     cepstra: int | None = None  # K; None keeps all that are stored
@@ -59,7 +61,7 @@ class Shaping:
 def shape(
     cepstra: np.ndarray,
     energy: np.ndarray | None,
-    shaping: Shaping,
+    shaping: PostProcessing,
     marked: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Float32 frames (kept, D), and the indices of those that start a stretch of speech.
@@ -101,7 +103,7 @@ def regress(values: np.ndarray, pole: float = 0.0) -> np.ndarray:
     return slopes
 
 
-def _statics(cepstra: np.ndarray, energy: np.ndarray | None, shaping: Shaping) -> np.ndarray:
+def _statics(cepstra: np.ndarray, energy: np.ndarray | None, shaping: PostProcessing) -> np.ndarray:
     if energy is not None:
         first = int(shaping.level == "none")
         cepstra = cepstra[:, first : first + shaping.n_statics(cepstra.shape[1])]
@@ -126,7 +128,7 @@ def _normalise(
     values: np.ndarray,
     speech: np.ndarray,
     kept: np.ndarray,
-    shaping: Shaping,
+    shaping: PostProcessing,
     out: np.ndarray,
     column: int,
 ) -> None:

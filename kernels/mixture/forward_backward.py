@@ -14,7 +14,8 @@ import numpy as np
 
 from ..compile import simd
 from ..compile.jit import lean_helper, lean_kernel
-from ..compile.simd import LANES, PANEL, exp2_term, fma, load, load_panel, store
+from ..compile.simd import PANEL, exp2_term, fma, load, load_panel, store
+from ..compile.simd_types import LANES
 from ..emissions import ROWS, store_tile, tile
 from .tables import (
     BLOCK,

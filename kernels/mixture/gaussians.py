@@ -11,7 +11,8 @@ import numpy as np
 from .. import emissions
 from ..compile import simd
 from ..compile.jit import lean_helper, lean_kernel
-from ..compile.simd import LANES, PANEL, fma, load, load_panel, store
+from ..compile.simd import PANEL, fma, load, load_panel, store
+from ..compile.simd_types import LANES
 from .tables import IMPOSSIBLE, Tables, Totals, add_sums
 
 BLOCK = 48  # frames of one product

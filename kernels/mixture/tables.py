@@ -11,7 +11,8 @@ import numpy as np
 from .. import emissions
 from ..compile import simd
 from ..compile.jit import lean_helper
-from ..compile.simd import LANES, PANEL, Vector, fma, load, load_panel, load_scalar, store
+from ..compile.simd import PANEL, Vector, fma, load, load_panel, load_scalar, store
+from ..compile.simd_types import LANES
 from ..emissions import ROWS, Scaling
 from ..states import Search, States, spread_of_durations
 

@@ -7,7 +7,8 @@ import numpy as np
 from .. import emissions
 from ..compile import simd
 from ..compile.jit import lean_helper, lean_kernel
-from ..compile.simd import LANES, PANEL, fma, load, load_panel
+from ..compile.simd import PANEL, fma, load, load_panel
+from ..compile.simd_types import LANES
 from ..states import Search, States
 from .checks import check_states, checked_frames, checked_nats
 from .tables import BITS_PER_NAT, IMPOSSIBLE, Tables, segment_offsets

@@ -21,6 +21,6 @@ def clean(
     ] = False,
 ) -> None:
     """Remove from a store the work that no run refers to. Nothing else is touched."""
-    from ..results.housekeeping import clean_store
+    from ..running.housekeeping import clean_store
 
     print(clean_store(location, forget or (), dry_run=dry_run))

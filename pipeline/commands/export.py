@@ -157,7 +157,7 @@ def features(
 def gmm(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite = False) -> None:
     """A background GMM in Kaldi's text format."""
     from ...stages.formats.kaldi_gmm import write_gmm
-    from ...stages.models.mixtures import MixtureBackground
+    from ...stages.ubm.mixtures import MixtureBackground
     from ..results.exporting import find_product
     from ..running.reopening import reopen
 
@@ -177,7 +177,7 @@ def alignments(
 ) -> None:
     """Where a chain found each word, phone and state: a Praat TextGrid for each utterance."""
     from ...stages.formats.output import Output
-    from ...stages.models.chains import ChainBackground
+    from ...stages.hmm.background import ChainBackground
     from ..results import exporting
     from ..running.reopening import reopen
 
@@ -209,7 +209,7 @@ def speech(
 ) -> None:
     """Where each utterance holds speech. As a corpus's speech.rttm, it replaces the detector."""
     from ...stages.formats.output import Output
-    from ...stages.steps.features import Frames
+    from ...stages.frontend.frames import Frames
     from ..results import exporting
     from ..running.reopening import reopen
 
@@ -231,8 +231,8 @@ def speech(
 @export.command()
 def models(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite = False) -> None:
     """A chain's background models, for a `chain` stage to start from on another corpus."""
-    from ...stages.models.chains import ChainBackground
-    from ...stages.text.model_files import write_models
+    from ...stages.hmm.background import ChainBackground
+    from ...stages.hmm.model_files import write_models
     from ..results.exporting import find_product
     from ..running.reopening import reopen
 

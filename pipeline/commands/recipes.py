@@ -10,9 +10,9 @@ app = typer.Typer()
 @app.command()
 def recipes(name: Annotated[str | None, typer.Argument(help="A recipe to print.")] = None) -> None:
     """List the built-in recipes, or print one to edit."""
-    from ...cluster.errors import InputError
+    from ...cluster.errors import InputError, suggestion
     from ..graph.catalogue import recipe_file, recipe_names
-    from ..graph.recipe import read_recipe, suggestion
+    from ..graph.recipe import read_recipe
 
     names = recipe_names()
     if name is None:
@@ -27,11 +27,11 @@ def recipes(name: Annotated[str | None, typer.Argument(help="A recipe to print."
 @app.command()
 def stages(name: Annotated[str | None, typer.Argument(help="One kind of stage.")] = None) -> None:
     """Print the kinds of stage that recipes can use, with their settings."""
-    from ...cluster.errors import InputError
-    from ...stages.stage import built_in, built_in_names
-    from ..graph.recipe import suggestion
+    from ...cluster.errors import InputError, suggestion
+    from ...stages.catalogue import STAGE_MODULES
+    from ...stages.stage import built_in
     from ..graph.reference import reference_page, section
 
-    if name is not None and name not in built_in_names():
-        raise InputError(f"there is no kind of stage {name}. {suggestion(name, built_in_names())}")
+    if name is not None and name not in STAGE_MODULES:
+        raise InputError(f"there is no kind of stage {name}. {suggestion(name, STAGE_MODULES)}")
     typer.echo((section(name, built_in(name)) if name else reference_page()).encode(), nl=False)

@@ -82,7 +82,7 @@ def run(
     tls_key: Annotated[Path | None, _pem("this client's private key.")] = None,
 ) -> None:
     """Run a recipe on a corpus, from audio to error rates. Running again resumes."""
-    from ...cluster.remote import Keys
+    from ...cluster.workers.remote import Keys
     from ..running.cluster_options import ClusterOptions
     from ..running.job import Job
 
@@ -106,7 +106,7 @@ def run_and_show(job: "Job", cluster_options: "ClusterOptions") -> None:
 
     with stopping_at_signals():
         from ..results import summary
-        from ..results.conclusions import closing_table
+        from ..running.conclusions import closing_table
         from ..running.evaluation import evaluate
 
         job.graph()  # imports its stages, before any worker is forked

@@ -14,6 +14,6 @@ Location = Annotated[
 @app.command()
 def status(location: Location) -> None:
     """Show a run's stages, progress and failures, and the space that its store uses."""
-    from ..results.housekeeping import status_of
+    from ..running.housekeeping import status_of
 
     print(status_of(location))

@@ -10,9 +10,11 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from ...cluster.errors import suggestion
+from ...stages.catalogue import STAGE_MODULES
 from ...stages.products import Scorer
-from ...stages.stage import Stage, built_in, built_in_names
-from .recipe import Recipe, suggestion
+from ...stages.stage import Stage, built_in
+from .recipe import Recipe
 from .sweeps import Sweep, find_sweeps
 
 MOST_NODES = 2000
@@ -113,7 +115,7 @@ def _variants(
 ) -> list[tuple[Point, Stage]]:
     """The stage with checked settings, at each point of its own sweeps."""
     settings = dict(recipe.stages[name])
-    do, known = str(settings.pop("do", "")).lower(), [*built_in_names(), *plugins]
+    do, known = str(settings.pop("do", "")).lower(), [*STAGE_MODULES, *plugins]
     if do not in known:
         found = f"there is no kind of stage `{do}`" if do else f"the stage {name} needs a `do`"
         recipe.fail(("stages", name, "do"), f"{found}. {suggestion(do, known)}")

@@ -1,14 +1,13 @@
 """A recipe as written, with `--set` applied: named stages, and where each setting came from."""
 
-import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, suggestion
 from .catalogue import recipe_file, recipe_names
 from .documents import LARGEST_DOCUMENT, Place, parse
 
@@ -49,12 +48,6 @@ def read_recipe(name_or_path: str | Path, assignments: Sequence[str] = ()) -> Re
         recipe.fail((), "it has no `stages`. `segvox recipes sgmm` prints a recipe to start from.")
     _settle_options(recipe)
     return recipe
-
-
-def suggestion(wrong: Any, choices: Iterable[str]) -> str:
-    choices = [*choices]
-    near = difflib.get_close_matches(str(wrong), choices, n=1)
-    return f"Did you mean `{near[0]}`?" if near else f"Choose from: {', '.join(choices)}."
 
 
 def _settle_options(recipe: Recipe) -> None:

@@ -7,9 +7,10 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from ...stages.models.searching import Searching
-from ...stages.models.training import Flooring
-from ...stages.stage import Settings, built_in, built_in_names
+from ...stages.catalogue import STAGE_MODULES
+from ...stages.stage import Settings, built_in
+from ...stages.ubm.searching import Searching
+from ...stages.ubm.training import Flooring
 
 SHARED: dict[str, type[Settings]] = {"search": Searching, "floors": Flooring}
 HEADING = """# Stages and their settings
@@ -20,7 +21,7 @@ says how stages are put together. A setting without a default must be given.
 
 
 def reference_page() -> str:
-    stages = [section(name, built_in(name), brief=True) for name in built_in_names()]
+    stages = [section(name, built_in(name), brief=True) for name in STAGE_MODULES]
     return "\n".join([HEADING, *stages, *(section(name, kind) for name, kind in SHARED.items())])
 
 

@@ -6,20 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...kernels.evaluation import analyses
-from ...kernels.frontend import Analysis, Shaping, log_spectra
+from ...kernels.frontend import Analysis, PostProcessing, log_spectra
 from ...kernels.states import States
-from .figure import (
-    BLACK,
-    COLOURS,
-    GREY,
-    Axis,
-    Figure,
-    Mark,
-    bars,
-    file_name,
-    linear_axis,
-    segments,
-)
+from .figure import BLACK, COLOURS, GREY, Axis, Figure, Mark, bars, file_name, linear_axis, segments
 from .score_figures import NONTARGET, TARGET
 
 FEWEST_FRAMES = 20  # for a state's own score to be drawn
@@ -36,7 +25,11 @@ class StateScores(NamedTuple):
 
 
 def spectrogram_figure(
-    model: str, states: States, chosen: Mapping[int, str], analysis: Analysis, shaping: Shaping
+    model: str,
+    states: States,
+    chosen: Mapping[int, str],
+    analysis: Analysis,
+    shaping: PostProcessing,
 ) -> Figure:
     """The chosen states, named, side by side, each at its mean duration. Darker is louder."""
     n_statics = states.n_features // sum(shaping.orders)

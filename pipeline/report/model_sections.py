@@ -7,13 +7,13 @@ from typing import cast
 import numpy as np
 
 from ...kernels.evaluation import analyses
-from ...stages.models.adaptation import Speakers
-from ...stages.models.vectors import EvidenceVectors, InnerProducts
+from ...stages.frontend.frames import Frames
 from ...stages.products import Background
-from ...stages.steps.features import Frames
+from ...stages.ubm.adaptation import SpeakerModels
+from ...stages.ubm.inner_products import InnerProducts, StatisticsVectors
 from ...stages.work import Work
+from ..graph.runner import Runner
 from ..results.assessment import Assessment
-from ..running.runner import Runner
 from . import model_figures as figures
 from .figure import COLOURS, Figure
 from .page import Block, Listing, Section
@@ -30,7 +30,7 @@ class Model:
     name: str
     background: Background
     origin: str  # the stage that seeded it: models of one origin and size have like states
-    speakers: Mapping[str, Speakers]
+    speakers: Mapping[str, SpeakerModels]
 
     @property
     def used(self) -> np.ndarray:
@@ -90,7 +90,7 @@ def _models(runner: Runner, assessment: Assessment) -> list[Model]:
         speakers = {
             user: product
             for user in nodes
-            if isinstance(product := made[user], Speakers) and name in backgrounds(user)
+            if isinstance(product := made[user], SpeakerModels) and name in backgrounds(user)
         }
         models.append(Model(name, cast(Background, made[name]), origin(name), speakers))
     return models
@@ -136,7 +136,7 @@ def _test_durations(runner: Runner, work: Work) -> Iterator[Block]:
         name: made.tests.evidence
         for name in runner.graph.nodes
         if isinstance(made := runner.products[name], InnerProducts)
-        and isinstance(made.tests, EvidenceVectors)
+        and isinstance(made.tests, StatisticsVectors)
         and made.tests.evidence.background.states.max_duration > 1
     }
     if len({evidence.search for evidence in heard.values()}) < 2:

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from ...cluster.urls import redact
-from ...stages.progress import Progress
+from ...stages.engine.progress import Progress
+from ..graph.runner import Runner
 from ..results.assessment import Assessment
 from ..results.outputs import recipe_text
-from ..running.runner import Runner
 from .error_figures import Variant
 from .figure import COLOURS, GREY, Axis, Figure, Mark, segments
 from .model_sections import model_sections
@@ -29,7 +29,7 @@ def run_sections(
         if name in assessment.scores
     }
     # With a progress of its own: what the analyses read is no stage's work.
-    work = runner.make_work(runner.data, runner.shelves, runner.pool, Progress("report"))
+    work = runner.make_work(runner.data, runner.index, Progress("report"))
     return [
         *score_sections(assessment, calibrated=calibrated, variants=variants),
         *model_sections(runner, assessment, work),

@@ -4,9 +4,9 @@ import numpy as np
 
 from ...cluster.urls import redact
 from ...stages.data.utterances import singly
-from ...stages.steps.features import Frames, Lengths
+from ...stages.frontend.frames import Frames, Lengths
 from ...stages.work import Work
-from ..running.runner import Runner
+from ..graph.runner import Runner
 from .page import Listing, Section
 
 LISTED = 15

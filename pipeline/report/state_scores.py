@@ -4,9 +4,9 @@ import numpy as np
 
 from ...kernels.evaluation.analyses import state_ratios
 from ...kernels.scoring import evidence_vector
-from ...stages.models.adaptation import Speakers
-from ...stages.models.vectors import ModelVectors
 from ...stages.products import statistics_from
+from ...stages.ubm.adaptation import SpeakerModels
+from ...stages.ubm.inner_products import ModelVectors
 from ...stages.work import Work
 from ..results.assessment import Assessment
 from .model_figures import StateScores
@@ -16,7 +16,7 @@ MOST_TESTS, FEWEST_TESTS = 200, 20
 MOST_VALUES = 2_000_000  # states x features x tests, which bounds the time and the memory
 
 
-def score_states(speakers: Speakers, assessment: Assessment, work: Work) -> StateScores | None:
+def score_states(speakers: SpeakerModels, assessment: Assessment, work: Work) -> StateScores | None:
     """On the background's alignment. None unless there are labels and usable target trials."""
     if not assessment.curves:
         return None

@@ -9,27 +9,26 @@ from urllib.parse import quote
 
 import numpy as np
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, suggestion
 from ...stages.corpus import Corpus, read_corpus
 from ...stages.corpus.score_lists import read_scores
 from ...stages.corpus.speakers import column_of
+from ...stages.data.marks import Turn, rttm_lines
 from ...stages.data.utterances import Utterance, singly
 from ...stages.formats.htk import HtkFeatures, write_htk
 from ...stages.formats.kaldi import write_ark
 from ...stages.formats.output import Output, created
 from ...stages.formats.scores import Result
+from ...stages.frontend.frames import Frames, SpeechStretches
+from ...stages.hmm.alignment import Alignment, textgrid
+from ...stages.hmm.background import Alignments, ChainBackground, clock_of
+from ...stages.hmm.labels import Interval
 from ...stages.items import Collection
-from ...stages.models.chains import Alignments, ChainBackground, clock_of
 from ...stages.products import Features
-from ...stages.speech.marks import Turn, rttm_lines
-from ...stages.steps.features import Frames, SpeechStretches
-from ...stages.text.alignment import Alignment, textgrid
-from ...stages.text.labels import Interval
-from ..graph.recipe import suggestion
 from .folder import RunFolder
 
 if TYPE_CHECKING:
-    from ..running.runner import Runner
+    from ..graph.runner import Runner
 
 Product = TypeVar("Product")
 Tiers = dict[str, list[Interval]]
@@ -172,7 +171,9 @@ def speech_tiers(runner: "Runner", stage: str, frames: Frames) -> Iterator[tuple
 def write_rttm(path: Path, runner: "Runner", stage: str, frames: Frames) -> int:
     """Returns how many utterances had speech."""
     turns = {
-        utterance.name: [Turn(utterance.channel, *times, SPEECH) for times in stretches.tolist()]
+        utterance.name: [
+            Turn(utterance.channel, *ends, speaker=SPEECH) for ends in stretches.tolist()
+        ]
         for utterance, stretches in _speech(runner, stage, frames)
     }
     write_lines(path, (line for name, own in turns.items() for line in rttm_lines(name, own)))

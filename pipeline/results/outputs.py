@@ -11,7 +11,7 @@ import yaml
 from ...cluster.urls import redact
 from ...stages.corpus import Corpus, write_table
 from ..graph.nodes import Graph
-from ..running.runner import Runner
+from ..graph.runner import Runner
 
 SCORES = "scores.tsv"
 TIMINGS = "timings.tsv"

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ...cluster.errors import InputError
-from ...cluster.forking import ForkedPool, can_fork
-from ...cluster.local import local_cluster
-from ...cluster.pool import DaskPool
-from ...cluster.remote import Keys, RemotePool, existing_cluster
+from ...cluster.workers.forking import ForkedPool, can_fork
+from ...cluster.workers.local import local_cluster
+from ...cluster.workers.pool import DaskPool
+from ...cluster.workers.remote import Keys, RemotePool, existing_cluster
 from ...kernels.compile.target import IS_FIRST_USE
 
 
@@ -41,8 +41,8 @@ class ClusterOptions:
         if self.scheduler is not None:
             return RemotePool(partial(existing_cluster, self.scheduler, self.keys), self.wait)
         if self.cluster is not None:
-            from ...cluster.cluster_file import read_cluster_file
-            from ...cluster.launching import Launcher
+            from ...cluster.workers.cluster_file import read_cluster_file
+            from ...cluster.workers.launching import Launcher
 
             launcher = Launcher(read_cluster_file(self.cluster), out)
             return RemotePool(launcher.connect, self.wait, launcher.replace_lost_jobs)

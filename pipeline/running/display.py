@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...cluster.urls import redact
-from ...stages.progress import Progress
+from ...stages.engine.progress import Progress
 from .amounts import as_duration
 
 if TYPE_CHECKING:

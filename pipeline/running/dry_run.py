@@ -1,19 +1,22 @@
 """`--dry-run`: what a run would find in its store, and what it would have to do."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 
-from ...cluster.pool import InlinePool
-from ...cluster.shelves import Shelves
-from ...stages.planning.dry_work import Cost, DryStore, DryWork, Ledger, glance
-from ...stages.planning.estimates import RECORD
-from ...stages.progress import Progress
+from ...cluster.storage.index import StoreIndex
+from ...cluster.workers.pool import InlinePool
+from ...stages.engine.dry_work import Cost, DryStore, DryWork, Ledger, NotTrainedError, probe_sample
+from ...stages.engine.estimates import RECORD
+from ...stages.engine.progress import Progress
+from ..graph.nodes import Node
+from ..graph.runner import Runner
 from ..results.outputs import score_files
 from ..results.summary import as_text
 from .amounts import as_bytes, as_duration
-from .evaluation import SURVEY, checked, prepare, progress_of
+from .evaluation import AUDIO, checked, prepare, progress_of
 from .job import Job
 
 BYTES_A_SCORE = 14  # in a table, with its tabs
@@ -31,11 +34,11 @@ class Plan:
 def plan(job: Job) -> Plan:
     graph, corpus = checked(job)
     progress, ledger, store = progress_of(graph), Ledger(), DryStore(job.open_store().url)
-    runner = prepare(graph, corpus, Shelves(store), InlinePool(), progress, glance)
-    ledger.costs[SURVEY] = Cost(bytes=2 * RECORD * progress[SURVEY].computed)
+    runner = prepare(graph, corpus, StoreIndex(store), InlinePool(), progress, probe_sample)
+    ledger.costs[AUDIO] = Cost(bytes=2 * RECORD * progress[AUDIO].computed)
     runner.make_work = partial(DryWork, ledger)
     for node in graph.nodes.values():  # in turn, so that shared work counts for the first
-        runner.run_stage(node)
+        _plan_stage(runner, node)
         runner.scores.clear()
     data = runner.data
     audio = as_duration(sum(each.seconds for each in data.utterances))
@@ -45,6 +48,19 @@ def plan(job: Job) -> Plan:
     line = BYTES_A_SCORE + sum(len(next(iter(ids), "")) for ids in (corpus.models, corpus.tests))
     table_bytes = line * len(data.trials) * len(score_files(graph))
     return Plan(about, progress, ledger.costs, store.url, table_bytes)
+
+
+def _plan_stage(runner: Runner, node: Node) -> None:
+    """Follows each step up to the first trained result that it would have to read."""
+    work = runner.work(node.name)
+    if unknown := [source for source in node.inputs.values() if source not in runner.products]:
+        work.remark(f"is not counted, since its work depends on what {unknown[0]} will learn")
+        return
+    with suppress(NotTrainedError):
+        runner.make(node, work)
+        with suppress(NotTrainedError):
+            runner.review(node, work)
+        runner.score(node, work)
 
 
 def plan_as_text(plan: Plan) -> str:
@@ -76,4 +92,4 @@ def _space(plan: Plan, needed: float) -> str:
         return text
     existing = next(each for each in Path(plan.store, "_").parents if each.exists())
     free = shutil.disk_usage(existing).free
-    return f"{text} {as_bytes(free)} is free{', WHICH IS TOO LITTLE' * (free < needed)}."
+    return f"{text} {as_bytes(free)} is free{', WHICH IS TOO LITTLE' if free < needed else ''}."

@@ -1,7 +1,7 @@
 """A run from end to end: check, compute, write."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -9,28 +9,32 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...cluster.journal import OWN_FOLDER, Attempt, attempts, check_store
 from ...cluster.memory import release_freed_memory
-from ...cluster.pool import Pool
 from ...cluster.process_settings import one_blas_thread
-from ...cluster.shelves import Shelves
-from ...cluster.store import Store
-from ...stages.corpus import Corpus, check_audio, check_copies, read_corpus, with_voice_tracks
-from ...stages.data.dataset import Dataset, used_names
-from ...stages.data.survey import Survey, survey
+from ...cluster.source import edits_in_keys, require_unchanged
+from ...cluster.storage.index import StoreIndex
+from ...cluster.storage.journal import OWN_FOLDER, Attempt, attempts, check_store
+from ...cluster.storage.store import Store
+from ...cluster.workers.pool import Pool
+from ...stages.corpus import Corpus, read_corpus
+from ...stages.data.dataset import Dataset
+from ...stages.data.recordings import Recording
+from ...stages.engine.cluster_work import ClusterWork
+from ...stages.engine.probing import probe_audio
+from ...stages.engine.progress import Progress
 from ...stages.formats.output import Output, created
-from ...stages.progress import Progress
 from ..graph.nodes import Graph
-from ..results import conclusions, outputs
+from ..graph.runner import Runner, timed
+from ..results import outputs
 from ..results.assessment import Assessment
 from ..results.folder import EARLIER, LOG, RECIPE, RunFolder
+from . import conclusions
 from .display import Lines, bars, log, watching
 from .job import Job, absolute, folder_of
 from .journalling import journalled
 from .logs import logging_to
-from .runner import Runner, timed
 
-SURVEY = "(audio)"  # no stage can have this name
+AUDIO = "(audio)"  # no stage can have this name
 
 
 @dataclass(frozen=True)
@@ -42,25 +46,25 @@ class Evaluation:
 
 def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
     graph, corpus = checked(job)
-    folder, shelves = RunFolder(job.out), Shelves(job.open_store())
+    folder, index = RunFolder(job.out), StoreIndex(job.open_store())
     with folder.held():
         output = check_folder(job, graph)  # again, since another run may have held the folder
-        shelves.store.create()
-        about = _about(job, shelves.store)
+        index.store.create()
+        about = _about(job, index.store)
         folder.begin(output, about, outputs.recipe_text(graph))
         progress = progress_of(graph)
         attempt = Attempt(about["name"], f"{job.recipe} on {corpus.folder}")
-        pool.require(partial(check_store, shelves.store, attempt.name))
+        pool.require(partial(check_store, index.store, attempt.name))
         with (
             logging_to(job.out / LOG, quiet=quiet),
-            journalled(attempt, shelves, progress),
+            journalled(attempt, index, progress),
             one_blas_thread(),
         ):
             with _showing(progress, quiet=quiet):
-                runner = prepare(graph, corpus, shelves, pool, progress)
+                runner = prepare(graph, corpus, index, pool, progress)
                 _run(runner, folder, output)
             release_freed_memory()
-            with folder.replacing(output, about) as staging:
+            with folder.replacing(output, about | {"edits": edits_in_keys.copy()}) as staging:
                 assessment = _write(runner, corpus, staging)
             if output.judged_later and (job.out / EARLIER).exists():
                 log.warning(
@@ -98,38 +102,34 @@ def check_folder(job: Job, graph: Graph) -> Output:
 
 
 def progress_of(graph: Graph) -> dict[str, Progress]:
-    return {name: Progress(name) for name in (SURVEY, *graph.nodes)}
+    return {name: Progress(name) for name in (AUDIO, *graph.nodes)}
 
 
 def prepare(
     graph: Graph,
     corpus: Corpus,
-    shelves: Shelves,
+    index: StoreIndex,
     pool: Pool,
     progress: Mapping[str, Progress],
-    survey: Survey = survey,
+    probe: Callable[..., dict[str, Recording]] = probe_audio,
     *,
     is_finished: bool = False,
 ) -> Runner:
     """Looks at the audio's headers, and makes the checks that need them."""
-    with timed(progress[SURVEY]):
-        paths = corpus.utterances.path.loc[used_names(corpus)].unique().tolist()
-        recordings = survey(paths, shelves, pool, progress[SURVEY])
-        infos = {path: each.info for path, each in recordings.items() if each.info}
-        corpus = with_voice_tracks(corpus, infos)
-        check_audio(corpus, infos)
-        if not is_finished:  # what a run has made can always be exported
-            check_copies(corpus, {path: recordings[path].digest for path in infos})
-        data = Dataset.of(corpus, recordings)
+    require_unchanged()
+    with timed(progress[AUDIO]):
+        probe = partial(probe, index=index, pool=pool, progress=progress[AUDIO])
+        # What a run has made can always be exported.
+        data = Dataset.of(corpus, probe, checks_copies=not is_finished)
         if data.borrowed:
-            progress[SURVEY].remarks.append(
+            progress[AUDIO].remarks.append(
                 "the background includes the enrolled speakers' own speech (`as_background`)"
             )
     for node in graph.nodes.values():
         with graph.recipe.blaming(("stages", node.stage_name), f"{node.stage_name}: "):
             node.stage.check(data)
-    skip_bad_files = graph.recipe.options["bad_files"] == "skip"
-    return Runner(graph, data, shelves, pool, progress, skip_bad_files)
+    make_work = partial(ClusterWork, pool=pool, is_finished=is_finished)
+    return Runner(graph, data, index, pool, progress, make_work)
 
 
 def _about(job: Job, store: Store) -> dict[str, Any]:

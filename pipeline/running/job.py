@@ -8,11 +8,12 @@ from traceback import extract_tb
 
 from ...cluster import plugins
 from ...cluster.errors import InputError
-from ...cluster.journal import OWN_FOLDER
-from ...cluster.store import Store
+from ...cluster.storage.journal import OWN_FOLDER
+from ...cluster.storage.store import Store
 from ...cluster.urls import redact
+from ...stages.catalogue import STAGE_MODULES
 from ...stages.products import DIMENSIONS
-from ...stages.stage import Stage, stages_in
+from ...stages.stage import Stage, built_in, stages_in
 from ..graph.nodes import Graph, build_graph
 from ..graph.recipe import read_recipe
 
@@ -38,9 +39,14 @@ class Job:
                     "environment (AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY) or fsspec's settings."
                 )
 
-    def graph(self) -> Graph:
-        assignments = [*self.assignments, *["bad_files=skip"] * self.skip_bad_files]
-        return build_graph(read_recipe(self.recipe, assignments), load_plugins(self.plugins))
+    def graph(self, *, as_run: bool = False) -> Graph:
+        """A recipe `as_run` has every setting of its time, so those that it lacks came later."""
+        skipping = ["bad_files=skip"] if self.skip_bad_files else []
+        recipe = read_recipe(self.recipe, [*self.assignments, *skipping])
+        for name, settings in recipe.stages.items():
+            if as_run and settings["do"] in STAGE_MODULES:
+                recipe.stages[name] = built_in(settings["do"]).earlier | settings
+        return build_graph(recipe, load_plugins(self.plugins))
 
     def open_store(self) -> Store:
         return Store(absolute(self.store or str(self.out / STORE)), DIMENSIONS)

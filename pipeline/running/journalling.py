@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...cluster.errors import SegvoxError
-from ...cluster.journal import Attempt, Journal
-from ...cluster.shelves import Shelves
+from ...cluster.storage.index import StoreIndex
+from ...cluster.storage.journal import Attempt, Journal
 from ...cluster.urls import redact
-from ...stages.progress import Progress
+from ...stages.engine.progress import Progress
 from .display import watching
 
 SECONDS_BETWEEN_ENTRIES = 2.0
@@ -17,13 +17,13 @@ SECONDS_BETWEEN_ENTRIES = 2.0
 
 @contextmanager
 def journalled(
-    attempt: Attempt, shelves: Shelves, stages: Mapping[str, Progress]
+    attempt: Attempt, index: StoreIndex, stages: Mapping[str, Progress]
 ) -> Iterator[None]:
-    journal = Journal(shelves.store, attempt)
+    journal = Journal(index.store, attempt)
 
     def write(**news: Any) -> None:
         shown = [_entry(stage) for stage in stages.values()]
-        journal.write(stages=shown, shelves=sorted(shelves.used.copy()), **news)
+        journal.write(stages=shown, shelves=sorted(index.used.copy()), **news)
 
     def write_if_due() -> None:
         if time.time() - journal.attempt.updated > SECONDS_BETWEEN_ENTRIES:

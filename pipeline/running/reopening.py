@@ -1,46 +1,22 @@
 """A finished run's stages with what they made, found again in its store."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
 
 from ...cluster.errors import InputError
-from ...cluster.journal import OWN_FOLDER
-from ...cluster.pool import InlinePool
 from ...cluster.process_settings import one_blas_thread
-from ...cluster.shelves import Shelves
+from ...cluster.source import earlier_edits
+from ...cluster.storage.index import StoreIndex
+from ...cluster.storage.journal import OWN_FOLDER
+from ...cluster.storage.scratch import StoreWithScratch
+from ...cluster.workers.pool import InlinePool
 from ...stages.corpus import Corpus, read_corpus
-from ...stages.items import Training
+from ...stages.engine.cluster_work import ClusterWork, NotStoredError
 from ...stages.products import DIMENSIONS
-from ...stages.work import Work
+from ..graph.runner import Runner
 from ..results.folder import RECIPE, RunFolder
 from .evaluation import prepare, progress_of
 from .job import Job
-from .runner import Runner
-from .scratch_store import StoreWithScratch
-
-
-class FinishedWork(Work):
-    """Trains and scores nothing: that would give another system than the one that was measured."""
-
-    def __init__(self, out: Path, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._out = out
-
-    def _train(self, training: Training, key: str) -> None:
-        self._refuse()
-
-    def _compare(self, comparison: Any, pairs: Any, keys: Any, blocks: Sequence[Any]) -> None:
-        if blocks:
-            self._refuse()
-
-    def _refuse(self) -> NoReturn:
-        raise InputError(
-            f"the run in {self._out} has no results of `{self.progress.name}` for its corpus as it "
-            "is now: the run did not finish, or its corpus, files or store have changed since. "
-            "Run it again, and then export."
-        )
 
 
 def reopen(out: Path) -> tuple[Runner, Corpus]:
@@ -48,14 +24,23 @@ def reopen(out: Path) -> tuple[Runner, Corpus]:
     about = RunFolder(out).finished()
     url = None if about.get("name") == OWN_FOLDER else about["store"]  # it moves with the run
     job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], url)
-    graph, corpus = job.graph(), read_corpus(job.corpus)
-    store = StoreWithScratch(job.open_store().url, DIMENSIONS)
-    store.check_format()
-    with one_blas_thread():
-        runner = prepare(
-            graph, corpus, Shelves(store), InlinePool(), progress_of(graph), is_finished=True
-        )
-        runner.make_work = partial(FinishedWork, out)
-        runner.run()
-    runner.make_work = Work
+    graph, corpus = job.graph(as_run=True), read_corpus(job.corpus)
+    index = StoreIndex(StoreWithScratch(job.open_store().url, DIMENSIONS))
+    index.store.check_format()
+    edits = earlier_edits.set(about.get("edits", {}))
+    try:
+        with one_blas_thread():
+            runner = prepare(
+                graph, corpus, index, InlinePool(), progress_of(graph), is_finished=True
+            )
+            runner.run()
+    except NotStoredError as stage:
+        raise InputError(
+            f"the run in {out} has no results of `{stage}` for its corpus as it is now: the run "
+            "did not finish, or its corpus, files or store have changed since. Run it again, and "
+            "then export."
+        ) from None
+    finally:
+        earlier_edits.reset(edits)
+    runner.make_work = partial(ClusterWork, pool=runner.pool)
     return runner, corpus

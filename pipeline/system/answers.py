@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from .calibration import MORE_DATA, USUAL_RATE, Calibration, Rule, percent
 from .manifest import own_version
-from .recordings import Heard
+from .recordings import AudioRecord
 from .roster import Speaker, shown
 
 USELESS_RATE = 0.5  # of false alarms: a stranger would be taken for somebody as often as not
@@ -33,7 +33,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Answer:
-    audio: tuple[Heard, ...]
+    audio: tuple[AudioRecord, ...]
     system: str  # SHA-256
     calibration: Calibration | None
     rule: Rule | None

@@ -3,41 +3,49 @@
 import json
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...cluster.errors import InputError
-from ...cluster.keys import PLUGIN_PREFIX, found_in
+from ...cluster.errors import InputError, suggestion
 from ...cluster.plugins import source_of
 from ...cluster.process_settings import one_blas_thread
 from ...kernels.evaluation.fusion import Fusion
-from ...stages.data.dataset import Dataset
-from ...stages.data.utterances import Group, Pairs
-from ...stages.items import Collection, Desk, Item, Stored, Training
+from ...kernels.voices import Voice, say
+from ...stages.engine.memory_work import names_of
+from ...stages.items import Arrays, Item
 from ...stages.products import Scorer
-from ...stages.sessions.calibration import Calibrated, calibrate
-from ...stages.steps.fuse import CrossValidated, Fused
-from ...stages.steps.read_scores import Listed
-from ...stages.steps.read_vectors import Embeddings
-from ...stages.tasks import Comparison
-from ...stages.work import Work
+from ...stages.scoring.calibration import calibrate
+from ...stages.scoring.fuse import CrossValidated
+from ...stages.scoring.read_scores import Listed
+from ...stages.scoring.scorers import Calibrated
+from ...stages.vectors.read_vectors import Embeddings
 from ..graph.nodes import Node
-from ..graph.recipe import suggestion
+from ..graph.runner import Runner
 from ..running.reopening import reopen
-from ..running.runner import Runner
 from .calibration import Calibration
-from .files import LOCK, Tables, as_npz, changing, replace_file, sync_folder
-from .manifest import ARRAYS, BACKGROUND, FORMAT_VERSION, MANIFEST, Manifest, own_version, sha256
-from .memory import Held, NotingDesk, names_of, outline
-from .scoring import Scoring, saved_form, speech_seconds, unheard
+from .cohort import cohort_of, stored_results
+from .files import LOCK, as_npz, changing, replace_file, sync_folder
+from .manifest import (
+    ARRAYS,
+    BACKGROUND,
+    FORMAT_VERSION,
+    MANIFEST,
+    Manifest,
+    own_version,
+    sha256,
+    without_audio,
+)
+from .parts import SavedParts
+from .scoring import SELF_TEST, CachedUtterances, Scoring, speech_seconds
 
 RECORDINGS_MEASURED = 200
 TOLERANCE = 1e-4
+SELF_TEST_SHARE = 0.01  # of the deviation of the run's scores, by which a self-test may differ
 UNPORTABLE = {
     CrossValidated: "is fused by cross-validation, with other weights for each trial. Give its "
     "`fuse` stage `weights` (run.log has their average) or `development` trials",
@@ -114,38 +122,71 @@ def _building(out: Path) -> Iterator[Path]:
 
 
 def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
-    nodes, files = _needed(runner, name), {}
-    stages = {node.stage_name: _settings(runner, node, files) for node in nodes}
-    modules = [type(node.stage).__module__ for node in nodes]
-    sources = dict.fromkeys(source_of(each) for each in modules if each.startswith(PLUGIN_PREFIX))
-    plugins = {f"{n}-{Path(file).name}": code for n, (file, code) in enumerate(sources, 1)}
-    trained, tables = _trained(runner, nodes, scorer)
-    cohort, kept_tables = _cohort(runner, name, scorer)
-    files |= {f"plugins/{file}": code for file, code in plugins.items()}
-    files[ARRAYS] = as_npz({**tables, **kept_tables})
-    files[BACKGROUND] = "\n".join(sorted(u.fingerprint for u in runner.data.background)).encode()
+    nodes = _needed(runner, name)
+    saved = SavedParts([each for node in nodes for _, each in node.stage if isinstance(each, Path)])
+    saved.add(scorer)
+    cohort, memory = cohort_of(runner, scorer)
+    sources = enumerate(map(source_of, saved.plugins), 1)
+    plugins = {f"{n}-{Path(file).name}": code for n, (file, code) in sources}
+    made = {node.stage_name: saved.names.get(runner.products[node.name].key) for node in nodes}
     manifest = Manifest(
         FORMAT_VERSION,
         own_version(),
-        stages,
-        nodes[-1].stage_name,
+        {node.stage_name: _settings(runner, node) for node in nodes},
+        runner.graph.nodes[name].stage_name,
         plugins={file: sha256(code) for file, code in plugins.items()},
-        files={file: sha256(content) for file, content in files.items()},
-        trained=trained,
-        outline=outline(scorer),
+        files={},
+        kept={},
+        parts=saved.parts,
+        made={stage: part for stage, part in made.items() if part},
         **cohort,
     )
+    scoring = Scoring(scorer, saved.names, manifest.dataset(), memory)
+    kept, tables = scoring.saved_form(memory)
+    signals, self_test = _self_test(runner, name, scoring)
+    files = saved.files | {f"plugins/{file}": code for file, code in plugins.items()}
+    files[ARRAYS] = as_npz({**saved.tables, **tables, SELF_TEST: [signals]})
+    files[BACKGROUND] = "\n".join(sorted(u.fingerprint for u in runner.data.background)).encode()
+    digests = {file: sha256(content) for file, content in files.items()}
+    manifest = replace(manifest, files=digests, kept=kept, self_test=self_test)
     for file, content in {**files, MANIFEST: _as_json(manifest)}.items():
         with changing((folder / file).parent):
             replace_file(folder / file, content)
     return manifest
 
 
+def _settings(runner: Runner, node: Node) -> dict[str, Any]:
+    """They are for people to read. A file goes by its name alone, which gives away no folder."""
+    files = {name: value.name for name, value in node.stage if isinstance(value, Path)}
+    do = runner.graph.recipe.stages[node.stage_name]["do"]
+    return {"do": do, **node.stage.model_dump(mode="json"), **files}
+
+
+def _self_test(runner: Runner, name: str, scoring: Scoring) -> tuple[Arrays, dict[str, Any] | None]:
+    """Synthetic speech and its score, with room for what another processor's rounding may do."""
+    rng = np.random.default_rng(0)
+    voice = Voice.draw(rng, "m")
+    spoken = {
+        side: say(["one", "five", "nine", "two"], voice, rng)[0] for side in ("model", "test")
+    }
+    text = next((each.text.split()[0] for each in runner.data.background if each.text), "")
+
+    def with_noise(signals: Arrays, level: float) -> dict[str, np.ndarray]:
+        return {k: v + level * rng.standard_normal(len(v), np.float32) for k, v in signals.items()}
+
+    signals = with_noise(spoken, 1e-3)
+    score, *others = (
+        scoring.self_test(with_noise(signals, n), text) for n in (0, 1e-6, 1e-6, 1e-6)
+    )
+    tolerance = max(3 * np.ptp([score, *others]), SELF_TEST_SHARE * np.nanstd(runner.scores[name]))
+    about = {"text": text, "score": score, "tolerance": float(tolerance)}
+    return signals, about if np.isfinite([score, *others]).all() else None
+
+
 def _as_json(manifest: Manifest) -> bytes:
     """With a line for each field."""
-    lines = (
-        f" {json.dumps(name)}: {json.dumps(value)}" for name, value in asdict(manifest).items()
-    )
+    fields = {name: value for name, value in vars(manifest).items() if name != "trained"}
+    lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
@@ -156,118 +197,6 @@ def _needed(runner: Runner, name: str) -> list[Node]:
         sources = (runner.stand_ins.get(n, n) for n in runner.graph.nodes[each].inputs.values())
         names += [source for source in sources if source not in names]
     return [node for node in runner.graph.nodes.values() if node.name in names]
-
-
-def _settings(runner: Runner, node: Node, files: dict[str, bytes]) -> dict[str, Any]:
-    """Adds the files that they name to `files`."""
-    settings = {
-        "do": runner.graph.recipe.stages[node.stage_name]["do"],
-        **node.stage.model_dump(mode="json"),
-    }
-    for setting, stages in node.stage.inputs().items():
-        sources = (runner.stand_ins.get(node.inputs[each], node.inputs[each]) for each in stages)
-        ran = [runner.graph.nodes[source].stage_name for source in sources]
-        settings[setting] = ran[0] if isinstance(settings[setting], str) else ran
-    if isinstance(made := runner.products[node.name], Fused) and settings.get("development"):
-        fit = {"weights": made.fusion.weights.tolist(), "offset": made.fusion.offset}
-        return settings | fit | {"development": None}
-    for setting, value in node.stage:
-        if isinstance(value, Path):
-            settings[setting] = f"files/{node.stage_name}.{setting}{value.suffix}"
-            files[settings[setting]] = value.read_bytes()
-    return settings
-
-
-class NotingWork(Work):
-    """Notes what a stage asks to be trained, and whose values a scorer would read."""
-
-    def __init__(self, runner: Runner, node: str, data: Dataset) -> None:
-        super().__init__(data, runner.shelves, runner.pool, runner.progress[node])
-        self.kept: list[Stored] = []
-        self.read: dict[tuple[Collection[Any], Group], None] = {}
-
-    def keep(self, training: Training) -> Stored:
-        self.kept.append(super().keep(training))
-        return self.kept[-1]
-
-    def scores(self, comparison: Comparison, pairs: Pairs) -> np.ndarray:
-        for side, groups in ((comparison.models, pairs.models), (comparison.tests, pairs.tests)):
-            self.read |= {(side, g): None for g in groups if self.data.background_speaker(g)}
-        return np.arange(len(pairs), dtype=float)
-
-
-def _trained(
-    runner: Runner, nodes: Sequence[Node], scorer: Scorer
-) -> tuple[dict[str, list[int]], Tables]:
-    """Of the passes on the way to a model, only those that a stage looks at are saved."""
-    numbers: dict[str, int] = {}
-    asked, tables = {}, {}
-    in_use = {each.key for part in scorer.all_parts for each in found_in(part.parts, Stored)}
-    for node in nodes:
-        work = NotingWork(runner, node.name, runner.data)
-        node.stage.given({stage: runner.products[n] for stage, n in node.inputs.items()}).run(work)
-        asked[node.stage_name] = [numbers.setdefault(each.key, len(numbers)) for each in work.kept]
-        for stored in work.kept:
-            if stored.key in in_use or "arrays" in vars(stored):
-                tables[f"trained-{numbers[stored.key]}"] = [stored.arrays]
-    return asked, tables
-
-
-@dataclass(frozen=True)
-class NotingDataset(Dataset):
-    asked: set[str] = field(default_factory=set)  # the columns that were looked at
-
-    def column(self, name: str, group: Sequence[Any]) -> str:
-        self.asked.add(name)
-        return super().column(name, group)
-
-
-def _cohort(runner: Runner, name: str, scorer: Scorer) -> tuple[dict[str, Any], Tables]:
-    """The manifest's fields on the background speakers that scoring reads, and their values."""
-    data = runner.data
-    read, columns = _reads(runner, name, scorer)
-    with _desk(runner, scorer) as source:
-        desk = NotingDesk(source)
-        for collection, group in read:
-            Item(desk, group).get(collection)
-    # Stages ask whether there is a background at all.
-    chosen = {data.background_speaker(group) for _, group in read} or {*[*data.speakers][:1]}
-    speakers = {speaker: group for speaker, group in data.speakers.items() if speaker in chosen}
-    utterances = [each for group in speakers.values() for each in group]
-    aliases = {each.name: str(number) for number, each in enumerate(utterances)}
-    memory = {(key, tuple(aliases[n] for n in names)): v for (key, names), v in desk.noted.items()}
-    kept, tables = saved_form(scorer, memory)
-    return {
-        "cohort": {
-            speaker: [aliases[u.name] for u in group] for speaker, group in speakers.items()
-        },
-        "columns": {c: {aliases[u.name]: data.column(c, [u]) for u in utterances} for c in columns},
-        "borrowed": data.borrowed,
-        "kept": kept,
-    }, tables
-
-
-def _reads(
-    runner: Runner, name: str, scorer: Scorer
-) -> tuple[list[tuple[Collection[Any], Group]], list[str]]:
-    """What a trial would read of the background, under any labels, and the columns it matches."""
-    data, stranger = runner.data, unheard([secrets.token_hex(8)])
-    noting = NotingDataset(data.speakers, data.trials, data.columns, data.borrowed)
-    work = NotingWork(runner, name, noting)
-    scorer.score(work, Pairs.every([stranger], [stranger]))
-    for column in (columns := sorted(noting.asked)):
-        cells = {each.name: data.column(column, [each]) for each in data.background}
-        for value in sorted({*cells.values()}):
-            labelled = {**data.columns, column: {**cells, stranger[0].name: value}}
-            work.data = replace(data, columns=labelled)
-            scorer.score(work, Pairs.every([stranger], [stranger]))
-    return [*work.read], columns
-
-
-@contextmanager
-def _desk(runner: Runner, scorer: Scorer) -> Iterator[Desk]:
-    with runner.shelves.store.reader() as reader:
-        yield Desk(reader, {key: runner.shelves[key] for key in scorer.reach})
 
 
 def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
@@ -290,8 +219,12 @@ def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
         }
         for column in scoring.data.columns
     }
-    enrolled = Held(unheard(names_of(model)), scoring.essentials(Held(model, {})))
-    (found,) = scoring.score([enrolled], [Held(test, {})], labels, *np.zeros((2, 1), int))
+    enrolled = CachedUtterances(
+        without_audio(names_of(model)), scoring.essentials(CachedUtterances(model, {}))
+    )
+    (found,) = scoring.score(
+        [enrolled], [CachedUtterances(test, {})], labels, *np.zeros((2, 1), int)
+    )
     if not abs(found - expected) <= TOLERANCE * max(abs(expected), 1):
         raise InputError(
             f"{name} cannot be exported: on its own it gives {found:.5g} for a trial that had "
@@ -305,9 +238,9 @@ def _calibration(runner: Runner, name: str, scorer: Scorer, system: str) -> Cali
     scores = fit["scores"]
     if own is scorer:
         scores = Fusion(fit["weights"], float(fit["offset"]))(scores[:, None])
-    background, parts = runner.data.background, scorer.all_parts
-    with _desk(runner, scorer) as desk:
+    background = runner.data.background
+    with stored_results(runner, scorer) as cache:
         sample = background[:: len(background) // RECORDINGS_MEASURED + 1]
-        seconds = [*filter(None, (speech_seconds(parts, desk, each) for each in sample))]
+        seconds = [*filter(None, (speech_seconds(scorer, Item(cache, (u,))) for u in sample))]
     origin = "held-out background speakers"
     return Calibration.fitted(system, origin, scores, fit["speakers"], seconds)

@@ -11,7 +11,7 @@ import locket
 import numpy as np
 
 from ...cluster.errors import InputError, StorageError
-from ...cluster.packs import Arrays
+from ...cluster.storage.packs import Arrays
 from ...stages.formats.output import created
 
 LOCK = ".lock"

@@ -1,44 +1,47 @@
-"""`system.json`: what a system is made of.
-
-It holds no key and names no class, since those change from release to release. A trained result is
-found by its place among its stage's requests, and a kept collection by its place in the scorer.
-"""
+"""`system.json`: what a system is made of."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 from ...cluster.errors import InputError
+from ...stages.data.dataset import Dataset
+from ...stages.data.utterances import Group, Pairs, Utterance
 from .files import unless_damaged
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "system.json"
 ARRAYS = "arrays.npz"
 BACKGROUND = "background.txt"  # the fingerprints of the recordings that it was trained on
 COPY_AGAIN = "Copy the system's folder again, or export it again."
+
+Kept = dict[str, list[list[str]]]  # by a part's name, the groups of utterances in its table
 
 
 @dataclass(frozen=True)
 class Manifest:
     format: int
     segvox: str
-    stages: dict[str, dict[str, Any]]  # the recipe, with every default filled in
+    stages: dict[str, dict[str, Any]]  # the recipe that made it, with every default filled in
     result: str
     plugins: dict[str, str]  # the SHA-256 of each one's source, by its name
     files: dict[str, str]  # SHA-256, by path within the folder
-    trained: dict[str, list[int]]  # by stage, the numbers of the results that it asks for
-    outline: list[int]  # see `memory.outline`
     cohort: dict[str, list[str]]  # by speaker, names for their utterances
     columns: dict[str, dict[str, str]]  # those that a cohort is matched on
-    borrowed: bool
-    kept: list[list[list[str]]]  # by collection, the groups of the cohort that have a value
+    borrowed: bool  # whether the background was the enrolment speech
+    kept: Kept  # of the cohort
+    parts: dict[str, dict[str, Any]] = field(default_factory=dict)  # see `SavedParts`
+    made: dict[str, str] = field(default_factory=dict)  # by stage, the part that it made
+    self_test: dict[str, Any] | None = None
+    trained: dict[str, list[int]] = field(default_factory=dict)  # in format 1 alone
 
     @classmethod
     def read(cls, folder: Path) -> tuple[Self, str]:
-        """And the system's hash, which through `files` covers all but speakers and calibration."""
+        """Also gives the system's hash, which covers all but the speakers and the calibration."""
         if not (folder / MANIFEST).is_file():
             raise InputError(_no_system(folder))
         content = (folder / MANIFEST).read_bytes()
@@ -47,9 +50,15 @@ class Manifest:
             if fields["format"] > FORMAT_VERSION:
                 raise InputError(
                     f"the system {folder} has format {fields['format']}, and this segvox reads "
-                    f"format {FORMAT_VERSION}. Upgrade segvox."
+                    f"formats up to {FORMAT_VERSION}. Upgrade segvox."
                 )
-            return cls(**fields), sha256(content)
+            fields.pop("outline", None)
+            return cls(**fields | {"kept": by_name(fields["kept"])}), sha256(content)
+
+    def dataset(self) -> Dataset:
+        """The corpus as the scorer sees it, with the cohort for a background."""
+        cohort = {speaker: without_audio(names) for speaker, names in self.cohort.items()}
+        return Dataset(cohort, Pairs.every([], []), self.columns, self.borrowed)
 
     def content(self, folder: Path, name: str) -> bytes:
         path = folder / name
@@ -58,6 +67,15 @@ class Manifest:
         if sha256(content) != self.files.get(name):
             raise InputError(f"{path} is missing or damaged. {COPY_AGAIN}")
         return content
+
+
+def by_name(kept: Kept | list[list[list[str]]]) -> Kept:
+    """Format 1 numbered the parts that have tables, in a system and in its speakers' files."""
+    return kept if isinstance(kept, dict) else {f"kept-{n}": each for n, each in enumerate(kept)}
+
+
+def without_audio(names: Iterable[str]) -> Group:
+    return tuple(Utterance(name, name, "") for name in names)
 
 
 def _no_system(folder: Path) -> str:

@@ -13,10 +13,9 @@ from ...cluster.errors import InputError, UnusableError
 from ...cluster.keys import key_of
 from ...stages.corpus import Corpus, check_audio, read_utterances, with_voice_tracks
 from ...stages.data.dataset import locate
-from ...stages.data.survey import describe
+from ...stages.data.recordings import describe
 from ...stages.data.utterances import Group, Utterance, singly
-from .memory import Held
-from .scoring import Scoring
+from .scoring import CachedUtterances, Scoring
 
 MOST_RECORDINGS = 2000  # whose pairs are two million, and whose values take up to a gigabyte
 FILES_LISTED = 10
@@ -110,7 +109,7 @@ def _sample(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def _usable(
     scoring: Scoring, utterances: list[Utterance], notes: list[str], skip_bad_files: bool
-) -> dict[int, tuple[Held, float]]:
+) -> dict[int, tuple[CachedUtterances, float]]:
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         heard = [*threads.map(partial(_hear, scoring), singly(utterances))]
     if bad := [each for each in heard if isinstance(each, str)]:
@@ -123,11 +122,13 @@ def _usable(
     return {at: each for at, each in enumerate(heard) if not isinstance(each, str)}
 
 
-def _hear(scoring: Scoring, group: Group) -> tuple[Held, float] | str:
+def _hear(scoring: Scoring, group: Group) -> tuple[CachedUtterances, float] | str:
     """What scoring needs of a recording and its seconds of speech, or why it has none."""
-    held = Held(group, {})
+    held = CachedUtterances(group, {})
     try:
-        return Held(group, scoring.essentials(held, as_test=True)), scoring.speech_seconds(held)[0]
+        return CachedUtterances(
+            group, scoring.essentials(held, as_test=True)
+        ), scoring.speech_seconds(held)[0]
     except InputError as error:
         if not isinstance(error.__cause__, UnusableError):
             raise
@@ -147,8 +148,8 @@ def _pairs(
     return members, np.array(wanted, bool).reshape(len(members), len(rows))
 
 
-def _model(scoring: Scoring, recordings: list[Held]) -> Held:
+def _model(scoring: Scoring, recordings: list[CachedUtterances]) -> CachedUtterances:
     if len(recordings) == 1:
         return recordings[0]
     group = tuple(chain.from_iterable(each.group for each in recordings))
-    return Held(group, scoring.essentials(Held(group, {})))
+    return CachedUtterances(group, scoring.essentials(CachedUtterances(group, {})))

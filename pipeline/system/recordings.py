@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from os import PathLike, fspath
 from typing import Any, TypedDict
@@ -12,13 +13,13 @@ from typing import Any, TypedDict
 import numpy as np
 
 from ...cluster.errors import InputError
+from ...kernels.frontend.voice_tracks import VOICE_RATE, only_voice
 from ...stages.audio import AudioInfo, probe, read_channels
 from ...stages.audio.reading import array_chunks
 from ...stages.audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS, check_layout, checked_floats
 from ...stages.data.dataset import locate
-from ...stages.data.survey import Recording, describe
+from ...stages.data.recordings import Recording, describe
 from ...stages.data.utterances import Channels, Utterance
-from ...stages.data.voices import VOICE_RATE, only_voice
 from ...stages.formats.files import FormatError
 
 _CHANNEL_CURE = "Give --channel as A, B or a number from 1."
@@ -38,7 +39,7 @@ class Reading(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Heard:
+class AudioRecord:
     """One utterance, as an answer records it."""
 
     source: str
@@ -49,7 +50,7 @@ class Heard:
     text: str
     speech_seconds: float
 
-    def overlaps(self, other: "Heard") -> bool:
+    def overlaps(self, other: "AudioRecord") -> bool:
         starts, ends = (self.start or 0, other.start or 0), (self.end, other.end)
         is_same = (self.sha256, self.channel) == (other.sha256, other.channel)
         return is_same and max(starts) < min(end or math.inf for end in ends)
@@ -80,7 +81,7 @@ def located(audio: Audio, reading: Reading, prefix: str) -> list[tuple[Utterance
     ]
 
 
-def refuse_repeats(heard: Sequence[Heard]) -> None:
+def refuse_repeats(heard: Sequence[AudioRecord]) -> None:
     for one, other in combinations(heard, 2):
         if one.overlaps(other):
             raise InputError(
@@ -131,13 +132,18 @@ def _utterance(
     if not isinstance(source, np.ndarray):
         return utterance
     samples = source.reshape(len(source), info.channels)
+    return utterance._replace(source=partial(_read, samples, info.rate, utterance.channel, span))
 
-    def read(rate: int) -> Channels:
-        with _explained():
-            chunks = array_chunks(samples, info.rate, rate=rate, start=span[0], end=span[1])
-        return Channels(chunks, utterance.channel, info.channels)
 
-    return utterance._replace(source=read)
+def of_samples(name: str, samples: np.ndarray, rate: int, text: str) -> Utterance:
+    ((utterance, _),) = located(samples, {"rate": rate, "text": text}, name)
+    return utterance
+
+
+def _read(samples: np.ndarray, own_rate: int, channel: int, span: Span, rate: int) -> Channels:
+    with _explained():
+        chunks = array_chunks(samples, own_rate, rate=rate, start=span[0], end=span[1])
+    return Channels(chunks, channel, samples.shape[1])
 
 
 def _only_voice(source: Source, info: AudioInfo, path: str) -> int:

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...cluster.errors import InputError
-from ..graph.recipe import suggestion
+from ...cluster.errors import InputError, suggestion
 from .files import Tables, as_npz, changing, from_npz, replace_file, unless_damaged
-from .manifest import sha256
-from .recordings import Heard
+from .manifest import Kept, by_name, sha256
+from .recordings import AudioRecord
 
 FOLDER = "speakers"
 NAMES_SUGGESTED = 10
@@ -22,7 +21,7 @@ OWN_FIELDS = ("system", "names", "kept")
 class Speaker:
     name: str
     enrolled: str  # when, in UTC
-    audio: tuple[Heard, ...]
+    audio: tuple[AudioRecord, ...]
     labels: dict[str, str]
 
     @property
@@ -35,7 +34,7 @@ class Enrolment:
     speaker: Speaker
     system: str  # the hash of the system that made it
     names: list[str]  # of its utterances, which no other enrolment shares
-    kept: list[list[list[str]]]  # see `scoring.saved_form`
+    kept: Kept  # see `Scoring.saved_form`
     tables: Tables
 
 
@@ -83,8 +82,8 @@ class Roster:
             tables = from_npz(content)
             about = json.loads(tables.pop("about")[0]["json"].tobytes())
             own, audio = {name: about.pop(name) for name in OWN_FIELDS}, about.pop("audio")
-            speaker = Speaker(audio=tuple(Heard(**each) for each in audio), **about)
-        return Enrolment(speaker, tables=tables, **own)
+            speaker = Speaker(audio=tuple(AudioRecord(**each) for each in audio), **about)
+        return Enrolment(speaker, own["system"], own["names"], by_name(own["kept"]), tables)
 
     def speakers(self) -> list[Speaker]:
         found = (each.speaker for each in map(self.read, self.files()) if each)

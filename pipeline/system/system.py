@@ -14,14 +14,14 @@ import numpy as np
 from ...cluster.errors import InputError
 from ...cluster.urls import redact
 from ...kernels.evaluation.metrics import Costs, cllr
+from ...stages.engine.memory_work import names_of
 from ..results.costs import parse_costs
 from .answers import Answer, Identification, Match, Validation, Verification
 from .calibration import CALIBRATION, Calibration, Rule
-from .manifest import BACKGROUND, Manifest
-from .memory import Held, names_of
-from .recordings import Audio, Heard, Reading, located, refuse_repeats
+from .manifest import BACKGROUND, Manifest, without_audio
+from .recordings import Audio, AudioRecord, Reading, located, refuse_repeats
 from .roster import Enrolment, Roster, Speaker, checked_name, shown
-from .scoring import Scoring, saved_form, unheard
+from .scoring import CachedUtterances, Scoring
 
 Location = str | PathLike[str]
 
@@ -34,7 +34,7 @@ CALIBRATE = "Run `segvox calibrate` on recordings of your own."
 class Model(NamedTuple):
     stamp: tuple[int, ...]  # of its file
     speaker: Speaker
-    held: Held
+    held: CachedUtterances
 
 
 class System:
@@ -73,7 +73,7 @@ class System:
         if not replace:
             self._roster.require_free(name)
         held, heard = self._hear(audio, reading, f"{secrets.token_hex(8)} ")
-        kept, tables = saved_form(self._scoring.scorer, self._scoring.essentials(held))
+        kept, tables = self._scoring.saved_form(self._scoring.essentials(held))
         speaker = Speaker(name, datetime.now(UTC).isoformat(timespec="seconds"), heard, labels)
         names = [each.name for each in held.group]
         self._roster.add(Enrolment(speaker, self.sha256, names, kept, tables), replace=replace)
@@ -178,17 +178,23 @@ class System:
                 f"{shown(found.speaker.name)} ({file}) was enrolled in another system, whose "
                 "models this one cannot use. Enrol them again, with --replace."
             )
-        held = Held(unheard(found.names), self._scoring.restored(found.kept, found.tables))
+        held = CachedUtterances(
+            without_audio(found.names), self._scoring.restored(found.kept, found.tables)
+        )
         model = self._models[file] = Model(stamp, found.speaker, held)
         return model
 
-    def _hear(self, audio: Audio, reading: Reading, prefix: str) -> tuple[Held, tuple[Heard, ...]]:
+    def _hear(
+        self, audio: Audio, reading: Reading, prefix: str
+    ) -> tuple[CachedUtterances, tuple[AudioRecord, ...]]:
         found = located(audio, reading, prefix)
         if self._scoring.scorer.depends_on_text and reading.get("text") is None:
             raise InputError("this system must know what is said in each utterance. Give --text.")
-        held = Held(tuple(utterance for utterance, _ in found), {})
+        held = CachedUtterances(tuple(utterance for utterance, _ in found), {})
         heard = tuple(
-            Heard(redact(u.path), digest, u.channel + 1, u.start, u.end, u.text, round(seconds, 3))
+            AudioRecord(
+                redact(u.path), digest, u.channel + 1, u.start, u.end, u.text, round(seconds, 3)
+            )
             for (u, digest), seconds in zip(found, self._scoring.speech_seconds(held), strict=True)
         )
         refuse_repeats(heard)
@@ -231,7 +237,7 @@ class System:
         return matches, Answer(heard, self.sha256, calibration, rule, tuple(warnings))
 
     def _warnings(
-        self, heard: Sequence[Heard], labels: Mapping[str, str], speakers: Sequence[Speaker]
+        self, heard: Sequence[AudioRecord], labels: Mapping[str, str], speakers: Sequence[Speaker]
     ) -> Iterator[str]:
         seconds = sum(each.speech_seconds for each in heard)
         if not (calibration := self.calibration):

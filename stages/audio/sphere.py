@@ -137,7 +137,7 @@ def _read_plain(file: BinaryIO, header: _Header, first: int, last: int) -> Itera
 
 
 def _unshorten(file: BinaryIO, header: _Header) -> Iterator[np.ndarray]:
-    from ...kernels import shorten  # numba is slow to import
+    from ...kernels import shorten
 
     file.seek(header.size)
     promised, found, mu_law = header.count or 0, 0, header.coding != "pcm"

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from ...cluster.errors import UnusableError
+from ...kernels.frontend.voice_tracks import VOICE_RATE, only_voice
 from ..audio import AudioInfo, read_channels
-from ..data.voices import VOICE_RATE, only_voice
 from .tables import Table
 
 FILES_AT_ONCE = 4

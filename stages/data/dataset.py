@@ -1,14 +1,14 @@
 """The corpus as stages see it: the speech to train on and the pairs to score, without answers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ...cluster.keys import digest, key_of
 from ..formats.files import opened
-from .survey import Recording
+from .recordings import Recording
 from .utterances import Group, Pairs, Utterance, group_key
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..corpus import Corpus
 
 Columns = Mapping[str, Mapping[str, str]]  # by column, then by the utterance's name
+Probe = Callable[[Sequence[str]], Mapping[str, Recording]]
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,26 @@ class Dataset:
     corpus_with_answers: "Corpus | None" = None
 
     @classmethod
-    def of(cls, corpus: "Corpus", recordings: Mapping[str, Recording]) -> Self:
-        from ..speech.marks import read_marks
+    def of(cls, corpus: "Corpus", probe: Probe, *, checks_copies: bool = True) -> Self:
+        """Has `probe` hash and measure the audio, and makes the checks that need that."""
+        from ..corpus import check_audio, check_copies, with_voice_tracks
+        from .marks import read_marks
 
-        table = corpus.utterances.loc[used_names(corpus)]
+        names = used_names(corpus)
+        recordings = probe(corpus.utterances.path.loc[names].unique().tolist())
+        infos = {path: each.info for path, each in recordings.items() if each.info}
+        corpus = with_voice_tracks(corpus, infos)
+        check_audio(corpus, infos)
+        if checks_copies:
+            check_copies(corpus, {path: recordings[path].digest for path in infos})
+        table = corpus.utterances.loc[names]
         given = (table[name].tolist() for name in ("path", "channel", "start", "end", "text"))
         utterances = {
             name: locate(name, path, recordings[path], *rest)
             for name, path, *rest in zip(table.index.tolist(), *given, strict=True)
         }
-        for name, speech in read_marks(
-            corpus.folder, [*utterances.values()], table.speaker
-        ).items():
+        speaker_of: Any = table.speaker
+        for name, speech in read_marks(corpus.folder, [*utterances.values()], speaker_of).items():
             utterances[name] = utterances[name].marked(speech)
         speakers: dict[str, list[Utterance]] = {}
         for name, speaker in sorted(table.speaker[_trains_background(table)].items()):

@@ -19,9 +19,9 @@ def as_stretches(times: np.ndarray) -> Stretches:
 
 
 class Channels(NamedTuple):
-    chunks: Iterable[np.ndarray]  # each (samples, count)
+    chunks: Iterable[np.ndarray]  # each (samples, n_channels)
     own: int  # the utterance's channel among them
-    count: int
+    n_channels: int
 
 
 class Effect(Protocol):
@@ -175,3 +175,7 @@ class Pairs:
                 for test, own_models in zip(self.tests, lists, strict=True)
             ]
         return self._keys[with_text]
+
+
+def seconds_of(group: Group) -> float:
+    return sum([utterance.seconds for utterance in group])

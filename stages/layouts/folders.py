@@ -11,13 +11,15 @@ import numpy as np
 from ...cluster.errors import InputError, UnusableError
 from ...kernels.frontend.analysis import Analysis
 from ...kernels.frontend.cepstra import analyse
-from ...kernels.frontend.shaping import Shaping
 from ...kernels.frontend.speech import find_speech
-from ..audio import probe, read_chunks
+from ...kernels.vad.detection import RATE, detect_speech
+from ...kernels.vad.masks import frames_within
+from ..audio import probe, read_channels
 from ..corpus.sides import voice_track
 from ..corpus.utterances import CHANNELS
 from ..formats.text import composed
-from ..steps.features import FEWEST_FRAMES
+from ..frontend.detector import shipped_network
+from ..frontend.frames import FEWEST_FRAMES
 from .files import is_audio, listed, one_of_each, walk
 from .source import Options, Row, Source
 
@@ -130,7 +132,7 @@ def _listen(file: Path, channel: str) -> Heard:
                 return Heard(needs_side=True)
             channel = str(track + 1)
         side = max(CHANNELS[channel.lower()], 0)
-        if not any(map(_has_speech, read_chunks(str(file), rate=Analysis.rate, channel=side))):
+        if not any(_has_speech(each, side) for each in read_channels(str(file), rate=RATE)):
             return Heard("silent, or next to no speech")
     except UnusableError as error:
         reason = str(error).removeprefix(f"{file}: ")
@@ -138,7 +140,9 @@ def _listen(file: Path, channel: str) -> Heard:
     return Heard(channel=channel)
 
 
-def _has_speech(samples: np.ndarray) -> bool:
+def _has_speech(samples: np.ndarray, side: int) -> bool:
     """As a run will judge it, with the default features."""
-    _, energy = analyse([samples], Analysis())
-    return len(find_speech(energy, Shaping.speech)) >= FEWEST_FRAMES
+    stretches = detect_speech([samples], shipped_network(), side, samples.shape[1])
+    _, energy = analyse([samples[:, side]], Analysis())
+    marked = frames_within(stretches, len(energy), Analysis.shift / 1000, Analysis.window / 1000)
+    return len(find_speech(energy, "detector", marked)) >= FEWEST_FRAMES

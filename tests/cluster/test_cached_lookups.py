@@ -13,10 +13,10 @@ import pytest
 from jobs import require_programs
 from runs import SMALL
 
-from segvox.cluster.journal import Attempt, Journal, check_store
-from segvox.cluster.packs import Entry
-from segvox.cluster.pool import InlinePool
-from segvox.cluster.store import Store
+from segvox.cluster.storage.journal import Attempt, Journal, check_store
+from segvox.cluster.storage.packs import Entry
+from segvox.cluster.storage.store import Store
+from segvox.cluster.workers.pool import InlinePool
 from segvox.pipeline.running.evaluation import evaluate
 from segvox.pipeline.running.job import Job
 

@@ -9,14 +9,15 @@ from servers import ObjectServer
 
 from segvox.cluster.errors import ChangedError, InputError
 from segvox.cluster.keys import key_of
-from segvox.cluster.pool import InlinePool
-from segvox.cluster.shelves import Shelves
-from segvox.cluster.store import Store
+from segvox.cluster.storage.index import StoreIndex
+from segvox.cluster.storage.store import Store
+from segvox.cluster.workers.pool import InlinePool
 from segvox.stages import audio
 from segvox.stages.data.dataset import Dataset, locate
-from segvox.stages.data.survey import describe, survey
+from segvox.stages.data.recordings import describe
+from segvox.stages.engine.probing import probe_audio
+from segvox.stages.engine.progress import Progress
 from segvox.stages.items import Collection
-from segvox.stages.progress import Progress
 from segvox.stages.work import Work
 
 
@@ -43,10 +44,10 @@ class Samples(Collection):
 
 def surveyed(path, folder):
     """A new run's work, and its one group."""
-    shelves, pool, progress = Shelves(Store(str(folder / "store"))), InlinePool(), Progress("")
-    recording = survey([str(path)], shelves, pool, progress)[str(path)]
+    index, pool, progress = StoreIndex(Store(str(folder / "store"))), InlinePool(), Progress("")
+    recording = probe_audio([str(path)], index, pool, progress)[str(path)]
     groups = [(locate("a", str(path), recording),)]
-    return Work(Dataset({"anna": groups[0]}, None), shelves, pool, progress), groups
+    return Work(Dataset({"anna": groups[0]}, None), index, pool, progress), groups
 
 
 def two_files(corpus):
@@ -78,7 +79,7 @@ def test_a_change_under_a_plugins_own_reader_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(FirstByte, "before", lambda _: file.write_bytes(b"BB"))
     with pytest.raises(ChangedError):
         work.fill(FirstByte(), groups)
-    assert not work.shelves.store.listing(FirstByte().key)
+    assert not work.index.store.listing(FirstByte().key)
 
 
 def test_a_file_that_changes_and_changes_back_is_read_again(tmp_path, monkeypatch):
@@ -177,7 +178,7 @@ def test_a_plugins_file_that_changes_during_the_run_is_noticed(tmp_path):
     work, groups = surveyed(tmp_path / "a", tmp_path)
     with pytest.raises(ChangedError, match="weights changed"):
         work.fill(size := Size(tmp_path / "weights"), groups)
-    assert not work.shelves.store.listing(size.key)
+    assert not work.index.store.listing(size.key)
 
 
 def test_a_folder_counts_by_its_files_and_not_by_its_name(tmp_path):

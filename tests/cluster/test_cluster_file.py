@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from segvox.cluster.cluster_file import ClusterFile, read_cluster_file
 from segvox.cluster.errors import InputError
+from segvox.cluster.workers.cluster_file import ClusterFile, read_cluster_file
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -17,9 +17,9 @@ from distributed.utils import key_split
 from jobs import Namespace, family, succeeds
 
 import segvox.pipeline
-from segvox.cluster import pool, remote
 from segvox.cluster.errors import ClusterError, InputError
-from segvox.cluster.local import local_cluster
+from segvox.cluster.workers import pool, remote
+from segvox.cluster.workers.local import local_cluster
 
 
 def listening(process):
@@ -156,7 +156,7 @@ def test_no_workers_and_each_kind_of_unfit_worker_are_named_before_any_work(job,
     assert faults.keys() == {"edited", "absent", "deaf", "apart"}
     assert "segvox source" in faults["edited"] and "same environment" in faults["absent"]
     assert "read the audio" in faults["deaf"] and "does not see the store" in faults["apart"]
-    assert [shelf.name for shelf in job.out.glob("store.zarr/*/")] == ["runs"]
+    assert [result_group.name for result_group in job.out.glob("store.zarr/*/")] == ["runs"]
 
     for worker in workers:
         worker.end()

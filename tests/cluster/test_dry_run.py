@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from runs import SMALL, command, computed, run_inline
 
+from segvox.pipeline.graph import runner
 from segvox.pipeline.graph.catalogue import recipe_names
-from segvox.pipeline.running import runner
 from segvox.pipeline.running.dry_run import plan
 from segvox.pipeline.running.job import Job
-from segvox.stages.planning import dry_work as planning
-from segvox.stages.work import LONGEST_BLOCK, in_blocks
+from segvox.stages.engine import dry_work as planning
+from segvox.stages.engine.store_work import LONGEST_BLOCK, in_blocks
 
 
 def planned(corpus, out, *assignments, recipe="sgmm"):

@@ -9,15 +9,15 @@ import pytest
 from daemons import wait_until
 from runs import SMALL, command, computed, run_inline
 
-from segvox.cluster import journal
 from segvox.cluster.errors import InputError
-from segvox.cluster.packs import Entry
-from segvox.cluster.store import Store
-from segvox.pipeline.results.housekeeping import clean_store, status_of
+from segvox.cluster.storage import journal
+from segvox.cluster.storage.packs import Entry
+from segvox.cluster.storage.store import Store
 from segvox.pipeline.running.amounts import as_bytes
+from segvox.pipeline.running.housekeeping import clean_store, status_of
 
 OTHER = "ubm.max_duration=2"
-SHELF = f"thing-{'0' * 24}"
+RESULT_GROUP = f"thing-{'0' * 24}"
 
 
 @pytest.fixture
@@ -85,7 +85,7 @@ def test_clean_removes_what_a_changed_recipe_left_and_nothing_that_it_needs(corp
 
 def test_clean_spares_all_that_segvox_did_not_write(out, tmp_path):
     store = out / "store.zarr"
-    pack = Store(str(store)).write(SHELF, {"key": Entry({})})["key"].pack
+    pack = Store(str(store)).write(RESULT_GROUP, {"key": Entry({})})["key"].pack
     outside = tmp_path / "outside" / ("1" * 16) / "zarr.json"
     mine = [
         out / "notes",
@@ -135,9 +135,9 @@ def test_a_run_on_another_machine_is_under_way_while_it_is_heard_from(out):
     store = Store(str(out / "store.zarr"))
     pen = journal.Journal(store, journal.Attempt("/far/away", "sgmm", host="elsewhere"))
     pen.write()
-    store.write(SHELF, {"key": Entry({})})  # which the run has not yet said that it needs
+    store.write(RESULT_GROUP, {"key": Entry({})})  # which the run has not yet said that it needs
     assert "Removed 0 B" in clean(out, "/far/away")
     assert not replace(pen.attempt, updated=time.time() - 1000).is_under_way
     pen.write(state="failed")
     clean(out)
-    assert not store.listing(SHELF) and "/far/away" in status_of(store.url)
+    assert not store.listing(RESULT_GROUP) and "/far/away" in status_of(store.url)

@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from segvox.cluster.store import Store
-from segvox.pipeline.results.housekeeping import status_of
+from segvox.cluster.storage.store import Store
+from segvox.pipeline.running.housekeeping import status_of
 
 FORMAT_1 = Path(__file__).parent / "stores" / "format-1.zarr"  # a GMM of two states, on four voices
 
 
 def entries_of(store):
-    shelves = sorted(folder.name for folder in FORMAT_1.glob("*/"))
+    index = sorted(folder.name for folder in FORMAT_1.glob("*/"))
     with store.reader() as reader:
         return [
             (address, reader.read(address))
-            for shelf in shelves
-            for _, address in sorted(store.listing(shelf).items())
+            for result_group in index
+            for _, address in sorted(store.listing(result_group).items())
         ]
 
 

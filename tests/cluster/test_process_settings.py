@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import segvox.pipeline
 from segvox.cluster.errors import InputError
-from segvox.cluster.local import local_cluster
-from segvox.cluster.pool import DaskPool
 from segvox.cluster.process_settings import one_blas_thread
+from segvox.cluster.workers.local import local_cluster
+from segvox.cluster.workers.pool import DaskPool
 
 
 def blas_threads():

@@ -9,7 +9,7 @@ import yaml
 from daemons import LOOPBACK, PROGRAMS, Daemons, wait_until
 from jobs import Namespace, fails, require_programs, succeeds
 
-from segvox.cluster.cluster_file import read_cluster_file
+from segvox.cluster.workers.cluster_file import read_cluster_file
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 CONFIGURATION = """

@@ -12,9 +12,9 @@ from daemons import PATIENCE, wait_until
 from distributed import Client
 from jobs import fails, family, succeeds
 
-from segvox.cluster import health, monitor
 from segvox.cluster.errors import ClusterError
-from segvox.cluster.remote import RemotePool
+from segvox.cluster.workers import health, monitor
+from segvox.cluster.workers.remote import RemotePool
 
 pytestmark = pytest.mark.slow
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's forks and sockets")

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from segvox.cluster.blocks import deal
 from segvox.cluster.errors import DamagedError, InputError
 from segvox.cluster.keys import Keyed, key_of
-from segvox.cluster.packs import Entry
-from segvox.cluster.store import Store
+from segvox.cluster.storage.packs import Entry
+from segvox.cluster.storage.store import Store
 
 rng = np.random.default_rng(0)
 ENTRIES = {

@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from scipy.linalg import solve_toeplitz
 
-from segvox.kernels.frontend import Analysis, Shaping, analyse, log_spectra, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, log_spectra, shape
 from segvox.kernels.frontend.cepstra import BATCH
 
 KINDS = ["mfcc", "lfcc", "lpcc"]
@@ -90,19 +90,19 @@ HCOPY = {
     "htk16k_mfcc_e_d_a.htk": (
         "htk16k.wav",
         Analysis(rate=16000, filters=23, low=0, high=8000, cepstra=12),
-        Shaping(level="energy", accelerations=True, speech="none", normalise="none"),
+        PostProcessing(level="energy", accelerations=True, speech="none", normalise="none"),
         2e-4,
     ),
     "htk8k_mfcc_0_d_a.htk": (
         "htk8k.raw",
         Analysis(filters=26, low=80, high=3750, cepstra=12, spectrum="magnitude"),
-        Shaping(accelerations=True, speech="none", normalise="none"),
+        PostProcessing(accelerations=True, speech="none", normalise="none"),
         2e-4,
     ),
     "voxforge_mfcc_0_d_c_k.mfc": (
         "voxforge.wav",
         Analysis(rate=16000, filters=26, low=0, high=8000, cepstra=12, spectrum="magnitude"),
-        Shaping(speech="none", normalise="none"),
+        PostProcessing(speech="none", normalise="none"),
         5e-4,
     ),
 }
@@ -155,8 +155,8 @@ def test_samples_are_not_kept():
 
 def test_an_offset_hides_no_speech():
     samples = coloured_noise(8000) * np.repeat([0.01, 1, 0.01, 1], 2000)
-    plain, plain_breaks = shape(*analyse([samples], Analysis()), Shaping())
-    offset, offset_breaks = shape(*analyse([samples - 0.3], Analysis()), Shaping())
+    plain, plain_breaks = shape(*analyse([samples], Analysis()), PostProcessing())
+    offset, offset_breaks = shape(*analyse([samples - 0.3], Analysis()), PostProcessing())
     assert offset_breaks.tolist() == plain_breaks.tolist() == [0, 27]
     np.testing.assert_allclose(offset, plain, atol=0.01)
 
@@ -172,9 +172,9 @@ SIGNALS = {
 @pytest.mark.parametrize(("kind", "name"), list(itertools.product(KINDS, SIGNALS)))
 def test_degenerate_signals_stay_finite_and_hold_no_speech(kind, name):
     cepstra, energy = analyse([SIGNALS[name]], Analysis(kind=kind, cepstra=24))
-    assert len(shape(cepstra, energy, Shaping())[0]) == 0
+    assert len(shape(cepstra, energy, PostProcessing())[0]) == 0
     for normalise in ("none", "mean", "variance", "warp"):
-        frames, _ = shape(cepstra, energy, Shaping(speech="none", normalise=normalise))
+        frames, _ = shape(cepstra, energy, PostProcessing(speech="none", normalise=normalise))
         assert len(frames) == 98
         assert np.isfinite(frames).all()
 
@@ -218,7 +218,7 @@ def test_impossible_settings_say_the_cure(settings, cure):
 def test_a_rising_tone_comes_back_at_its_frequency(kind, level):
     time, analysis = np.arange(8000) / 8000, Analysis(kind=kind, preemphasis=0)
     samples = 0.3 * np.sin(2 * np.pi * (500 * time + 1250 * time**2)) + coloured_noise(8000) / 4
-    shaping = Shaping(level=level, deltas=False, speech="none", normalise="none")
+    shaping = PostProcessing(level=level, deltas=False, speech="none", normalise="none")
     hertz, decibels = log_spectra(shape(*analyse([samples], analysis), shaping)[0], analysis, level)
     expected = 500 + 2500 * (0.0125 + 0.01 * np.arange(98))
     np.testing.assert_allclose(hertz[decibels.argmax(1)], expected, rtol=0.06)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hmmlearn.hmm import GaussianHMM
 
-from segvox.kernels.chain.decoder import ChainDecoder, NoPathError
+from segvox.kernels.chain.decoder import ChainDecoder
 from segvox.kernels.chain.graph import Graph
 from segvox.kernels.chain.states import (
     Chain,
@@ -16,7 +16,7 @@ from segvox.kernels.chain.states import (
     with_segments,
 )
 from segvox.kernels.estimation import Floors
-from segvox.kernels.states import Search, States
+from segvox.kernels.states import NoPathError, Search, States
 
 WHOLE = np.array([0])
 PATHS = ["viterbi", "forward-backward"]

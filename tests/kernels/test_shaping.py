@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.stats import norm
 
-from segvox.kernels.frontend import Analysis, Shaping, analyse, find_speech, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, find_speech, shape
 from segvox.kernels.voices import Voice, say
 
 
@@ -62,7 +62,7 @@ def literal_frames(cepstra, energy, speech, shaping):
 )
 def test_frames_follow_the_definition(normalise, settings):
     cepstra, energy, loud = utterance(110)
-    shaping = Shaping(normalise=normalise, **settings)
+    shaping = PostProcessing(normalise=normalise, **settings)
     frames, _ = shape(cepstra, energy, shaping)
     assert (frames.dtype, frames.shape[1]) == (np.float32, shaping.n_features(7))
     np.testing.assert_allclose(frames, literal_frames(cepstra, energy, loud, shaping), atol=2e-5)
@@ -70,14 +70,14 @@ def test_frames_follow_the_definition(normalise, settings):
 
 def test_breaks_are_where_frames_were_dropped():
     cepstra, energy, _ = utterance(60)
-    assert shape(cepstra, energy, Shaping())[1].tolist() == [0, 15, 30]
-    assert shape(cepstra, energy, Shaping(keep_silence=True))[1].tolist() == [0]
+    assert shape(cepstra, energy, PostProcessing())[1].tolist() == [0, 15, 30]
+    assert shape(cepstra, energy, PostProcessing(keep_silence=True))[1].tolist() == [0]
 
 
 @pytest.mark.parametrize("n_frames", range(6))
 def test_the_shortest_utterances_repeat_their_edges(n_frames):
     cepstra, energy, _ = utterance(n_frames)
-    frames, breaks = shape(cepstra, energy, Shaping(speech="none", normalise="none"))
+    frames, breaks = shape(cepstra, energy, PostProcessing(speech="none", normalise="none"))
     assert (frames.shape, len(breaks)) == ((n_frames, 14), min(n_frames, 1))
     if n_frames:
         np.testing.assert_allclose(frames[:, 7:], deltas(cepstra), atol=1e-5)
@@ -86,7 +86,7 @@ def test_the_shortest_utterances_repeat_their_edges(n_frames):
 def test_ready_made_features_keep_every_column_and_frame():
     features = np.asfortranarray(utterance(40)[0], float)
     features.flags.writeable = False
-    frames, breaks = shape(features, None, Shaping(level="none", deltas=False))
+    frames, breaks = shape(features, None, PostProcessing(level="none", deltas=False))
     np.testing.assert_allclose(frames, features - features.mean(0), atol=1e-5)
     assert breaks.tolist() == [0]
 
@@ -94,13 +94,13 @@ def test_ready_made_features_keep_every_column_and_frame():
 @pytest.mark.parametrize("value", [np.nan, -np.inf, 1e300])
 def test_ready_made_features_must_be_numbers(value):
     with pytest.raises(ValueError, match="NaN, infinite"):
-        shape(np.array([[1, 2], [3, value]]), None, Shaping())
+        shape(np.array([[1, 2], [3, value]]), None, PostProcessing())
 
 
 @pytest.mark.parametrize("span", [None, 300])
 def test_an_offset_of_ten_thousand_is_normalised_away(span):
     features = (utterance(20000)[0] * 64).round() / 64  # so that float32 holds the offset exactly
-    shaping = Shaping(normalise="variance", span=span)
+    shaping = PostProcessing(normalise="variance", span=span)
     plain, offset = (shape(features + shift, None, shaping)[0] for shift in (0, 10000))
     np.testing.assert_allclose(offset, plain, atol=1e-4)
 
@@ -112,7 +112,7 @@ def test_rasta_removes_a_fixed_channel():
     heard = lfilter([0.3, 0.2], [1, -0.3], speech)
 
     def mismatch(rasta):
-        shaping = Shaping(rasta=rasta, deltas=False, speech="none", normalise="none")
+        shaping = PostProcessing(rasta=rasta, deltas=False, speech="none", normalise="none")
         clean, other = (shape(*analyse([x], Analysis()), shaping)[0] for x in (speech, heard))
         return np.sqrt(np.mean((clean - other) ** 2))
 
@@ -140,7 +140,9 @@ def test_one_short_word_in_a_long_pause_is_found(floor):
 def test_steady_hiss_is_no_speech():
     hiss = np.random.default_rng(0).normal(0, 0.1, 80000)
     for keep_silence in (False, True):
-        frames, breaks = shape(*analyse([hiss], Analysis()), Shaping(keep_silence=keep_silence))
+        frames, breaks = shape(
+            *analyse([hiss], Analysis()), PostProcessing(keep_silence=keep_silence)
+        )
         assert (frames.shape, len(breaks)) == ((0, 40), 0)
 
 
@@ -156,4 +158,4 @@ def test_steady_hiss_is_no_speech():
 )
 def test_impossible_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
-        shape(*utterance(30)[:2], Shaping(**settings))
+        shape(*utterance(30)[:2], PostProcessing(**settings))

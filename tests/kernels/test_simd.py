@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from segvox.kernels.compile import simd
-from segvox.kernels.compile.simd import LANES
+from segvox.kernels.compile.simd_types import LANES
 
 
 @numba.njit

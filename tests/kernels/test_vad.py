@@ -15,12 +15,12 @@ from sound_makers import (
     turns,
 )
 
-from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, shape
 from segvox.kernels.vad import network
 from segvox.kernels.vad.detection import detect_speech
 from segvox.kernels.vad.features import network_inputs
 from segvox.kernels.vad.masks import frames_within, stretches_of
-from segvox.stages.speech.detector import shipped_network
+from segvox.stages.frontend.detector import shipped_network
 
 
 def detect(samples, channel=0):
@@ -137,7 +137,7 @@ def test_stretches_and_masks_undo_each_other():
 
 @pytest.mark.parametrize("keep_silence", [False, True])
 def test_a_tone_outside_the_marks_changes_no_frame_of_speech(keep_silence):
-    shaping, found = Shaping(normalise="variance", keep_silence=keep_silence), []
+    shaping, found = PostProcessing(normalise="variance", keep_silence=keep_silence), []
     for opening in (pause(2), SOUNDS["ring"]):
         audio = np.r_[opening, pause(0.5), talk(1), pause(0.5)]
         cepstra, energy = analyse([audio + hiss(len(audio) / RATE, -66)], Analysis())

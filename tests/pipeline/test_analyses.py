@@ -5,7 +5,7 @@ import pytest
 
 from segvox.kernels import scoring
 from segvox.kernels.evaluation import analyses
-from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, shape
 from segvox.kernels.states import States, Statistics
 from segvox.pipeline.report import model_figures as figures
 from segvox.pipeline.report.run_sections import graph_figure
@@ -20,7 +20,7 @@ def states_of(midpoints, slopes, durations):
 @pytest.mark.parametrize("kind", ["mfcc", "lfcc", "lpcc"])
 @pytest.mark.parametrize(("start", "end"), [(1000, 1200), (2600, 2350)])
 def test_a_state_made_from_a_gliding_tone_draws_that_line(kind, start, end):
-    analysis, shaping = Analysis(kind=kind), Shaping(speech="none", normalise="none")
+    analysis, shaping = Analysis(kind=kind), PostProcessing(speech="none", normalise="none")
     time = np.arange(analysis.window_samples + 8 * analysis.shift_samples) / analysis.rate
     hertz = start + (end - start) * time / time[-1]
     noise = np.random.default_rng(0).normal(0, 0.01, len(time))

@@ -6,7 +6,7 @@ from runs import command, computed, copy_of, read_rows, run_inline, write_rows
 
 from segvox.cluster.errors import InputError
 from segvox.kernels.voices import DIGITS, RATE, Voice, say
-from segvox.stages.text.model_files import read_models
+from segvox.stages.hmm.model_files import read_models
 
 QUICK = ["ubm.gaussians=2"]
 SEED_ONLY = """

@@ -5,8 +5,8 @@ import time
 from types import SimpleNamespace
 
 from segvox.pipeline.running import display
-from segvox.stages import progress
-from segvox.stages.progress import Progress
+from segvox.stages.engine import progress
+from segvox.stages.engine.progress import Progress
 
 
 def half_done():

@@ -7,7 +7,7 @@ import pytest
 from runs import SMALL, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
-from segvox.pipeline.results.arrays import as_xarray
+from segvox.pipeline.running.arrays import as_xarray
 from segvox.pipeline.system.exporting import export
 from segvox.stages.corpus.synthetic import write_corpus
 

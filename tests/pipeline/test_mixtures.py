@@ -6,8 +6,9 @@ import soundfile
 from runs import SMALL, copy_of, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
-from segvox.pipeline.results.arrays import as_xarray
-from segvox.stages.items import Desk, Item
+from segvox.pipeline.running.arrays import as_xarray
+from segvox.stages.engine.cache import TaskCache
+from segvox.stages.items import Item
 
 EVERY_METHOD = """
 extends: gmm
@@ -25,8 +26,8 @@ def curve_of(evaluation, stage):
 
 
 def frames_of(runner, group):
-    with runner.shelves.store.reader() as reader:
-        speech = Item(Desk(reader, {}), group).values(runner.products["mfcc"])
+    with runner.index.store.reader() as reader:
+        speech = Item(TaskCache(reader, {}), group).values(runner.products["mfcc"])
         return np.concatenate([each.frames for each in speech]).astype(float)
 
 

@@ -8,7 +8,7 @@ import pytest
 from segvox.stages.data.dataset import Dataset
 from segvox.stages.data.utterances import Pairs, Utterance
 from segvox.stages.products import Scorer
-from segvox.stages.steps.normalise import NormaliseStage
+from segvox.stages.scoring.normalise import NormaliseStage
 
 TABLE = np.random.default_rng(0).normal(size=(40, 40))
 MODELS, TESTS, COHORT = np.arange(3), np.arange(3, 8), np.arange(10, 40)

@@ -16,8 +16,8 @@ from runs import SMALL, command, run_inline
 from segvox.cluster.errors import InputError, SegvoxError
 from segvox.pipeline.commands import export
 from segvox.pipeline.commands.demo import demo
+from segvox.pipeline.graph.runner import Runner
 from segvox.pipeline.report import read_figures
-from segvox.pipeline.running.runner import Runner
 from segvox.pipeline.system import System
 from segvox.stages.corpus.synthetic import write_corpus
 from segvox.stages.formats.kaldi import read_array, read_scp

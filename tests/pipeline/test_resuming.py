@@ -224,7 +224,7 @@ def test_a_wrong_plugin_is_explained(small_corpus, out, tmp_path, old, new, mess
 
 def test_the_sizes_of_packs_and_tiles_change_no_byte(small_corpus, finished, tmp_path, monkeypatch):
     for limit in ("PACK_BYTES", "TEST_BYTES", "MODEL_BYTES"):
-        monkeypatch.setattr(f"segvox.stages.tasks.{limit}", 12_000)
+        monkeypatch.setattr(f"segvox.stages.engine.tasks.{limit}", 12_000)
     run_inline("sgmm", small_corpus, tmp_path, *SMALL)
     assert scores_in(tmp_path) == scores_in(finished)
     assert len([*tmp_path.glob("store.zarr/*/*")]) > len([*finished.glob("store.zarr/*/*")]) + 20

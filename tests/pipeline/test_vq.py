@@ -7,7 +7,7 @@ from scipy.stats import norm
 
 from segvox.cluster.errors import InputError
 from segvox.kernels.codebooks import codebook_scores, quantise
-from segvox.stages.steps.codebooks import Quantisation
+from segvox.stages.vq.codebooks import Quantisation
 
 SMALL = ["codebook.size=32", "codebook.test_size=16", "gmm.states=4"]
 SYSTEMS = """

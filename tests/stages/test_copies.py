@@ -7,7 +7,7 @@ import soundfile
 
 from segvox.kernels.channels import Augmentation
 from segvox.stages.data.utterances import Utterance
-from segvox.stages.sessions.copies import Copies, Rerecording
+from segvox.stages.frontend.copies import Copies, RandomChannel
 
 RATE = 8000
 NOTHING = Augmentation(tone=False, echo=False, noise=False, codec=False)
@@ -45,7 +45,7 @@ def test_short_copies_are_different_parts_of_the_utterances_span(ramp):
 
 def test_a_copy_does_not_depend_on_how_its_audio_is_chunked():
     samples = np.random.default_rng(0).uniform(-0.1, 0.1, 100 * RATE).astype(np.float32)
-    effect = Rerecording(Augmentation(), seed=1)
+    effect = RandomChannel(Augmentation(), seed=1)
     one, many = ([*effect(iter(np.array_split(samples, n)), RATE)] for n in (1, 77))
     assert np.array_equal(np.concatenate(one), np.concatenate(many))
     assert sum(map(len, one)) == len(samples)
@@ -54,7 +54,7 @@ def test_a_copy_does_not_depend_on_how_its_audio_is_chunked():
 def test_a_long_recording_is_never_in_memory_whole():
     chunk, n_chunks = np.random.default_rng(0).random(10 * RATE, np.float32), 360
     tracemalloc.start()
-    pieces = Rerecording(Augmentation(), seed=1)(iter([chunk] * n_chunks), RATE)
+    pieces = RandomChannel(Augmentation(), seed=1)(iter([chunk] * n_chunks), RATE)
     n_samples, peak = sum(map(len, pieces)), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert n_samples == n_chunks * len(chunk) and peak < n_chunks * chunk.nbytes / 4

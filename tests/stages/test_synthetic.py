@@ -5,7 +5,7 @@ import soundfile
 from sklearn.mixture import GaussianMixture
 
 from segvox.cluster.errors import InputError
-from segvox.kernels.frontend import Analysis, Shaping, analyse, shape
+from segvox.kernels.frontend import Analysis, PostProcessing, analyse, shape
 from segvox.kernels.voices import DIGITS, RATE, Voice, say
 from segvox.stages.corpus import read_corpus
 from segvox.stages.corpus.synthetic import write_corpus
@@ -56,7 +56,9 @@ def test_the_seed_alone_decides_each_file(corpus, tmp_path):
 def test_a_plain_verifier_does_well_but_makes_errors(corpus):
     rows, trials = table(corpus, "utterances").set_index("utterance"), table(corpus, "trials")
     frames = rows.path.map(
-        lambda path: shape(*analyse([soundfile.read(corpus / path)[0]], Analysis()), Shaping())[0]
+        lambda path: shape(
+            *analyse([soundfile.read(corpus / path)[0]], Analysis()), PostProcessing()
+        )[0]
     )
     mixture = GaussianMixture(32, covariance_type="diag", tol=0.1, random_state=0)
     mixture.fit(np.vstack(frames[rows.role == "background"].tolist()))

@@ -10,7 +10,7 @@ from segvox.pipeline.graph.recipe import read_recipe
 from segvox.stages.corpus import read_corpus, read_trials
 from segvox.stages.corpus.locations import resolve
 from segvox.stages.corpus.score_lists import read_scores
-from segvox.stages.text.lexicon import LexiconSource
+from segvox.stages.hmm.lexicon import LexiconSource
 
 NFC = "Jos\u00e9"
 NFD = unicodedata.normalize("NFD", NFC)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from segvox.cluster.errors import InputError, UnusableError
-from segvox.stages.text.labels import parse_labels
-from segvox.stages.text.lexicon import SILENCE, Lexicon, LexiconSource
-from segvox.stages.text.spelling import UNTRAINED, Inventory, Unit, spell
+from segvox.stages.hmm.labels import parse_labels
+from segvox.stages.hmm.lexicon import SILENCE, Lexicon, LexiconSource
+from segvox.stages.hmm.spelling import UNTRAINED, Inventory, Unit, spell
 
 CMUDICT = """\
 ;;; a comment

@@ -14,7 +14,7 @@ from segvox.pipeline.graph.catalogue import recipe_names
 from segvox.pipeline.graph.recipe import read_recipe
 from segvox.pipeline.running.reopening import reopen
 from segvox.pipeline.system import System
-from segvox.stages.steps import features
+from segvox.stages.frontend import features
 
 BUILT_IN = [name for name in recipe_names() if not name.startswith("study")]
 FORMAT_1 = Path(__file__).with_name("format-1")

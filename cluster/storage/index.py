@@ -1,0 +1,57 @@
+"""What one run knows of its store, shared by the stages that run side by side."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from .store import Listing, Store
+
+
+class StoreIndex:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.listings: dict[str, Listing] = {}
+        self.used: set[str] = set()  # all that the run refers to, which `clean` spares
+        self.originals: dict[str, Any] = {}  # by path: what the files in keys were when hashed
+        self.is_mistaken: Callable[[Any], bool] | None = None  # see `Store.listing`
+        self._with_mistakes: set[str] = set()
+        self._locks: dict[str, threading.RLock] = {}
+
+    def __getitem__(self, result_group: str) -> Listing:
+        return self.load(result_group, self.is_mistaken)
+
+    def load(self, result_group: str, is_mistaken: Callable[[Any], bool] | None) -> Listing:
+        if result_group not in self.listings:
+            self.used.add(result_group)
+            check = is_mistaken and partial(self._check, result_group, is_mistaken)
+            self.listings.setdefault(result_group, self.store.listing(result_group, check))
+        return self.listings[result_group]
+
+    def _check(self, result_group: str, is_mistaken: Callable[[Any], bool], note: Any) -> bool:
+        if verdict := is_mistaken(note):
+            self._with_mistakes.add(result_group)
+        return verdict
+
+    def has_mistake(self, result_group: str) -> bool:
+        """Whether an entry of the shelf is left out of its listing as mistaken."""
+        self.load(result_group, self.is_mistaken)
+        return result_group in self._with_mistakes
+
+    def add(self, listings: Mapping[str, Listing]) -> None:
+        for result_group, listing in listings.items():
+            self[result_group].update(listing)
+
+    def discard(self, result_group: str) -> None:
+        self.store.remove(result_group)
+        self.listings.pop(result_group, None)
+        self.used.discard(result_group)
+
+    @contextmanager
+    def writing(self, index: Iterable[str]) -> Iterator[None]:
+        """Makes a stage wait for a result that another is computing, rather than repeat it."""
+        with ExitStack() as held:
+            for result_group in sorted(index):
+                held.enter_context(self._locks.setdefault(result_group, threading.RLock()))
+            yield

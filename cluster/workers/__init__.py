@@ -1,0 +1,1 @@
+"""Dask: local and remote pools of workers, and keeping watch over them."""

@@ -1,0 +1,154 @@
+"""Local workers as forks of this process: they import nothing again, and share no GIL."""
+
+import asyncio
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, wait
+from typing import TYPE_CHECKING, Any
+
+from ..errors import ClusterError
+from .health import WorkerHealth
+from .local import SETTINGS, local_cluster, worker_options
+from .monitor import STALL_SECONDS, WAKE_THEM, WorkerMonitor
+from .pool import DaskPool
+
+if TYPE_CHECKING:
+    from distributed import Client, Security
+
+MOST_PROCESSES = 16  # further cores become threads, which take less memory
+JOINING_SECONDS = 10.0  # which the forks get on a busy machine, however short --wait is
+WORKER_LOST = (
+    "a worker process ended, most likely for want of memory. The work so far is kept: "
+    "run again, with fewer --workers if it recurs."
+)
+
+
+def can_fork() -> bool:
+    """Another thread's locks would stay held in a fork, and other systems' libraries object."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+class ForkedPool(DaskPool):
+    """Forks at once, before the run has threads. The forks sleep until the first task."""
+
+    def __init__(
+        self, n_workers: int | None, patience: float | None = None, *, dashboard: bool = False
+    ) -> None:
+        import distributed  # noqa: F401 (once, for all the forks)
+        from dask.system import CPU_COUNT
+
+        super().__init__(lambda: self._cluster(dashboard))
+        self._patience = patience
+        self._dropped: set[int | None] = set()  # the frozen forks, which the run does without
+        n_workers = n_workers or CPU_COUNT
+        n_processes = min(n_workers, MOST_PROCESSES)
+        context = multiprocessing.get_context("fork")
+        self._lifelines: list[Connection] = []
+        self._processes = []
+        for number in range(n_processes):
+            theirs, ours = context.Pipe(duplex=False)
+            self._lifelines.append(ours)
+            n_threads = len(range(number, n_workers, n_processes))
+            process = context.Process(target=self._serve, args=(theirs, n_threads), daemon=True)
+            process.start()
+            theirs.close()
+            self._processes.append(process)
+
+    @contextmanager
+    def _cluster(self, dashboard: bool) -> Iterator["Client"]:
+        with local_cluster(0, dashboard=dashboard) as client:
+            try:
+                for lifeline in self._lifelines:
+                    with suppress(BrokenPipeError):  # the fork has died, as `_watch` will say
+                        lifeline.send((client.cluster.scheduler_address, client.security))  # pyright: ignore[reportOptionalMemberAccess]
+                yield client
+            finally:
+                self._end_forks()
+
+    def _begin(self, client: "Client") -> None:
+        self.n_threads = len(self._processes)  # they are still joining
+        threading.Thread(target=self._watch, daemon=True).start()
+        self._start_monitor(_ForkMonitor(client, self._patience, self._drop), None)
+
+    def _watch(self) -> None:
+        """Stops the run when a fork ends that was not dropped."""
+        forks = {process.sentinel: process.pid for process in self._processes}
+        while forks and not self._failure:
+            for sentinel in wait([*forks]):
+                if forks.pop(sentinel) not in self._dropped and not self._failure:  # pyright: ignore[reportArgumentType]
+                    self.stop(ClusterError(WORKER_LOST))
+
+    def _drop(self, process_id: int | None) -> None:
+        self._dropped.add(process_id)
+        for process in self._processes:
+            if process.pid == process_id:
+                process.kill()
+
+    def _end_forks(self) -> None:
+        for process in self._processes:
+            process.kill()
+            process.join()
+
+    def close(self) -> None:
+        super().close()
+        self._end_forks()
+
+    def _serve(self, lifeline: Connection, n_threads: int) -> None:
+        """Runs in a fork, until the pipe closes. It does so however the run ends."""
+        for each in self._lifelines:
+            each.close()
+        for number in (signal.SIGINT, signal.SIGHUP):  # the terminal's are for the run to act on
+            signal.signal(number, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        logging.disable(logging.CRITICAL)
+        with suppress(EOFError):
+            address, keys = lifeline.recv()
+            threading.Thread(target=_exit_with_run, args=(lifeline,), daemon=True).start()
+            asyncio.run(_work(address, keys, n_threads))
+
+
+class _ForkMonitor(WorkerMonitor):
+    """Forks have no memory limit and no queue, so it speaks only of those that freeze."""
+
+    def __init__(
+        self, client: "Client", patience: float | None, kill: Callable[[int | None], None]
+    ) -> None:
+        super().__init__(client, patience, resubmit=lambda keys: None)
+        self._kill = kill
+
+    def _new_worker(self, address: str, name: Any) -> WorkerHealth:
+        return WorkerHealth(f"process {name}", process_id=name)
+
+    def _drop(self, address: str) -> None:
+        self._kill(self._workers[address].process_id)
+
+    def _longest_wait(self) -> float:
+        if self._patience is None:
+            return STALL_SECONDS
+        return self._patience if self._workers else max(self._patience, JOINING_SECONDS)
+
+    def _no_workers(self, scheduler: str) -> str:
+        return f"no worker process has answered for {self._stalled_seconds:.0f} s. {WAKE_THEM}"
+
+    def _tell(self, n_workers: int, n_threads: int, now: float) -> None:
+        pass
+
+
+def _exit_with_run(lifeline: Connection) -> None:
+    lifeline.poll(None)
+    os._exit(0)
+
+
+async def _work(address: str, keys: "Security", n_threads: int) -> None:
+    import dask.config
+    from distributed import Worker
+
+    dask.config.set(SETTINGS)
+    async with Worker(address, name=os.getpid(), **worker_options(keys, n_threads)) as worker:
+        await worker.finished()

@@ -1,0 +1,77 @@
+"""A task as it travels: bytes that `pickle.loads` runs.
+
+So the scheduler needs no segvox, and a worker without it fails the task instead of closing down.
+"""
+
+import copy
+import pickle
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from .. import plugins
+from ..errors import SegvoxError
+from ..process_settings import limit_blas_for_tasks
+
+Check = Callable[[], None]  # raises SegvoxError on a worker that cannot take part
+
+
+class EnvironmentMismatchError(SegvoxError):
+    """A worker failed a check. It is for the client to find out which one."""
+
+
+@dataclass(frozen=True)
+class _Call:
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.function, self.arguments
+
+
+def shared_payload(job: Callable[[Any], Any], checks: Sequence[Check]) -> bytes:
+    """Pickles what a map's tasks share. Each part is loaded once those before it are in order."""
+    return pickle.dumps((tuple(map(pickle.dumps, checks)), plugins.loaded(), pickle.dumps(job)))
+
+
+def task_payload(shared: bytes, block: Any) -> bytes:
+    return pickle.dumps(_Call(_run, (shared, pickle.dumps(block))))
+
+
+def _run(shared: bytes, block: bytes) -> Any:
+    try:
+        return _unpack(shared)(pickle.loads(block))
+    except SegvoxError as error:
+        failure = copy.copy(error)  # without its causes, which may not pickle
+    raise failure
+
+
+@lru_cache(maxsize=8)
+def _unpack(shared: bytes) -> Callable[[Any], Any]:
+    """A worker keeps its latest jobs, and with them the models that they have loaded."""
+    checks, sources, job = pickle.loads(shared)
+    for check in checks:
+        _run_check(check)
+    for filename, source in sources:
+        plugins.load(filename, source)
+    _tune_the_process()
+    return pickle.loads(job)
+
+
+@lru_cache(maxsize=64)
+def _run_check(check: bytes) -> None:
+    """Runs once on each worker, so also on those that join a run under way."""
+    try:
+        pickle.loads(check)()
+    except SegvoxError as error:
+        raise EnvironmentMismatchError(str(error)) from None
+
+
+@cache
+def _tune_the_process() -> None:
+    limit_blas_for_tasks()
+    # Once glibc has freed a block this large, it keeps smaller ones rather than map them afresh.
+    np.empty(16 << 20, np.uint8)

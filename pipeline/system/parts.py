@@ -1,0 +1,129 @@
+"""A scorer as named data: a tree of parts with stable tags, whose arrays lie in tables."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import is_dataclass
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...cluster.errors import InputError
+from ...cluster.keys import PLUGIN_PREFIX, Keyed, fields_of, tag_of
+from ...cluster.plugins import loaded_module
+from ...stages.catalogue import PART_MODULES, part_class
+from ...stages.items import Arrays, Stored
+from .files import Tables
+
+_CONTAINERS = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
+
+
+class SavedParts:
+    """Takes computations apart. `paths` are the files that a plugin may hold by name, as text."""
+
+    def __init__(self, paths: Collection[Path] = ()) -> None:
+        self.parts: dict[str, dict[str, Any]] = {}  # by name, each after those that it holds
+        self.tables: dict[str, list[dict[str, np.ndarray]]] = {}
+        self.files: dict[str, bytes] = {}  # by the path within the system's folder
+        self.names: dict[str, str] = {}  # by the computation's key
+        self.plugins: dict[str, None] = {}  # the names of their modules
+        self._paths, self._counts = {*map(str, paths)}, Counter[str]()
+
+    def add(self, value: Any, place: str = "") -> Any:
+        """Gives a value as JSON. `place` names the field that holds it, and so its arrays."""
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, Path) or (isinstance(value, str) and value in self._paths):
+            return {"path" if isinstance(value, Path) else "path as text": self._copy(value, place)}
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": str(value)}
+        if isinstance(value, bool | int | float | str | None):
+            return value
+        if isinstance(value, np.ndarray):
+            self.tables[place] = [{"values": value}]
+            return {"array": place}
+        if isinstance(value, Stored):
+            self.tables[self.names.setdefault(value.key, place)] = [dict(value.arrays)]
+            return {"trained": self.names[value.key]}
+        if isinstance(value, Keyed):
+            return {"part": self.names.get(value.key) or self._add_part(value)}
+        if type(value) is dict:
+            return {"dict": self.add([*value.items()], place)}
+        if type(value) in _CONTAINERS.values():
+            each = enumerate(sorted(value) if isinstance(value, set | frozenset) else value)
+            return {type(value).__name__: [self.add(one, f"{place}.{n}") for n, one in each]}
+        return {"settings": self._described(value, place)}
+
+    def _add_part(self, part: Keyed) -> str:
+        self._counts[tag := tag_of(type(part))] += 1
+        name = self.names[part.key] = f"{tag}-{self._counts[tag]}"
+        self.parts[name] = self._described(part, name)
+        return name
+
+    def _described(self, value: Any, place: str) -> dict[str, Any]:
+        kind, about = type(value), {"tag": tag_of(type(value))}
+        if kind.__module__.startswith(PLUGIN_PREFIX):
+            self.plugins[kind.__module__] = None
+            about = {"plugin": kind.__module__, "class": kind.__qualname__}
+        elif about["tag"] not in PART_MODULES:
+            raise InputError(
+                f"a system cannot hold {place}, which is a {kind.__name__}. Give the plugin's "
+                "computations plain values, arrays, paths or dataclasses of its own as fields."
+            )
+        # Besides dataclasses there are named tuples, and settings, which give their pairs.
+        own = (
+            fields_of(value)
+            if is_dataclass(value)
+            else dict(getattr(value, "_asdict", lambda: value)())
+        )
+        return {**about, "fields": {n: self.add(each, f"{place}.{n}") for n, each in own.items()}}
+
+    def _copy(self, path: str | Path, place: str) -> str:
+        path, copy = Path(path), Path("files", place + Path(path).suffix)
+        for file in filter(Path.is_file, [path, *path.rglob("*")]):
+            self.files[(copy / file.relative_to(path)).as_posix()] = file.read_bytes()
+        return copy.as_posix()
+
+
+def loaded_parts(parts: Mapping[str, Any], tables: Tables, folder: Path) -> dict[str, Any]:
+    """Undoes `SavedParts`, and gives each part by its name. Its plugins must be loaded."""
+    made: dict[str, Any] = {}
+
+    def built(about: Mapping[str, Any]) -> Any:
+        if "plugin" in about:
+            kind = attrgetter(about["class"])(loaded_module(about["plugin"]))
+        else:
+            kind = part_class(about["tag"])
+        make = getattr(kind, "model_construct", kind)
+        return make(**{name: value_of(each) for name, each in about["fields"].items()})
+
+    makers = {
+        "path": folder.absolute().joinpath,
+        "path as text": lambda name: str(folder.absolute() / name),
+        "float": float,
+        "array": lambda name: tables[name][0]["values"],
+        "trained": lambda name: trained(name, tables),
+        "part": made.__getitem__,
+        "dict": lambda pairs: dict(value_of(pairs)),
+        "settings": built,
+    }
+
+    def value_of(saved: Any) -> Any:
+        if not isinstance(saved, dict):
+            return saved
+        ((kind, content),) = saved.items()
+        return (
+            makers[kind](content) if kind in makers else _CONTAINERS[kind](map(value_of, content))
+        )
+
+    for name, about in parts.items():
+        made[name] = built(about)
+    return made
+
+
+def trained(name: str, tables: Tables) -> Stored:
+    arrays: Arrays = tables[name][0] if name in tables else {}
+    return Stored(f"{name}-{id(tables)}", partial(dict, arrays))

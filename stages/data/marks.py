@@ -1,0 +1,146 @@
+"""Marks of speech that a corpus brings with it, as `speech.rttm` or Kaldi's `vad.scp`."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from ...cluster.errors import InputError
+from ...kernels.vad.masks import stretches_of
+from ..audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS
+from ..corpus.locations import is_file
+from ..formats import kaldi
+from ..formats.files import opened
+from .utterances import Stretches, Utterance, as_stretches
+
+RTTM, VAD_SCP = "speech.rttm", "vad.scp"
+KALDI_SHIFT, KALDI_WINDOW = 0.01, 0.025  # seconds
+
+
+class Turn(NamedTuple):
+    """A SPEAKER line of an RTTM file. Times are in seconds from the start of the recording."""
+
+    channel: int  # from 0
+    start: float
+    end: float
+    speaker: str
+
+
+def read_marks(
+    folder: str, utterances: Sequence[Utterance], speakers: Mapping[str, str]
+) -> dict[str, Stretches]:
+    """The speech of each utterance that is marked, by its name. `speakers` says whose it is."""
+    present = [name for name in (RTTM, VAD_SCP) if is_file(f"{folder}/{name}")]
+    if not present:
+        return {}
+    if len(present) > 1:
+        raise InputError(f"{folder} has both {RTTM} and {VAD_SCP}. Remove the one not meant.")
+    path = f"{folder}/{present[0]}"
+    if present == [RTTM]:
+        marks = dict(_from_rttm(path, utterances, speakers))
+    else:
+        marks = dict(_from_kaldi(path, utterances))
+    if not marks:
+        raise InputError(
+            f"{path} marks none of the corpus's utterances. Its ids must be those of "
+            f"utterances.tsv, such as {utterances[0].name}."
+        )
+    return marks
+
+
+def read_rttm(path: str) -> dict[str, list[Turn]]:
+    """The turns of each recording. Lines of other types than SPEAKER are passed over."""
+    with opened(path) as file:
+        try:
+            lines = file.read().decode("utf-8-sig").splitlines()
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    turns = defaultdict(list)
+    for number, fields in enumerate(map(str.split, lines), 1):
+        if fields and fields[0].upper() == "SPEAKER":
+            try:
+                turns[fields[1]].append(_turn(*fields[2:8]))
+            except (IndexError, KeyError, TypeError, ValueError):
+                raise InputError(
+                    f"{path}, line {number}: this is no turn. Write it as `SPEAKER id channel "
+                    "start duration <NA> <NA> speaker`, with the times in seconds, such as 1.25."
+                ) from None
+    return turns
+
+
+def rttm_lines(name: str, turns: Sequence[Turn]) -> Iterator[str]:
+    for channel, start, end, speaker in turns:
+        place = f"{kaldi.checked_key(name)} {channel + 1} {start:.4f} {end - start:.4f}"
+        yield f"SPEAKER {place} <NA> <NA> {speaker} <NA> <NA>\n"
+
+
+def _turn(channel: str, start: str, duration: str, *rest: str) -> Turn:
+    if not (0 <= float(start) < math.inf and 0 <= float(duration) < math.inf):
+        raise ValueError
+    # Kaldi's scripts write 0 or <NA> where there is only one channel.
+    side = 0 if channel in ("0", "<NA>") else CHANNEL_NAMES[channel.lower()]
+    return Turn(side, float(start), float(start) + float(duration), "".join(rest[2:]))
+
+
+def _from_rttm(
+    path: str, utterances: Sequence[Utterance], speakers: Mapping[str, str]
+) -> Iterator[tuple[str, Stretches]]:
+    """Lines name an utterance, or else its file without the suffix."""
+    turns = read_rttm(path)
+    files_named = Counter(PurePath(file).stem for file in {each.path for each in utterances})
+    for utterance in utterances:
+        stem = PurePath(utterance.path).stem
+        if own := turns.get(utterance.name) or turns.get(stem):
+            if utterance.name not in turns and files_named[stem] > 1:
+                raise InputError(
+                    f"{path} has turns of {stem}, which is the name of several files, such as "
+                    f"{utterance.path}. Name the utterances in it instead."
+                )
+            own = _own_turns(own, utterance, speakers[utterance.name], is_of_file=stem in turns)
+            yield utterance.name, _within(own, utterance)
+
+
+def _own_turns(
+    turns: list[Turn], utterance: Utterance, speaker: str, *, is_of_file: bool
+) -> list[Turn]:
+    """The speaker's if the turns name them, or else those on the utterance's channel."""
+    if own := [turn for turn in turns if turn.speaker == speaker]:
+        return own
+    if utterance.n_channels > 1 and (is_of_file or len({turn.channel for turn in turns}) > 1):
+        return [turn for turn in turns if turn.channel == utterance.channel]
+    return turns
+
+
+def _within(turns: Sequence[Turn], utterance: Utterance) -> Stretches:
+    """The parts of the turns that lie in the utterance, in its own time, with overlaps joined."""
+    times = np.array(sorted((turn.start, turn.end) for turn in turns)).reshape(-1, 2)
+    joined: list[list[float]] = []
+    for start, end in (times - (utterance.start or 0.0)).clip(0, utterance.seconds).tolist():
+        if joined and start <= joined[-1][1]:
+            joined[-1][1] = max(joined[-1][1], end)
+        elif start < end:
+            joined.append([start, end])
+    return as_stretches(np.array(joined))
+
+
+def _from_kaldi(path: str, utterances: Sequence[Utterance]) -> Iterator[tuple[str, Stretches]]:
+    places = kaldi.read_scp(path)
+    for utterance in utterances:
+        if place := places.get(utterance.name):
+            decisions = kaldi.read_array(place)
+            seconds = decisions.size * KALDI_SHIFT
+            if decisions.ndim != 1 or not np.isin(decisions, (0, 1)).all():
+                raise InputError(
+                    f"{path}: the entry of {utterance.name} is no vector of zeros and ones. "
+                    "Give the list that Kaldi's compute-vad writes."
+                )
+            if utterance.seconds and abs(seconds - utterance.seconds) > OVERSHOOT_SECONDS:
+                raise InputError(
+                    f"{path} marks {seconds:g} s of {utterance.name}, which lasts "
+                    f"{utterance.seconds:g} s. Give a decision for every 10 ms of the utterance."
+                )
+            stretches = stretches_of(decisions > 0, KALDI_SHIFT, KALDI_WINDOW)
+            yield utterance.name, as_stretches(stretches)

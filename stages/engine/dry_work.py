@@ -1,0 +1,187 @@
+"""A dry run: the stages ask for all that they would, and what is missing is counted, not made."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ...cluster.storage.index import StoreIndex
+from ...cluster.storage.packs import Entry, EntryRef
+from ...cluster.storage.store import Listing, Store
+from ...cluster.workers.pool import InlinePool, Pool
+from ..data.recordings import Recording
+from ..data.utterances import Group, Pairs, seconds_of, singly
+from ..items import Arrays, Collection, Comparison, Computation, Sum, Training, Value
+from . import probing
+from .estimates import RECORD, Extent, decodes, extent_of, kept_sources, model_bytes, stored_bytes
+from .probing import File
+from .progress import Progress
+from .store_work import FAN_IN, StoreWork, in_blocks
+
+PLANNED = EntryRef("", 0, None)
+FILES_READ = 3000  # of those that no run has seen: the others' lengths are guessed from their sizes
+BYTES_READ = 1.5e9
+
+
+class NotTrainedError(Exception):
+    """A dry run has come to what it cannot know without doing the work."""
+
+
+@dataclass
+class Cost:
+    frames: float = 0.0  # to decode, counting pauses too
+    bytes: float = 0.0
+
+
+@dataclass
+class Ledger:
+    """What the stages of one dry run share."""
+
+    costs: dict[str, Cost] = field(default_factory=dict)  # by stage
+    extents: dict[str, Extent] = field(default_factory=dict)  # of untrained models, by key
+
+
+class DryStore(Store):
+    def write(self, result_group: str, entries: Mapping[str, Entry]) -> Listing:
+        return {key: PLANNED._replace(note=entry.note) for key, entry in entries.items()}
+
+    def read(self, entry: EntryRef) -> dict[str, np.ndarray]:
+        if not entry.pack:
+            raise NotTrainedError
+        return super().read(entry)
+
+    def remove(self, group_or_pack: str) -> None:
+        pass
+
+
+class DryWork(StoreWork):
+    def __init__(self, ledger: Ledger, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._extents = ledger.extents
+        self._cost = ledger.costs.setdefault(self.progress.name, Cost())
+        self._is_making_up = False
+
+    def remark(self, text: str) -> None:
+        if not self._is_making_up:  # what a stage finds in placeholders is not so
+            super().remark(text)
+
+    def values(self, collection: Collection[Value], groups: Sequence[Group]) -> list[Value | None]:
+        self.fill(collection, groups)
+        self._end_training()
+        return [None] * len(groups)
+
+    def recordings(self, paths: Sequence[str]) -> dict[str, Recording]:
+        return probe_sample(paths, self.index, InlinePool(), self.progress)
+
+    def total(self, summand: Sum, groups: Sequence[Group], *, one_block: bool = False) -> Arrays:
+        result_group, blocks = self.blocks_to_sum(summand, groups, one_block)
+        n_tasks = n_sums = len(blocks)
+        while n_sums > FAN_IN:
+            n_tasks += (n_sums := -(-n_sums // FAN_IN))
+        share = max(1 - len(self.index[result_group]) / n_tasks, 0)
+        self.progress.tasks += round(n_tasks * share)
+        self._decode(summand, share * sum(map(seconds_of, groups)))
+        self._plan_sources(summand, groups)
+        raise NotTrainedError
+
+    def make(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
+        self._plan(collection, missing)
+        self.progress.tasks += len(in_blocks([*missing], map(seconds_of, missing.values())))
+
+    def train(self, training: Training, key: str) -> None:
+        """Follows a training up to the first thing that it would have to wait for."""
+        depth = len(self.trainings)
+        with suppress(NotTrainedError):
+            training.train(self)
+        del self.trainings[depth:]  # those that it was stopped in
+        extent = extent_of(training, self._extents)
+        self._extents[key] = extent
+        self._cost.bytes += model_bytes(extent)
+        self.index[key][key] = PLANNED
+
+    def compare(
+        self,
+        comparison: Comparison,
+        pairs: Pairs,
+        blocks: Sequence[Sequence[int]],
+    ) -> None:
+        keys = pairs.keys(with_text=comparison.depends_on_text)
+        columns = [*chain.from_iterable(blocks)]
+        self.progress.tasks += len(blocks)
+        self.index[comparison.key].update(dict.fromkeys([keys[at] for at in columns], PLANNED))
+        self._cost.bytes += len(columns) * RECORD + 8 * int(pairs.counts[columns].sum())
+        if columns and decodes(comparison.tests):
+            seconds = np.array([seconds_of(pairs.tests[column]) for column in columns])
+            self._decode(comparison.tests, float(seconds @ (pairs.counts[columns] + 1)))
+
+    def read_scores(self, entries: Sequence[EntryRef], pairs: Pairs) -> np.ndarray:
+        self._end_training()
+        self._is_making_up = True
+        return np.zeros(len(pairs))
+
+    def count(self, result_group: str, keys: Any, n_computed: int) -> None:
+        """What an earlier stage would compute is not there yet."""
+        listing = self.index[result_group]
+        super().count(result_group, [key for key in keys if listing[key].pack], 0)
+        self.progress.computed += n_computed
+
+    def _end_training(self) -> None:
+        if self.trainings:
+            raise NotTrainedError
+
+    def _plan(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
+        if missing:
+            self.index[collection.key].update(dict.fromkeys(missing, PLANNED))
+            seconds = sum(map(seconds_of, missing.values()))
+            extent = extent_of(collection, self._extents)
+            self._cost.bytes += stored_bytes(collection, extent, len(missing), seconds)
+            self._decode(collection, seconds * collection.parts.get("passes", 1))
+            self._plan_sources(collection, [*missing.values()])
+
+    def _plan_sources(self, computation: Computation, groups: Sequence[Group]) -> None:
+        """What tasks would make on the way."""
+        for source in kept_sources(computation):
+            units = singly([*chain.from_iterable(groups)]) if source.per_utterance else groups
+            self._plan(source, self.missing(source.key, {source.key_for(u): u for u in units}))
+
+    def _decode(self, computation: Computation, seconds: float) -> None:
+        if decodes(computation):
+            self._cost.frames += seconds * extent_of(computation, self._extents).frame_rate
+
+
+def probe_sample(
+    paths: Sequence[str], index: StoreIndex, pool: Pool, progress: Progress
+) -> dict[str, Recording]:
+    """A survey that stores nothing, and reads only a sample if there are many new files."""
+    files, known = probing.stamped(paths), index[probing.RESULT_GROUP]
+    found = {
+        f.path: probing.recording_from(*known[f.stamp].note) for f in files if f.stamp in known
+    }
+    new = [file for file in files if file.path not in found]
+    progress.computed, progress.reused = len(new), len(found)
+    progress.tasks = len(probing.blocks_of(new))
+    step = int(max(len(new) / FILES_READ, sum(file.size for file in new) / BYTES_READ)) + 1
+    found |= {file.path: probing.describe(file.path) for file in new[::step]}
+    if unread := [file for file in new if file.path not in found]:
+        progress.remarks.append(
+            f"the lengths of {len(unread):,} new files are guessed from their sizes, and none of "
+            "them is taken for a copy of a known one"
+        )
+        rates = _seconds_a_byte([file for file in files if file.path in found], found)
+        for file in unread:
+            seconds = file.size * rates.get(file.path.rpartition(".")[2], rates[""])
+            found[file.path] = Recording(file.stamp, None, seconds)
+    return found
+
+
+def _seconds_a_byte(files: Sequence[File], found: Mapping[str, Recording]) -> dict[str, float]:
+    """By the files' suffix, and under "" for all."""
+    totals = {"": np.zeros(2)}
+    for file in files[:: len(files) // FILES_READ + 1]:
+        for kind in {"", PurePath(file.path).suffix[1:]}:
+            totals[kind] = totals.get(kind, 0) + np.array([found[file.path].seconds, file.size])
+    return {kind: float(seconds / max(size, 1)) for kind, (seconds, size) in totals.items()}

@@ -1,0 +1,1 @@
+"""From audio to frames: cepstra, speech detection (VAD), CMVN, and simulated copies."""

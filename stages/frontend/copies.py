@@ -1,0 +1,128 @@
+"""Other recordings of the same speech. They are made while audio is read, and never stored."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ...cluster.keys import key_of
+from ...kernels.channels import Augmentation, draw_channel
+from ...kernels.vad.masks import mask_of
+from ..data.utterances import Effect, Group, Stretches, Utterance, as_stretches
+from ..items import Arrays, Collection, Computation, Item
+from ..products import Features
+
+PIECE_SECONDS = 30  # of audio that pass through a channel at once
+
+
+@dataclass(frozen=True)
+class RandomChannel:
+    """An utterance's effect: one random channel, from its start to its end."""
+
+    stable_tag: ClassVar[str] = "rerecording"
+
+    augmentation: Augmentation
+    seed: int
+
+    def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        rng = np.random.default_rng(self.seed)
+        channel = draw_channel(rate, rng, self.augmentation)
+        return (channel.record(piece, rng) for piece in _pieces(chunks, PIECE_SECONDS * rate))
+
+
+@dataclass(frozen=True)
+class OfSpeech:
+    """An effect on the stretches of speech alone, joined end to end."""
+
+    stretches: Stretches
+    effect: Effect
+
+    def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        return self.effect(self._cut(chunks, rate), rate)
+
+    def _cut(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        bounds = (np.array(self.stretches).reshape(-1, 2) * rate).round().astype(int)
+        for chunk in chunks:
+            yield chunk[mask_of(bounds.clip(0, len(chunk)), len(chunk))]
+            bounds -= len(chunk)
+
+
+class AnalysedTogether(Collection[Arrays], tag="analysed_together"):
+    """Asking for these stores several front ends' cepstra, and makes the audio only once."""
+
+    kept: ClassVar[bool] = True
+    per_utterance: ClassVar[bool] = True
+
+    front_ends: tuple[Features, ...]
+
+    def compute(self, item: Item) -> Arrays:
+        held = Item(item.cache, (item.utterance.held(),))
+        found = [held.get(features) for features in self.front_ends]
+        return {"frames": np.array([len(speech.frames) if speech else 0 for speech in found])}
+
+
+class Copies(Computation, tag="copies"):
+    augmentation: Augmentation
+    count: int
+    seconds: float | None
+    seed: int
+    front_ends: tuple[Features, ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        """The front ends change how soon results come, and not what they are."""
+        return f"copies-{key_of(self.version, {**self.parts, 'front_ends': ()})}"
+
+    def of(self, group: Group) -> Group:
+        """A first copy of each utterance, then a second, and so on."""
+        return tuple(self._copy(each, number) for number in range(self.count) for each in group)
+
+    def _copy(self, utterance: Utterance, number: int) -> Utterance:
+        seed = int(key_of(self.seed, number, utterance.fingerprint), 16)
+        if self.seconds and (whole := seconds_to_cut(utterance)) > self.seconds:
+            start = np.random.default_rng([seed, 1]).uniform(0, whole - self.seconds)
+            utterance = part_of(utterance, start, self.seconds)
+        channel = RandomChannel(self.augmentation, seed)
+        if utterance.speech is None:
+            return utterance.altered(channel)
+        copy = utterance.altered(OfSpeech(utterance.speech, channel))
+        return copy._replace(speech=((0.0, math.inf),), seconds=seconds_to_cut(utterance))
+
+
+def seconds_to_cut(utterance: Utterance) -> float:
+    """Its seconds of speech if they are marked, or else all its seconds."""
+    if utterance.speech is None:
+        return utterance.seconds
+    return sum(end - start for start, end in utterance.speech)
+
+
+def part_of(utterance: Utterance, offset: float, seconds: float) -> Utterance:
+    """A span within the utterance's own, counted in `seconds_to_cut`. Its text is not known."""
+    if utterance.speech is not None:
+        starts, ends = np.array(utterance.speech).T
+        before = np.cumsum(ends - starts) - (ends - starts)  # the speech before each stretch
+        times = (starts - before)[:, None] + [offset, offset + seconds]
+        times = times.clip(starts[:, None], ends[:, None])
+        times = times[times[:, 0] < times[:, 1]]
+        first, last = times[[0, -1], [0, 1]].tolist()
+        span = part_of(utterance._replace(speech=None), first, last - first)
+        return span.marked(as_stretches(times - first))
+    start = round((utterance.start or 0.0) + offset, 3)
+    fingerprint = key_of(utterance.fingerprint, start, seconds)
+    span = {"start": start, "end": start + seconds, "seconds": seconds}
+    return utterance._replace(fingerprint=fingerprint, text="", **span)
+
+
+def _pieces(chunks: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    """The samples in pieces of `size`, however they came. The last is up to twice as long."""
+    waiting = np.empty(0, np.float32)
+    for chunk in chunks:
+        waiting = np.concatenate([waiting, chunk])
+        while len(waiting) >= 2 * size:
+            yield waiting[:size]
+            waiting = waiting[size:]
+    if len(waiting):
+        yield waiting

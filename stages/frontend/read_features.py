@@ -1,0 +1,65 @@
+"""Another toolkit's features in place of audio."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from ...cluster.errors import InputError, UnusableError
+from ...kernels.frontend import PostProcessing
+from ...kernels.frontend.shaping import LARGEST_FEATURE
+from ..formats.ready_made import read_frames
+from ..items import Arrays, Collection, Item
+from ..products import Features
+from ..stage import Stage
+from ..work import Work
+from .frames import Frames
+from .sizes import common_size
+
+
+class ReadyMade(Collection[Arrays], tag="ready_made"):
+    kept: ClassVar[bool] = True
+    per_utterance: ClassVar[bool] = True
+
+    energy_column: int | None
+
+    def compute(self, item: Item) -> Arrays:
+        utterance = item.utterance
+        if utterance.effect:
+            raise InputError("ready-made features cannot be cut or degraded as audio is")
+        frames, step = read_frames(utterance.path)
+        first, last = (time and round(time / step) for time in (utterance.start, utterance.end))
+        frames = frames[first:last]
+        if not (np.abs(frames) < LARGEST_FEATURE).all():
+            raise UnusableError(f"some of its features are beyond {LARGEST_FEATURE:g}")
+        if self.energy_column is None or not len(frames):
+            return {"cepstra": frames}
+        if self.energy_column > frames.shape[1]:
+            raise InputError(
+                f"energy_column is {self.energy_column}, and {utterance.path} has "
+                f"{frames.shape[1]} columns"
+            )
+        return {"cepstra": frames, "energy": frames[:, self.energy_column - 1].copy()}
+
+
+class ReadFeaturesStage(Stage):
+    """Reads frames from the corpus's paths: HTK files, or places in Kaldi archives."""
+
+    deltas: bool = False
+    """Adds each column's slope over ±2 frames."""
+    accelerations: bool = False
+    """Adds the deltas' slopes."""
+    normalise: Literal["none", "mean", "variance", "warp"] = "none"
+    """Removes the mean, scales to unit variance too, or warps to a normal distribution."""
+    span: int | None = Field(None, ge=2, le=100_000)
+    """Frames in a sliding window for normalising. By default, the utterance (300 to warp)."""
+    energy_column: int | None = Field(None, ge=1)
+    """The column, from 1, with the natural log of each frame's energy, as in Kaldi's MFCCs. It is
+    used to drop silence. By default, every frame is speech."""
+
+    def run(self, work: Work) -> Features:
+        speech = "none" if self.energy_column is None else "both"
+        shaping = PostProcessing(speech=speech, **self.model_dump(exclude={"energy_column"}))
+        frames = Frames(ReadyMade(self.energy_column), shaping)
+        common_size(work, frames, work.data.utterances)
+        return frames

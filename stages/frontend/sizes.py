@@ -1,0 +1,38 @@
+"""The size of frames or vectors that came from outside, where nothing makes it the same for all."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from ...cluster.errors import InputError
+from ..data.utterances import Utterance, singly
+from ..items import Arrays, Collection, Item
+from ..products import Features, Speech, Vectors
+from ..work import Work
+
+
+class Sizes(Collection[Arrays], tag="sizes"):
+    """Asking for these also finds every unusable utterance before any training."""
+
+    kept: ClassVar[bool] = True
+    per_utterance: ClassVar[bool] = True
+
+    source: Features | Vectors
+
+    def compute(self, item: Item) -> Arrays:
+        value = item[self.source]
+        values = value.frames if isinstance(value, Speech) else value["vector"]
+        return {"size": np.array(values.shape[-1])}
+
+
+def common_size(
+    work: Work, source: Features | Vectors, utterances: Sequence[Utterance]
+) -> int | None:
+    """None if no utterance is usable."""
+    found = work.values(Sizes(source), singly(utterances))
+    examples = {int(each["size"]): of for of, each in zip(utterances, found, strict=True) if each}
+    if len(examples) > 1:
+        sizes = ", ".join(f"{size} for {of.name} ({of.path})" for size, of in examples.items())
+        raise InputError(f"the count of columns differs: {sizes}. Make them all in the same way.")
+    return next(iter(examples), None)

@@ -1,0 +1,1 @@
+"""Text-dependent systems: lexicons, and HMMs that are spelt from a text."""

@@ -1,1 +1,0 @@
-"""Background and speaker models: training, adapting and comparing them."""

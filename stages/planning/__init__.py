@@ -1,1 +1,0 @@
-"""Telling what a run would cost, without doing it."""

@@ -1,0 +1,1 @@
+"""Scores made from other scores: normalisation, fusion and calibration."""

@@ -1,0 +1,38 @@
+"""Log-likelihood ratios for a corpus with no labelled trials."""
+
+from ..frontend.copies import Copies
+from ..products import Scorer
+from ..stage import Input, Stage
+from ..work import Work
+from .calibration import UncalibratedError, calibrate
+
+LEFT_OUT = "left out, so the scores are no likelihood ratios"
+
+
+class CalibrateStage(Stage):
+    """Turns scores into natural-log likelihood ratios, by trials of held-out background speakers.
+
+    It reads no trial's label. The ratios hold as far as the background is like the trials' speech.
+    """
+
+    scores: Input[Scorer]
+    """The system to calibrate."""
+    copies: Input[Copies] | None = None
+    """Channels for the tests, if few speakers have two sessions. Given these, recordings are also
+    cut in two, for more trials."""
+
+    def run(self, work: Work) -> Scorer:
+        if work.data.borrowed:
+            work.remark(f"{LEFT_OUT}: the system was trained on the speakers that it is to judge")
+            return self.scores
+        try:
+            calibrated = calibrate(work, self.scores, self.copies)
+        except UncalibratedError as reason:
+            work.remark(f"{LEFT_OUT}: {reason}")
+            return self.scores
+        fit = calibrated.trained.arrays
+        work.remark(
+            f"fitted on {len(fit['scores']):,} trials of {len({*fit['speakers'][0]})} held-out "
+            f"background speakers: {fit['weights'][0]:.4g} * score {fit['offset']:+.4g}"
+        )
+        return calibrated

@@ -1,1 +1,0 @@
-"""Learning from the background's sessions, to compensate and to calibrate."""

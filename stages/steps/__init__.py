@@ -1,1 +1,0 @@
-"""One module for each `do:` of a recipe, under that name."""

@@ -1,1 +1,0 @@
-"""What was said: lexicons, the graphs that texts spell, time labels and alignments."""

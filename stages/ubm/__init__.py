@@ -1,0 +1,1 @@
+"""The universal background model (UBM): training it, adapting it by MAP, and scoring."""

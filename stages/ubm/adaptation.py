@@ -1,0 +1,108 @@
+"""Each group's statistics under the background, and the speaker models adapted from them.
+
+Both are measured from the background (see `kernels.scoring`) and stored as float32.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from ...cluster.errors import UnusableError
+from ...kernels import scoring
+from ...kernels.estimation import Floors, Parameter, estimate
+from ...kernels.states import Search, States, Statistics
+from ..items import Arrays, Collection, Item
+from ..products import Background, Decoder, statistics_from
+
+
+class BaumWelchStats(Collection[Arrays], tag="evidence"):
+    """A group's whitened statistics, with the states that do not count in a score left empty."""
+
+    kept: ClassVar[bool] = True
+
+    background: Background
+    search: Search
+    squares: bool = False
+
+    @cached_property
+    def decoder(self) -> Decoder:
+        return self.background.decoder(self.background.states, self.search)
+
+    def under(self, decoder: Decoder, item: Item) -> Statistics:
+        statistics = decoder.statistics(item, squares=self.squares)
+        whitened = scoring.whiten(statistics, self.background.states, squares=self.squares)
+        if (scored := self.background.scored) is None:
+            return whitened
+        names = ("segments", "sums", "moments", "squares")
+        return replace(whitened, **{n: getattr(whitened, n) * scored[:, None] for n in names})
+
+    def adaptable(self, parameters: frozenset[Parameter]) -> frozenset[Parameter]:
+        """Single frames have neither slopes nor durations."""
+        is_segmental = self.background.states.max_duration > 1
+        return parameters if is_segmental else parameters - {"slopes", "durations"}
+
+    def compute(self, item: Item) -> Arrays:
+        whitened = self.under(self.decoder, item)
+        names = ["segments", "sums"]
+        names += ["moments"] * (self.background.states.max_duration > 1) + [
+            "squares"
+        ] * self.squares
+        arrays = {name: getattr(whitened, name).astype(np.float32) for name in names}
+        if not arrays["segments"].any():
+            raise UnusableError("none of its frames fell to a state that counts in a score")
+        return {**arrays, "log_likelihood": np.array(whitened.log_likelihood)}
+
+
+class SpeakerModels(Collection[Arrays], tag="speakers"):
+    """A model for each group: the parameters that MAP moved from the background's."""
+
+    kept: ClassVar[bool] = True
+
+    evidence: BaumWelchStats
+    update: frozenset[Parameter]
+    relevance: float
+    relevance_growth: float
+    slope_relevance: float | None
+    passes: int
+    variance_floor: float
+
+    @property
+    def background(self) -> Background:
+        return self.evidence.background
+
+    @cached_property
+    def adapted(self) -> frozenset[Parameter]:
+        return self.evidence.adaptable(self.update)
+
+    @cached_property
+    def _origin(self) -> States:
+        return scoring.origin(self.background.states)
+
+    def offsets(self, model: Arrays) -> States:
+        return replace(self._origin, **{name: model[name] for name in self.adapted})
+
+    def states(self, model: Arrays) -> States:
+        return scoring.displace(self.background.states, self.offsets(model))
+
+    def compute(self, item: Item) -> Arrays:
+        model = self._adapt(statistics_from(item[self.evidence]))
+        for _ in range(self.passes - 1):
+            decoder = self.background.decoder(self.states(model), self.evidence.search)
+            model = self._adapt(self.evidence.under(decoder, item))
+        return model
+
+    def _adapt(self, whitened: Statistics) -> Arrays:
+        grown = self.relevance_growth * float(whitened.frames.mean())
+        offsets = estimate(
+            self._origin,
+            whitened,
+            self.adapted,
+            Floors(variance=self.variance_floor),
+            relevance=max(self.relevance, grown),
+            slope_relevance=self.slope_relevance,
+        )
+        offsets = self.background.constrained(offsets)
+        names = sorted(self.adapted | {"midpoints"})
+        return {name: getattr(offsets, name).astype(np.float32) for name in names}

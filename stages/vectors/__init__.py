@@ -1,0 +1,1 @@
+"""Supervectors and i-vectors, and their back ends: NAP, LDA, PLDA and the cosine."""

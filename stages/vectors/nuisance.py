@@ -1,0 +1,100 @@
+"""Nuisance attribute projection."""
+
+import numpy as np
+from pydantic import Field
+
+from ...kernels.compensation import nuisance
+from ..frontend.copies import Copies
+from ..items import Arrays, Stored, Training
+from ..products import Vectors
+from ..stage import Input
+from ..ubm.training import require_speech
+from ..work import Work
+from .compensation import (
+    NO_SESSIONS,
+    CompensationStage,
+    CompensationTraining,
+    VectorSum,
+    sessions,
+    with_remark,
+)
+from .transforms import WithoutNuisance
+
+LARGEST_SHARE = 0.25  # of a vector's dimensions that may be removed
+
+
+class ScatterProduct(VectorSum, tag="scatter_product"):
+    """The basis times the scatter within speakers."""
+
+    search: "NapPass"
+
+    def of(self, vectors: np.ndarray, speakers: np.ndarray) -> Arrays:
+        product = nuisance.scatter_times(self.search.basis(vectors.shape[1]), vectors, speakers)
+        return {"product": product.astype(np.float32)}
+
+
+class NapPass(Training, tag="nuisance_search"):
+    """One pass of the search for the main axes of that scatter."""
+
+    vectors: Vectors
+    copies: Copies | None
+    n_directions: int
+    seed: int
+    previous: Stored | None
+
+    def basis(self, n_values: int) -> np.ndarray:
+        if self.previous:
+            return self.previous.arrays["basis"]
+        return nuisance.first_basis(n_values, self.n_directions, np.random.default_rng(self.seed))
+
+    def train(self, work: Work) -> Arrays:
+        speakers = sessions(self.vectors, self.copies, work)
+        totals = require_speech(work.total(ScatterProduct(self.vectors, self), speakers))
+        product = totals["product"].astype(float)
+        if not product.any():
+            return {"basis": totals["product"][:0]}
+        return {"basis": nuisance.main_axes(self.basis(product.shape[1]), product)}
+
+
+class NapDirections(CompensationTraining, tag="nuisance_directions"):
+    vectors: Vectors
+    copies: Copies | None
+    n_directions: int
+    passes: int
+    seed: int
+
+    def train(self, work: Work) -> Arrays:
+        found = None
+        for _ in range(self.passes):
+            search = NapPass(self.vectors, self.copies, self.n_directions, self.seed, found)
+            found = work.keep(search)
+        assert found
+        basis = found.arrays["basis"]
+        directions = basis[: min(self.n_directions, int(LARGEST_SHARE * basis.shape[1]))]
+        if len(directions) == self.n_directions:
+            return {"directions": directions}
+        remark = f"removed {len(directions)} directions: the vectors are too few or short for more"
+        return {
+            "directions": directions,
+            **with_remark(remark if len(basis) else f"removed nothing, since {NO_SESSIONS}"),
+        }
+
+
+class NuisanceStage(CompensationStage):
+    """Removes the directions in which one speaker's vectors differ most."""
+
+    vectors: Input[Vectors]
+    """Supervectors, or any others."""
+    copies: Input[Copies] | None = None
+    """Simulated sessions to learn from, beside the background's own."""
+    directions: int = Field(50, ge=1, le=1000)
+    """How many to remove: at most a quarter of all."""
+    passes: int = Field(3, ge=1, le=100)
+    """Over the background's vectors, each of which finds the directions more exactly."""
+    seed: int = Field(0, ge=0)
+    """Of the directions that the search starts from."""
+
+    def run(self, work: Work) -> Vectors:
+        work.expect(1 + self.passes)
+        training = NapDirections(self.vectors, self.copies, self.directions, self.passes, self.seed)
+        return WithoutNuisance(work.keep(training), self.vectors)

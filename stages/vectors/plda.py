@@ -1,0 +1,59 @@
+"""Scoring vectors by probabilistic LDA, as inner products."""
+
+import numpy as np
+from pydantic import Field
+
+from ...kernels.compensation.plda import Plda
+from ..frontend.copies import Copies
+from ..items import Arrays
+from ..products import Scorer, Vectors
+from ..stage import Input
+from ..work import Work
+from .compensation import (
+    NO_SESSIONS,
+    CompensationStage,
+    CompensationTraining,
+    scatter_of,
+    with_remark,
+)
+from .transforms import UnitVectors, plda_scorer
+
+
+class Covariances(CompensationTraining, tag="covariances"):
+    vectors: Vectors
+    copies: Copies | None
+    shrinkage: float
+
+    def train(self, work: Work) -> Arrays:
+        scatter = scatter_of(self.vectors, self.copies, work)
+        n_values = len(scatter.within)
+        if not scatter.shows_sessions:
+            spheres = Plda(np.zeros(n_values), np.eye(n_values), np.ones(n_values))
+            return {**vars(spheres), **with_remark(f"ranks as cosines do, since {NO_SESSIONS}")}
+        # Few speakers span few dimensions, but others will differ in the rest too.
+        if (least := 1 - scatter.n_speakers / n_values) > self.shrinkage:
+            remark = (
+                f"shrinkage is {least:.2f}, since there are only {scatter.n_speakers} speakers "
+                f"for {n_values} dimensions"
+            )
+            return {**vars(Plda.fit(scatter, shrinkage=least)), **with_remark(remark)}
+        return vars(Plda.fit(scatter, shrinkage=self.shrinkage))
+
+
+class PldaStage(CompensationStage):
+    """Scores vectors, at length 1, by the likelihood ratio of one speaker to two.
+
+    A model is one vector, however many utterances it is made from.
+    """
+
+    vectors: Input[Vectors]
+    """As a rule, from an `lda` stage."""
+    copies: Input[Copies] | None = None
+    """Simulated sessions to learn from, beside the background's own."""
+    shrinkage: float = Field(0.1, ge=0, le=1)
+    """Moves both covariances this far towards spheres, which suits small data."""
+
+    def run(self, work: Work) -> Scorer:
+        work.expect(3)
+        vectors = UnitVectors(self.vectors, None)
+        return plda_scorer(work.keep(Covariances(vectors, self.copies, self.shrinkage)), vectors)

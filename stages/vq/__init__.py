@@ -1,0 +1,1 @@
+"""Systems with no background model: codebooks, and speakers' own GMMs."""

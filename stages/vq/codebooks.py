@@ -1,0 +1,127 @@
+"""Verification by vector quantisation: a codebook for each model, a smaller one for each test."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ...cluster.errors import UnusableError
+from ...kernels.codebooks import Method, Normalisation, as_codebook, codebook_scores, quantise
+from ...kernels.kmeans import Codebook
+from ..items import Arrays, Collection, Item, Stored
+from ..products import Features, Scorer, TiledScorer
+from ..stage import Input, Stage
+from ..ubm.kmeans import one_gaussian
+from ..work import Work
+
+FRAMES_PER_VECTOR = 2  # at least: a codebook that copies its frames has no distortion to speak of
+
+
+class Codebooks(Collection[Arrays], tag="codebooks"):
+    """The fields of a `Codebook` for each group."""
+
+    kept: ClassVar[bool] = True
+
+    features: Features
+    size: int
+    method: Method
+    distortion: float  # a share of the mean variance of `gaussian`
+    gaussian: Stored | None
+    passes: int
+    seed: int
+
+    def compute(self, item: Item) -> Arrays:
+        unit = self.gaussian.arrays["variances"].mean() if self.gaussian else 0.0
+        frames, distortion = self.features.pooled(item), self.distortion * unit
+        size = min(self.size, max(len(frames) // FRAMES_PER_VECTOR, 1))
+        codebook = quantise(frames, size, self.method, self.passes, self.seed, distortion)
+        return {name: np.asarray(value) for name, value in vars(codebook).items()}
+
+
+class LoadedCodebooks(Collection[Codebook], tag="loaded_codebooks"):
+    codebooks: Codebooks
+    needs_distortion: bool = False
+
+    def compute(self, item: Item) -> Codebook:
+        arrays = item[self.codebooks]
+        if self.needs_distortion and not arrays["distortion"]:
+            raise UnusableError(
+                "its frames repeat each other, which leaves its codebook no distortion to divide "
+                "by: lower test_size, or normalise in another way"
+            )
+        return Codebook(arrays["centres"], arrays["counts"], float(arrays["distortion"]))
+
+
+class Unquantised(Collection[Codebook], tag="unquantised"):
+    features: Features
+
+    def compute(self, item: Item) -> Codebook:
+        return as_codebook(self.features.pooled(item))
+
+
+class Quantisation(TiledScorer, tag="quantisation"):
+    models: Collection[Codebook]
+    tests: Collection[Codebook]
+    normalisation: Normalisation
+
+    def compare(
+        self,
+        models: Sequence[Codebook],
+        tests: Sequence[Codebook],
+        rows: np.ndarray,
+        columns: np.ndarray,
+    ) -> np.ndarray:
+        # Models with the same tests, as in a cohort or one sex's trials, share their layout.
+        alike = defaultdict(list)
+        for row in np.unique(rows):
+            pairs = np.flatnonzero(rows == row)
+            alike[columns[pairs].tobytes()].append(pairs)
+        scores = np.empty(len(rows))
+        for pairs in map(np.stack, alike.values()):
+            references = [models[row] for row in rows[pairs[:, 0]]]
+            own_tests = [tests[column] for column in columns[pairs[0]]]
+            scores[pairs] = codebook_scores(references, own_tests, self.normalisation)
+        return scores
+
+
+class CodebooksStage(Stage):
+    """Scores a test by how well the model's codebook quantises it."""
+
+    features: Input[Features]
+    """The frames to quantise."""
+    method: Method = "kmeans"
+    """k-means from spread seeds, or LBG splitting from the mean."""
+    size: int = Field(256, ge=1, le=16_384)
+    """The vectors in a model's codebook, at most, and at most half as many as its frames."""
+    test_size: int = Field(128, ge=1, le=16_384)
+    """The vectors in a test's codebook, at most, and at most half as many as its frames."""
+    distortion: float = Field(0, ge=0, lt=1)
+    """Stops each codebook's growth at this distortion, as a share of the background's variance."""
+    tests: Literal["codebook", "frames"] = "codebook"
+    """Scores a test's codebook, or each of its frames, as classic VQ does."""
+    normalise: Normalisation = "none"
+    """Divides by the test codebook's own distortion, or weights by the clusters' shares."""
+    passes: int = Field(10, ge=1, le=1000)
+    """Of Lloyd's algorithm at each size, at most."""
+    seed: int = Field(0, ge=0)
+    """Of k-means."""
+
+    @model_validator(mode="after")
+    def _has_a_distortion(self) -> Self:
+        if self.tests == "frames" and self.normalise == "distortion":
+            raise ValueError("frames have no distortion to normalise by: set tests to codebook")
+        return self
+
+    def run(self, work: Work) -> Scorer:
+        return self.scorer(one_gaussian(self.features, work) if self.distortion else None)
+
+    def scorer(self, gaussian: Stored | None) -> Scorer:
+        growth = self.method, self.distortion, gaussian, self.passes, self.seed
+        models = LoadedCodebooks(Codebooks(self.features, self.size, *growth))
+        tests = Unquantised(self.features)
+        if self.tests == "codebook":
+            codebooks = Codebooks(self.features, self.test_size, *growth)
+            tests = LoadedCodebooks(codebooks, needs_distortion=self.normalise == "distortion")
+        return Quantisation(models, tests, self.normalise)
