@@ -10,7 +10,7 @@ from ..cluster.errors import UnusableError
 from ..cluster.keys import Keyed, found_in, is_ours
 from ..cluster.retrying import passing_fault, patiently
 from .data.utterances import Group, Utterance, group_key, seconds_of
-from .formats.files import current_reading, unreadable
+from .formats.files import current_read_scope, unreadable
 
 Value = TypeVar("Value", covariant=True)
 Result = TypeVar("Result")
@@ -185,7 +185,7 @@ class _PluginItem(Item):
     @property
     def group(self) -> Group:  # pyright: ignore[reportIncompatibleVariableOverride]
         for utterance in self._item.group:
-            current_reading().expect(utterance.path)
+            current_read_scope().expect(utterance.path)
         return self._item.group
 
     def __getitem__(self, collection: Collection[Value]) -> Value:

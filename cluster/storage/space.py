@@ -20,7 +20,7 @@ _OURS = re.compile(
 )
 
 
-class File(NamedTuple):
+class StoredFile(NamedTuple):
     name: str  # within the store
     result_group: str
     pack: str | None  # None for the shelf's own metadata
@@ -28,7 +28,7 @@ class File(NamedTuple):
     modified: float
 
 
-def files_of(store: Store) -> list[File]:
+def files_of(store: Store) -> list[StoredFile]:
     """Those that segvox wrote. Any others in the store's folder are the user's."""
     with store.explaining("read"):
         found = patiently(store.fs.find, store.root, detail=True)
@@ -39,18 +39,20 @@ def files_of(store: Store) -> list[File]:
             pack = match["pack"] and f"{match['shelf']}/{match['pack']}"
             when = about.get("mtime") or about.get("LastModified") or store.fs.modified(path)
             modified = when.timestamp() if isinstance(when, datetime) else float(when)
-            files.append(File(match[0], match["shelf"], pack, about["size"], modified))
+            files.append(StoredFile(match[0], match["shelf"], pack, about["size"], modified))
     return files
 
 
-def sizes_by_shelf(files: Sequence[File]) -> Counter[str]:
+def sizes_by_result_group(files: Sequence[StoredFile]) -> Counter[str]:
     sizes: Counter[str] = Counter()
     for file in files:
         sizes[file.result_group] += file.size
     return sizes
 
 
-def unneeded(store: Store, files: Sequence[File], forgotten: Collection[str]) -> list[File]:
+def unneeded(
+    store: Store, files: Sequence[StoredFile], forgotten: Collection[str]
+) -> list[StoredFile]:
     """The shelves that no run refers to, but for the `forgotten` runs, and half-written packs.
 
     A run under way may not have said yet what it is writing, so all that is new since it began
@@ -71,7 +73,7 @@ def unneeded(store: Store, files: Sequence[File], forgotten: Collection[str]) ->
     }
     names = {file.name for file in files}
 
-    def is_needed(file: File) -> bool:
+    def is_needed(file: StoredFile) -> bool:
         if file.result_group not in needed or (file.pack in entries and file.pack not in kept):
             return False
         return not file.pack or file.result_group in fresh or f"{file.pack}/zarr.json" in names
@@ -79,7 +81,7 @@ def unneeded(store: Store, files: Sequence[File], forgotten: Collection[str]) ->
     return [file for file in files if not is_needed(file)]
 
 
-def remove(store: Store, files: Sequence[File]) -> None:
+def remove(store: Store, files: Sequence[StoredFile]) -> None:
     """Records go first, so that no pack stays published without its arrays."""
     with store.explaining("written"):
         for file in sorted(files, key=lambda file: file.name.count("/")):
@@ -91,6 +93,6 @@ def remove(store: Store, files: Sequence[File]) -> None:
                 Path(store.root, folder).rmdir()
 
 
-def _folders(files: Sequence[File]) -> Iterator[Path]:
+def _folders(files: Sequence[StoredFile]) -> Iterator[Path]:
     for file in files:
         yield from Path(file.name).parents[:-1]

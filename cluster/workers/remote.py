@@ -101,7 +101,7 @@ def _address(client: Any) -> str:
     return client.scheduler.address
 
 
-class Keys(NamedTuple):
+class TlsFiles(NamedTuple):
     """The files for TLS. Those not given come from Dask's configuration."""
 
     ca_file: Path | None = None
@@ -117,7 +117,7 @@ class Keys(NamedTuple):
 
 
 @contextmanager
-def existing_cluster(address: str, keys: Keys) -> Iterator["Client"]:
+def existing_cluster(address: str, keys: TlsFiles) -> Iterator["Client"]:
     from distributed import Client
 
     security = keys.security()

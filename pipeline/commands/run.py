@@ -82,7 +82,7 @@ def run(
     tls_key: Annotated[Path | None, _pem("this client's private key.")] = None,
 ) -> None:
     """Run a recipe on a corpus, from audio to error rates. Running again resumes."""
-    from ...cluster.workers.remote import Keys
+    from ...cluster.workers.remote import TlsFiles
     from ..running.cluster_options import ClusterOptions
     from ..running.job import Job
 
@@ -90,7 +90,7 @@ def run(
         settings = [*(settings or ()), f"split_by={json.dumps(by, ensure_ascii=False)}"]
     job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files, overwrite)
     cluster_options = ClusterOptions(
-        workers, scheduler, cluster, Keys(tls_ca_file, tls_cert, tls_key), wait, dashboard
+        workers, scheduler, cluster, TlsFiles(tls_ca_file, tls_cert, tls_key), wait, dashboard
     )
     if dry_run:
         from ..running.dry_run import plan, plan_as_text

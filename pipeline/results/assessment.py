@@ -14,7 +14,7 @@ from ...kernels.evaluation.bootstrap import Replicates, interval, p_value, resam
 from ...kernels.evaluation.equalised import equalised
 from ...kernels.evaluation.metrics import COSTS, Costs, ErrorCurve, actual_dcf, cllr
 from ...stages.corpus import Corpus, write_table
-from ...stages.corpus.speakers import Speakers, find_speakers
+from ...stages.corpus.speakers import TrialSpeakers, find_speakers
 from .costs import PARTITIONS
 from .subsets import partitions, subsets
 
@@ -73,7 +73,7 @@ class Assessment:
     scores: Mapping[str, np.ndarray]
     trials: pd.DataFrame
     costs: Costs
-    speakers: Speakers | None  # None if the trials are blind
+    speakers: TrialSpeakers | None  # None if the trials are blind
     overall: dict[str, Result]  # in the order given
     splits: list[Result]
     comparisons: list[Comparison]

@@ -18,7 +18,7 @@ from ...stages.data.utterances import Utterance, singly
 from ...stages.formats.htk import HtkFeatures, write_htk
 from ...stages.formats.kaldi import write_ark
 from ...stages.formats.output import Output, created
-from ...stages.formats.scores import Result
+from ...stages.formats.scores import TrialScore
 from ...stages.frontend.frames import Frames, SpeechStretches
 from ...stages.hmm.alignment import Alignment, textgrid
 from ...stages.hmm.background import Alignments, ChainBackground, clock_of
@@ -72,11 +72,11 @@ def scored_trials(
     return corpus, np.where(missing, unscored or 0.0, scores)
 
 
-def plain_results(corpus: Corpus, scores: np.ndarray) -> Iterator[Result]:
-    return map(Result, corpus.trials["model"], corpus.trials["test"], scores.tolist())
+def plain_results(corpus: Corpus, scores: np.ndarray) -> Iterator[TrialScore]:
+    return map(TrialScore, corpus.trials["model"], corpus.trials["test"], scores.tolist())
 
 
-def nist_results(corpus: Corpus, scores: np.ndarray, *, with_side: bool) -> Iterator[Result]:
+def nist_results(corpus: Corpus, scores: np.ndarray, *, with_side: bool) -> Iterator[TrialScore]:
     """With each model's sex. If the side has a field of its own, it leaves the test's name."""
     sexes = dict(zip(corpus.models, column_of(corpus, "model", "sex"), strict=True))
     if unknown := [model for model, sex in sexes.items() if sex not in ("m", "f")]:
@@ -91,7 +91,7 @@ def nist_results(corpus: Corpus, scores: np.ndarray, *, with_side: bool) -> Iter
         segment = re.sub(f"(?i)(?<=.)[-_:]{re.escape(side)}$", "", test) if with_side else test
         segments[test] = segment, side
     for model, test, score, *_ in plain_results(corpus, scores):
-        yield Result(model, segments[test][0], score, sexes[model], segments[test][1])
+        yield TrialScore(model, segments[test][0], score, sexes[model], segments[test][1])
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from ...cluster.errors import InputError
 from ...cluster.workers.forking import ForkedPool, can_fork
 from ...cluster.workers.local import local_cluster
 from ...cluster.workers.pool import DaskPool
-from ...cluster.workers.remote import Keys, RemotePool, existing_cluster
+from ...cluster.workers.remote import RemotePool, TlsFiles, existing_cluster
 from ...kernels.compile.target import IS_FIRST_USE
 
 
@@ -18,7 +18,7 @@ class ClusterOptions:
     workers: int | None = None
     scheduler: str | None = None
     cluster: Path | None = None
-    keys: Keys = Keys()  # noqa: RUF009 (a tuple)
+    keys: TlsFiles = TlsFiles()  # noqa: RUF009 (a tuple)
     wait: float | None = None
     dashboard: bool = False
 

@@ -121,7 +121,7 @@ def prepare(
         probe = partial(probe, index=index, pool=pool, progress=progress[AUDIO])
         # What a run has made can always be exported.
         data = Dataset.of(corpus, probe, checks_copies=not is_finished)
-        if data.borrowed:
+        if data.background_is_enrolment:
             progress[AUDIO].remarks.append(
                 "the background includes the enrolled speakers' own speech (`as_background`)"
             )

@@ -20,7 +20,7 @@ from .job import STORE, absolute, folder_of
 def status_of(location: str) -> str:
     store, own_run = _find(location)
     files, attempts = space.files_of(store), journal.attempts(store)
-    sizes, latest = space.sizes_by_shelf(files), {each.run: each for each in attempts}
+    sizes, latest = space.sizes_by_result_group(files), {each.run: each for each in attempts}
     parts = []
     for run, attempt in latest.items():
         if own_run in (None, run):
@@ -89,7 +89,7 @@ def _folder(run: str, store: Store) -> str:
     return store.url.rpartition("/")[0] if run == OWN_FOLDER else run
 
 
-def _size(files: Sequence[space.File]) -> str:
+def _size(files: Sequence[space.StoredFile]) -> str:
     return as_bytes(sum(file.size for file in files))
 
 

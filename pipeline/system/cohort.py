@@ -59,14 +59,14 @@ def cohort_of(runner: Runner, scorer: Scorer) -> tuple[dict[str, Any], Memory]:
             speaker: [aliases[u.name] for u in group] for speaker, group in speakers.items()
         },
         "columns": {c: {aliases[u.name]: data.column(c, [u]) for u in utterances} for c in columns},
-        "borrowed": data.borrowed,
+        "borrowed": data.background_is_enrolment,
     }, memory
 
 
 def _reads(data: Dataset, scorer: Scorer) -> tuple[list[tuple[Collection[Any], Group]], list[str]]:
     """What a trial would read of the background, under any labels, and the columns it matches."""
     stranger = without_audio([secrets.token_hex(8)])
-    noting = NotingDataset(data.speakers, data.trials, data.columns, data.borrowed)
+    noting = NotingDataset(data.speakers, data.trials, data.columns, data.background_is_enrolment)
     work = NotingWork(noting)
     scorer.score(work, Pairs.every([stranger], [stranger]))
     for column in (columns := sorted(noting.asked)):

@@ -10,12 +10,12 @@ from . import Corpus
 
 
 @dataclass(frozen=True)
-class Speakers:
+class TrialSpeakers:
     of_trials: np.ndarray  # (2, trials): the number of the model's speaker, and of the test's
     names: list[str]  # as in the corpus, or else the id of the speaker's first model or test
 
 
-def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speakers:
+def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> TrialSpeakers:
     """From labelled trials, since a target trial's model and test are one speaker.
 
     A corpus adds what its speaker column says. A test of which nothing is known is a speaker. One
@@ -50,7 +50,7 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> Speaker
     numbers = numbers.astype(np.int16 if len(firsts) < 1 << 15 else np.int32)
     of_trials = numbers[nodes]
     of_trials[1, is_target] = of_trials[0, is_target]
-    return Speakers(of_trials, [labels[node] or ids[node] for node in firsts])
+    return TrialSpeakers(of_trials, [labels[node] or ids[node] for node in firsts])
 
 
 def _with_voices_apart(

@@ -25,7 +25,7 @@ class Dataset:
     speakers: Mapping[str, Group]  # the background, by speaker
     trials: Pairs
     columns: Columns = field(default_factory=dict)  # all but the speaker
-    borrowed: bool = False  # whether the background is enrolment speech, and so is no cohort
+    background_is_enrolment: bool = False  # if so, the background cannot be a cohort
     # With the labels: only for development trials, or cross-validation by speaker.
     corpus_with_answers: "Corpus | None" = None
 

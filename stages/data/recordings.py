@@ -11,7 +11,7 @@ from ...cluster.keys import key_of
 from ...cluster.retrying import patiently
 from ..audio import AudioInfo, probe
 from ..audio.containers import headerless_coding
-from ..formats.files import Reading, opened
+from ..formats.files import ReadScope, opened
 from ..formats.ready_made import is_place, read_frames
 from ..formats.remote import Version
 
@@ -32,7 +32,7 @@ def describe(path: str, version: Version | None = None) -> Recording:
         return patiently(_describe, path)
 
 
-class _ReadingOf(Reading):
+class _ReadingOf(ReadScope):
     def __init__(self, version: Version | None) -> None:
         super().__init__()
         self._version = version

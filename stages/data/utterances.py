@@ -9,7 +9,7 @@ import numpy as np
 
 from ...cluster.keys import digest, key_of
 
-LONGEST_HELD = 1200  # seconds of audio, over all channels, that are held in memory
+LONGEST_CACHED = 1200  # seconds of audio, over all channels, that are held in memory
 
 Stretches = tuple[tuple[float, float], ...]  # starts and ends, in seconds from the utterance's
 
@@ -67,9 +67,9 @@ class Utterance(NamedTuple):
         chunks = read_channels(self.path, rate=rate, start=self.start, end=self.end)
         return Channels(chunks, self.channel, self.n_channels)
 
-    def held(self) -> Self:
+    def cached(self) -> Self:
         """The same utterance, with its audio decoded once for all readers, unless it is long."""
-        if self.seconds * self.n_channels > LONGEST_HELD or (self.source and not self.effect):
+        if self.seconds * self.n_channels > LONGEST_CACHED or (self.source and not self.effect):
             return self
         decoded: dict[int, Channels] = {}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...cluster.errors import ChangedError
 from ...cluster.keys import key_of
 from ..data.recordings import describe
-from ..formats.files import Reading, is_url, version_of
+from ..formats.files import ReadScope, is_url, version_of
 from ..formats.remote import Version
 from .probing import Original
 
@@ -20,7 +20,7 @@ class TouchedError(ChangedError):
     """It holds the same as before, but may not have done so while it was read."""
 
 
-class CheckedReading(Reading):
+class CheckedReading(ReadScope):
     def __init__(self, originals: Mapping[str, Original], files: Mapping[Path, str]) -> None:
         """`originals` are by the utterances' paths, and `files` are plugins' own, with keys."""
         super().__init__()
@@ -58,7 +58,7 @@ class CheckedReading(Reading):
     def _compare(self, file: str) -> bool:
         """Whether the file's version is a known one. If not, its content must be the same."""
         is_known = True
-        with Reading():
+        with ReadScope():
             version = version_of(file)
             for path in self._paths_by_file[file]:
                 original = self._originals[path]

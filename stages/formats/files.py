@@ -21,7 +21,7 @@ class FormatError(Exception):
     """What is wrong with a file's content. `opened` adds the file's name."""
 
 
-class Reading:
+class ReadScope:
     """A `with` block in which a file at a URL is not looked up or fetched anew at each opening."""
 
     def __init__(self) -> None:
@@ -44,11 +44,11 @@ class Reading:
         return self._latest
 
 
-_READING: ContextVar[Reading | None] = ContextVar("reading", default=None)
+_READING: ContextVar[ReadScope | None] = ContextVar("reading", default=None)
 
 
-def current_reading() -> Reading:
-    return _READING.get() or Reading()
+def current_read_scope() -> ReadScope:
+    return _READING.get() or ReadScope()
 
 
 def is_url(path: str) -> bool:
@@ -118,8 +118,8 @@ def size_of(file: BinaryIO) -> int:
 def version_of(path: str) -> Version:
     with _explained(path):
         if is_url(path):
-            return current_reading().remote(path).version
-        current_reading().expect(path)
+            return current_read_scope().remote(path).version
+        current_read_scope().expect(path)
         status = patiently(os.stat, path)
     # The change time shows a file that was replaced with its modification time kept.
     return Version(status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}")
@@ -129,8 +129,8 @@ def _open(path: str) -> BinaryIO:
     if "\0" in path:
         raise OSError("the name holds a zero byte")
     if is_url(path):
-        return current_reading().remote(path).open()
-    current_reading().expect(path)
+        return current_read_scope().remote(path).open()
+    current_read_scope().expect(path)
     if not stat.S_ISREG(patiently(os.stat, path).st_mode):  # opening a pipe would hang
         raise OSError("it is a folder, pipe or device, not a file")
     return patiently(lambda: open(path, "rb"))  # noqa: PTH123

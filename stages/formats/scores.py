@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Result(NamedTuple):
+class TrialScore(NamedTuple):
     model: str
     test: str
     score: float
@@ -45,12 +45,14 @@ NIST_LAYOUTS = {
 _FORMS = {"sex": "[mf]", "adaptation": "[nu]", "side": "[a-z]", "decision": "[tf]"}
 
 
-def kaldi_lines(results: Iterable[Result]) -> Iterator[str]:
+def kaldi_lines(results: Iterable[TrialScore]) -> Iterator[str]:
     for result in results:
         yield f"{checked_key(result.model)} {checked_key(result.test)} {result.score:.9g}\n"
 
 
-def nist_lines(results: Iterable[Result], layout: NistLayout, threshold: float) -> Iterator[str]:
+def nist_lines(
+    results: Iterable[TrialScore], layout: NistLayout, threshold: float
+) -> Iterator[str]:
     """A trial is accepted if its score is at least the threshold."""
     case = str.upper if layout.capitals else str.lower
     fixed = {"training": layout.training, "testing": layout.testing, "adaptation": "n"}

@@ -59,7 +59,7 @@ class AnalysedTogether(Collection[Arrays], tag="analysed_together"):
     front_ends: tuple[Features, ...]
 
     def compute(self, item: Item) -> Arrays:
-        held = Item(item.cache, (item.utterance.held(),))
+        held = Item(item.cache, (item.utterance.cached(),))
         found = [held.get(features) for features in self.front_ends]
         return {"frames": np.array([len(speech.frames) if speech else 0 for speech in found])}
 

@@ -39,7 +39,7 @@ class Frames(Features, tag="frames"):
     shaping: PostProcessing
 
     def compute(self, item: Item) -> Speech:
-        item = Item(item.cache, (item.utterance.held(),))
+        item = Item(item.cache, (item.utterance.cached(),))
         stored = item[self.cepstra]
         if len(stored["cepstra"]) < FEWEST_FRAMES:
             raise UnusableError(f"it is too short, at under {FEWEST_FRAMES} frames")

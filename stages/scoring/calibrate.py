@@ -22,7 +22,7 @@ class CalibrateStage(Stage):
     cut in two, for more trials."""
 
     def run(self, work: Work) -> Scorer:
-        if work.data.borrowed:
+        if work.data.background_is_enrolment:
             work.remark(f"{LEFT_OUT}: the system was trained on the speakers that it is to judge")
             return self.scores
         try:

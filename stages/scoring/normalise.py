@@ -59,7 +59,7 @@ class NormaliseStage(Stage):
         )
 
     def _why_not(self, data: Dataset) -> str | None:
-        if data.borrowed:
+        if data.background_is_enrolment:
             return "the only background speakers are the enrolled ones"
         if (n_speakers := len(data.speakers)) < self._fewest:
             return (
