@@ -35,6 +35,8 @@ from .manifest import Manifest
 from .parts import trained
 
 INPUTS = "features start background models vectors scores otherwise"
+# The earliest systems lack these settings of `adapt` and `concatenate`.
+DEFAULTS = {"relevance_growth": 0.0, "weights": None}
 
 
 def scorer_of(
@@ -54,7 +56,7 @@ def scorer_of(
                 own[key] = tuple(made[each] for each in own[key])
             elif (settings["do"], key) not in (("speaker_gmms", "start"), ("chain", "models")):
                 own[key] = made.get(own[key])
-        given = SimpleNamespace(**own)
+        given = SimpleNamespace(**DEFAULTS | own)
         last = results[-1] if results else None
         made[name] = (
             _model(settings["do"], given, results)

@@ -14,7 +14,9 @@ from segvox.pipeline.graph.catalogue import recipe_names
 from segvox.pipeline.graph.recipe import read_recipe
 from segvox.pipeline.running.reopening import reopen
 from segvox.pipeline.system import System
-from segvox.stages.frontend import features
+from segvox.pipeline.system.manifest import FORMAT_VERSION
+from segvox.stages import hmm
+from segvox.stages.frontend import frames
 
 BUILT_IN = [name for name in recipe_names() if not name.startswith("study")]
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -109,7 +111,7 @@ def test_other_recipes_do_too(stages, options, small_corpus, tmp_path):
 
 @pytest.mark.slow
 def test_a_lexicon_travels_with_the_system(small_corpus, tmp_path):
-    lexicon = Path(shutil.copy(Path(features.__file__).parent / "../text/english.dict", tmp_path))
+    lexicon = Path(shutil.copy(Path(hmm.__file__).with_name("english.dict"), tmp_path))
     run_inline("hmm", small_corpus, tmp_path / "out", f"seed.lexicon={lexicon}", "ubm.gaussians=1")
     system = check_against_the_run(tmp_path / "out", small_corpus)
     lexicon.unlink()
@@ -214,25 +216,35 @@ def test_damage_is_named(name, system, audio):
 
 
 def test_a_newer_format_is_refused(system):
-    (system.folder / "system.json").write_text('{"format": 2}')
+    (system.folder / "system.json").write_text(json.dumps({"format": FORMAT_VERSION + 1}))
     with pytest.raises(InputError, match="Upgrade segvox"):
         System(system.folder)
 
 
-def test_other_keys_change_nothing_but_revised_code_is_refused(system, audio, monkeypatch):
+def test_other_keys_change_nothing_but_code_that_scores_otherwise_is_refused(
+    system, audio, monkeypatch
+):
     expected = system.verify("first", audio["test"][0]).score
     monkeypatch.setattr(keys, "code_name", lambda code: f"renamed {code.__qualname__}")
     later = System(system.folder)
     assert later.verify("first", audio["test"][0]).score == expected
     assert later._scoring.scorer.key != system._scoring.scorer.key
-    monkeypatch.setattr(features.Cepstra, "version", features.Cepstra.version + 1)
-    with pytest.raises(InputError, match="Use that version"):
+    shape = frames.shape
+
+    def louder(*arguments):
+        values, breaks = shape(*arguments)
+        return 2 * values, breaks
+
+    monkeypatch.setattr(frames, "shape", louder)
+    with pytest.raises(InputError, match=r"test signal.*Use that version"):
         System(system.folder).verify("first", audio["test"][0])
 
 
+@pytest.mark.parametrize("edits", ["", "some"], ids=["as released", "with edited source"])
 @pytest.mark.parametrize("name", ["segments", "compensated", "chain"])
-def test_systems_of_format_1_still_open(name):
+def test_systems_of_format_1_still_open(name, edits, monkeypatch):
     """If this fails, users' systems no longer open either: mend the code, not the fixture."""
+    monkeypatch.setattr(keys, "edits_of", lambda module, tag: edits)
     expected = json.loads((FORMAT_1 / "expected.json").read_text())
     answer = System(FORMAT_1 / name).verify(
         "speaker", FORMAT_1 / "test.flac", text=expected["text"]
