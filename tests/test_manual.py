@@ -19,6 +19,7 @@ from segvox.cluster.workers.cluster_file import read_cluster_file
 from segvox.pipeline.cli import app
 from segvox.pipeline.running.job import Job
 
+RATE = 8000
 ROOT = Path(__file__).parent.parent
 PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -143,6 +144,12 @@ def test_yaml_is_accepted_and_recipes_that_need_only_audio_run(text, desk, small
         assert np.isfinite([float(row["score"]) for row in read_rows("out/scores.tsv")]).all()
 
 
+def call_of(corpus, speaker, take):
+    """An utterance from each of the speaker's sessions."""
+    files = sorted(corpus.glob(f"audio/{speaker}-s*-{take}.wav"))
+    return np.concatenate([soundfile.read(file)[0] for file in files])
+
+
 @pytest.fixture(scope="module")
 def after_the_readme(small_corpus, tmp_path_factory):
     """A folder in which the README's commands were typed, and what the last one printed."""
@@ -152,7 +159,7 @@ def after_the_readme(small_corpus, tmp_path_factory):
             (speaker := folder / "voices" / row["speaker"]).mkdir(parents=True, exist_ok=True)
             shutil.copy(small_corpus / row["path"], speaker)
     for take, name in enumerate(["first-call.wav", "second-call.wav"], 1):
-        shutil.copy(small_corpus / f"audio/t01-s1-{take}.wav", folder / name)
+        soundfile.write(folder / name, call_of(small_corpus, "t01", take), RATE)
     typed = [words for words in commands_in("README") if words != ["demo"]]
     assert [words[0] for words in typed] == ["prepare", "run", "export", "enrol", "verify"]
     return folder, [succeed(*words, cwd=folder) for words in typed][-1]

@@ -4,6 +4,7 @@ import builtins
 import errno
 import os
 import subprocess
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,14 +25,20 @@ from segvox.pipeline.running.job import Job
 class OtherMachine(InlinePool):
     """Its tasks reach the store by another way than the client, whose cache learns nothing."""
 
-    def __init__(self, backing):
+    def __init__(self, backing, monkeypatch):
+        # Stages run side by side, so each thread notes for itself whether it is in a task.
+        self.thread = threading.local()
+        root = property(lambda store: getattr(self.thread, "root", store.url))
+        monkeypatch.setattr(Store, "root", root)
         self.backing = str(backing)
 
     def map(self, label, job, blocks):
         for block in blocks:
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(Store, "root", property(lambda _: self.backing), raising=False)
+            self.thread.root = self.backing
+            try:
                 result = job(block)
+            finally:
+                del self.thread.root
             yield result
 
 
@@ -77,10 +84,12 @@ def views(request, tmp_path, monkeypatch):
     subprocess.run(["fusermount", "-uz", mount], check=True)
 
 
-def test_a_store_behind_cached_lookups_gives_the_same_scores(corpus, finished, views, tmp_path):
+def test_a_store_behind_cached_lookups_gives_the_same_scores(
+    corpus, finished, views, tmp_path, monkeypatch
+):
     store, backing = (view / "store" for view in views)
     job = Job("sgmm", str(corpus), tmp_path / "out", SMALL, store=str(store))
-    assert not evaluate(job, OtherMachine(backing), quiet=True).runner.repairs
+    assert not evaluate(job, OtherMachine(backing, monkeypatch), quiet=True).runner.repairs
     assert (job.out / "scores.tsv").read_bytes() == (finished / "scores.tsv").read_bytes()
 
 

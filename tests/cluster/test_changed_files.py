@@ -15,10 +15,10 @@ from segvox.cluster.workers.pool import InlinePool
 from segvox.stages import audio
 from segvox.stages.data.dataset import Dataset, locate
 from segvox.stages.data.recordings import describe
+from segvox.stages.engine.cluster_work import ClusterWork
 from segvox.stages.engine.probing import probe_audio
 from segvox.stages.engine.progress import Progress
 from segvox.stages.items import Collection
-from segvox.stages.work import Work
 
 
 class FirstByte(Collection):
@@ -47,7 +47,7 @@ def surveyed(path, folder):
     index, pool, progress = StoreIndex(Store(str(folder / "store"))), InlinePool(), Progress("")
     recording = probe_audio([str(path)], index, pool, progress)[str(path)]
     groups = [(locate("a", str(path), recording),)]
-    return Work(Dataset({"anna": groups[0]}, None), index, pool, progress), groups
+    return ClusterWork(Dataset({"anna": groups[0]}, None), index, progress, pool), groups
 
 
 def two_files(corpus):

@@ -10,7 +10,7 @@ from segvox.pipeline.graph import runner
 from segvox.pipeline.graph.catalogue import recipe_names
 from segvox.pipeline.running.dry_run import plan
 from segvox.pipeline.running.job import Job
-from segvox.stages.engine import dry_work as planning
+from segvox.stages.engine import dry_work
 from segvox.stages.engine.store_work import LONGEST_BLOCK, in_blocks
 
 
@@ -62,7 +62,7 @@ def test_it_finds_what_is_there_and_changes_nothing(corpus, finished, tmp_path):
 
 def test_it_guesses_the_lengths_of_many_new_files_from_a_sample(corpus, tmp_path, monkeypatch):
     exact = total(planned(corpus, tmp_path).costs, "frames")
-    monkeypatch.setattr(planning, "FILES_READ", 4)
+    monkeypatch.setattr(dry_work, "FILES_READ", 4)
     guessed = planned(corpus, tmp_path)
     assert total(guessed.costs, "frames") == pytest.approx(exact, rel=0.01)
     assert "guessed" in guessed.stages["(audio)"].remarks[0]

@@ -22,7 +22,7 @@ from segvox.cluster.errors import InputError, StorageError, UnusableError
 from segvox.cluster.keys import key_of
 from segvox.cluster.storage.packs import SURE_NOTES, group_metadata
 from segvox.stages import audio
-from segvox.stages.engine import probing as probe_audio
+from segvox.stages.data import recordings
 from segvox.stages.formats.files import FormatError, opened
 
 
@@ -123,7 +123,7 @@ def test_an_early_store_that_took_a_read_error_for_damage_recovers(corpus, finis
         return reader
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(probe_audio, "probe", misjudging(probe_audio.probe))
+        patch.setattr(recordings, "probe", misjudging(recordings.probe))
         patch.setattr(audio.reading, "open_recording", misjudging(audio.reading.open_recording))
         run_inline("sgmm", corpus, tmp_path, *SMALL, skip_bad_files=True)
     assert scores(tmp_path) != scores(finished)  # every model was trained without the file

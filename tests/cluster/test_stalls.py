@@ -138,10 +138,21 @@ def test_stopped_forks_stop_a_run_and_say_so(job, daemons):
     assert not any(fork.is_running() for fork in forks)
 
 
+WITH_SHORTER_WAITS = """
+from segvox.cluster.workers import monitor
+from segvox.pipeline import cli
+from segvox.pipeline.running import display
+from segvox.stages.engine import progress
+monitor.FROZEN_SECONDS, display.SECONDS_BETWEEN_LINES, progress.STALL_SECONDS = 8, 1, 1
+cli.main()
+"""
+
+
 @on_linux
 def test_a_stopped_fork_beside_a_sound_one_changes_no_score(job, daemons):
     job.hold()
-    run = daemons.segvox(*job.arguments("--workers", 2, "--wait", 1))
+    arguments = job.arguments("--workers", 2, "--wait", 1)
+    run = daemons.start(sys.executable, "-c", WITH_SHORTER_WAITS, *arguments)
     frozen, _ = forks_of(run)
     wait_until(lambda: frozen.pid in job.holders())
     frozen.suspend()

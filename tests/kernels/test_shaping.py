@@ -152,7 +152,7 @@ def test_steady_hiss_is_no_speech():
         ({"statics": False, "deltas": False}, "no features"),
         ({"cepstra": 0, "level": "none"}, "at least 1"),
         ({"cepstra": 7}, "but 6 were computed"),
-        ({"speech": "energy"}, "choose from none, peak, both"),
+        ({"speech": "energy"}, "choose from detector, both, peak, none"),
         ({"span": 1}, "at least 2"),
     ],
 )

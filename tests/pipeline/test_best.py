@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from runs import command, computed, copy_of, read_rows, run_inline, write_rows
+from scipy.stats import mannwhitneyu
 
 from segvox.kernels.channels import Channel
 from segvox.kernels.evaluation.metrics import ErrorCurve, cllr
@@ -33,6 +34,15 @@ stages:
 def split(evaluation, system):
     scores, is_target = evaluation.runner.scores[system], evaluation.corpus.trials.target.to_numpy()
     return scores[is_target], scores[~is_target]
+
+
+def eer_across_background_sessions(evaluation, system):
+    work = evaluation.runner.work(system)
+    groups = [*work.data.speakers.values()]
+    pairs = Pairs.every([each[:1] for each in groups], [each[-1:] for each in groups])
+    scores = evaluation.runner.products[system].score(work, pairs)
+    is_target = pairs.rows == pairs.columns
+    return ErrorCurve.of(scores[is_target], scores[~is_target]).eer()
 
 
 def edited(corpus, folder, table, edit):
@@ -108,11 +118,13 @@ def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(
     assert np.isfinite(runner.scores["calibrated"]).all()
 
 
-def test_ivectors_of_midpoints_and_slopes_beat_plain_supervectors(tmp_path):
+def test_ivectors_of_midpoints_and_slopes_learn_to_tell_voices_from_sessions(tmp_path):
+    """Against plain supervectors, new voices this few would favour either by chance."""
     corpus = write_corpus(tmp_path / "voices", background=20, sessions=2, digits=4)
     evaluation = run_inline(IVECTORS, corpus, tmp_path / "run")
     loadings = evaluation.runner.products["ivectors"].learnt.arrays["loadings"]
     assert loadings.shape == (2 * 8, 40, 120)
     assert "made 120 dimensions" in evaluation.runner.progress["ivectors"].remarks[0]
-    plain, plda = (ErrorCurve.of(*split(evaluation, each)).eer() for each in ("plain", "plda"))
-    assert plda < plain
+    plain, plda = (eer_across_background_sessions(evaluation, each) for each in ("plain", "plda"))
+    assert plda < plain / 2
+    assert mannwhitneyu(*split(evaluation, "plda"), alternative="greater").pvalue < 0.01

@@ -159,8 +159,8 @@ def test_every_stored_result_opens_in_xarray(finished):
 def test_bad_files_stop_the_run_after_their_stage_and_can_be_skipped(small_corpus, tmp_path):
     corpus, out = copy_of(small_corpus, tmp_path), tmp_path / "out"
     bad = [first_row(corpus, role) for role in ("background", "enrol", "test")]
-    for row in bad:
-        soundfile.write(corpus / row["path"], np.zeros(8000), 8000)
+    for extra, row in enumerate(bad):  # like files would be refused as copies of each other
+        soundfile.write(corpus / row["path"], np.zeros(8000 + extra), 8000)
     with pytest.raises(InputError, match=f"(?s)3 of the utterances.*{bad[2]['utterance']}.*silent"):
         run_inline("sgmm", corpus, out, *SMALL)
     assert len(read_rows(out / "bad-files.tsv")) == 3
@@ -223,8 +223,8 @@ def test_a_wrong_plugin_is_explained(small_corpus, out, tmp_path, old, new, mess
 
 
 def test_the_sizes_of_packs_and_tiles_change_no_byte(small_corpus, finished, tmp_path, monkeypatch):
-    for limit in ("PACK_BYTES", "TEST_BYTES", "MODEL_BYTES"):
-        monkeypatch.setattr(f"segvox.stages.engine.tasks.{limit}", 12_000)
+    for limit in ("tasks.PACK_BYTES", "tiles.TEST_BYTES", "tiles.MODEL_BYTES"):
+        monkeypatch.setattr(f"segvox.stages.engine.{limit}", 12_000)
     run_inline("sgmm", small_corpus, tmp_path, *SMALL)
     assert scores_in(tmp_path) == scores_in(finished)
     assert len([*tmp_path.glob("store.zarr/*/*")]) > len([*finished.glob("store.zarr/*/*")]) + 20
@@ -232,6 +232,7 @@ def test_the_sizes_of_packs_and_tiles_change_no_byte(small_corpus, finished, tmp
 
 def test_front_ends_that_differ_after_the_cepstra_decode_no_audio(small_corpus, out, monkeypatch):
     monkeypatch.delattr(Utterance, "chunks")
+    monkeypatch.delattr(Utterance, "all_channels")
     changes = ["cepstra=12", "level=energy", "rasta=true", "accelerations=true", "normalise=warp"]
     run = run_inline("gmm", small_corpus, out, *SMALL, *(f"mfcc.{each}" for each in changes))
     assert run.runner.products["ubm"].states.n_features == 39

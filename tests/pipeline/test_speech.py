@@ -11,13 +11,20 @@ from segvox.cluster.errors import InputError
 from segvox.kernels.channels import Augmentation
 from segvox.pipeline.system import System
 from segvox.stages.data.marks import read_marks, read_rttm
-from segvox.stages.data.utterances import Utterance
+from segvox.stages.data.utterances import Utterance, singly
 from segvox.stages.formats.kaldi import write_ark
 from segvox.stages.frontend.copies import Copies, part_of
 
 
 def as_times(found):
     return np.array([(turn.start, turn.end) for turn in found])
+
+
+def frames_of(evaluation):
+    runner = evaluation.runner
+    utterances = runner.data.utterances
+    found = runner.work("mfcc").values(runner.products["mfcc"], singly(utterances))
+    return {each.name: speech.frames for each, speech in zip(utterances, found, strict=True)}
 
 
 @pytest.fixture(scope="module")
@@ -58,14 +65,13 @@ def test_a_run_keeps_the_callers_turns_and_exports_them(calls, run, tmp_path):
     assert "The utterances with the least speech" in (run[0] / "report.html").read_text("utf-8")
 
 
-def test_exported_marks_give_the_same_scores_in_place_of_the_detector(calls, run, tmp_path):
+def test_exported_marks_keep_the_same_frames_as_the_detector_that_made_them(calls, run, tmp_path):
     corpus = copy_of(calls[0], tmp_path)
     command("export", "speech", run[0], "--out", corpus / "speech.rttm")
-    again = run_inline("gmm", corpus, tmp_path / "out", *SMALL, "mfcc.speech=both")
+    again = run_inline("gmm", corpus, tmp_path / "out", *SMALL)
     assert "own marks" in again.runner.progress["mfcc"].remarks[0]
-    # The order of the background's frames follows the utterances' fingerprints, which marks change.
-    lengths = [(each / "report.html").read_text("utf-8") for each in (run[0], tmp_path / "out")]
-    assert len({page.partition("minutes of audio")[2][:120] for page in lengths}) == 1
+    # Scores differ: the background is in the order of its fingerprints, which marks change.
+    np.testing.assert_equal(frames_of(again), frames_of(run[1]))
 
 
 def test_whole_sides_without_the_detector_draw_a_remark(calls, run, tmp_path):

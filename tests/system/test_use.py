@@ -67,8 +67,10 @@ def test_identifying_names_the_best_or_nobody(system, audio):
 def test_arrays_channels_and_spans_are_read_as_files_are(system, audio, tmp_path):
     file = audio["test"][0][0]
     samples, rate = soundfile.read(file, dtype="int16")
-    expected, padding = system.verify("first", file).score, np.zeros(rate, np.int16)
-    stereo = np.column_stack([np.r_[samples[::-1], padding], np.r_[padding, samples]])
+    expected, own = system.verify("first", file).score, np.r_[samples[::-1][:rate], samples]
+    # Speech on the other side would count, as a possible source of echo. Noise does not.
+    noise = np.random.default_rng(0).integers(-3000, 3000, len(own), np.int16)
+    stereo = np.column_stack([noise, own])
     soundfile.write(tmp_path / "stereo.wav", stereo, rate)
     for source, reading in [
         (samples, {"rate": rate}),
@@ -106,7 +108,7 @@ def test_what_cannot_be_judged_is_refused(system, audio, tmp_path):
         (samples * np.nan, {"rate": rate}, "not numbers"),
         (samples.astype(np.int64), {"rate": rate}, "int16"),
         (np.stack([samples, samples]), {"rate": rate}, "channels"),
-        (np.column_stack([samples, samples]), {"rate": rate}, "--channel"),
+        (np.column_stack([samples, samples[::-1]]), {"rate": rate}, "--channel"),
         (tmp_path / "text.wav", {}, "text.wav"),
         (tmp_path / "absent.wav", {}, "No such file"),
     ]:
