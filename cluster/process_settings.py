@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -42,11 +43,8 @@ class SharedSettings:
 
 
 _blas, _dask = SharedSettings(), SharedSettings()
-
-
-def _limit_blas() -> AbstractContextManager[Any]:
-    # Tasks fill the cores already, and a product's bits change with the number of threads.
-    return threadpool_limits(1)
+# Tasks fill the cores already, and a product's bits change with the number of threads.
+_limit_blas = partial(threadpool_limits, 1)
 
 
 def one_blas_thread() -> AbstractContextManager[None]:

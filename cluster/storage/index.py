@@ -49,9 +49,9 @@ class StoreIndex:
         self.used.discard(result_group)
 
     @contextmanager
-    def writing(self, index: Iterable[str]) -> Iterator[None]:
+    def writing(self, result_groups: Iterable[str]) -> Iterator[None]:
         """Makes a stage wait for a result that another is computing, rather than repeat it."""
         with ExitStack() as held:
-            for result_group in sorted(index):
+            for result_group in sorted(result_groups):
                 held.enter_context(self._locks.setdefault(result_group, threading.RLock()))
             yield

@@ -87,7 +87,8 @@ def entries(store: Store) -> dict[str, Attempt]:
     """By pack, from the oldest to the newest."""
     records, packs = {}, None
     for _ in range(READINGS):  # a pack may give way to the next between listing and reading
-        if packs == (packs := store.packs(RESULT_GROUP)):
+        previous, packs = packs, store.packs(RESULT_GROUP)
+        if packs == previous:
             break
         records |= store.records([pack for pack in packs if pack not in records])
         if records.keys() >= {*packs}:

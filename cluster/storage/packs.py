@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-import google_crc32c
+import google_crc32c as crc32c
 import numpy as np
 from fsspec import AbstractFileSystem
 
@@ -40,7 +40,7 @@ class EntryRef(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Column:
+class PackColumn:
     """Where each entry's part of one array lies in its chunk."""
 
     chunk: str
@@ -55,7 +55,7 @@ class Column:
         file.seek(self.offsets[position])
         content = _bytes(values)
         whole = file.readinto(content) == content.size
-        return values if whole and _checksum(content) == self.checksums[position] else None
+        return values if whole and crc32c.value(content) == self.checksums[position] else None
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> bytes:
@@ -91,13 +91,13 @@ def read_record(content: bytes | str, pack: str) -> dict[str, Any]:
     raise DamagedError(pack)
 
 
-def columns_of(record: Mapping[str, Any]) -> dict[str, Column]:
+def columns_of(record: Mapping[str, Any]) -> dict[str, PackColumn]:
     columns = {}
     for name, column in record["columns"].items():
         dtype, shapes = np.dtype(column["dtype"]), column["shapes"]
         sizes = (0 if shape is None else math.prod(shape) * dtype.itemsize for shape in shapes)
         offsets = [0, *accumulate(sizes)]
-        columns[name] = Column(column["chunk"], dtype, shapes, offsets, column["checksums"])
+        columns[name] = PackColumn(column["chunk"], dtype, shapes, offsets, column["checksums"])
     return columns
 
 
@@ -123,9 +123,9 @@ def _write_array(
     with fs.open(f"{pack}/{chunk}", "wb") as file:
         for part in parts:
             content = _bytes(np.asarray([] if part is None else part, dtype))
-            checksums.append(_checksum(content))
-            running = _checksum(content, running)
-            file.write(content.data)  # pyright: ignore[reportArgumentType]
+            checksums.append(crc32c.value(content))
+            running = crc32c.extend(running, content)
+            file.write(content.data)
         file.write(running.to_bytes(4, "little"))  # pyright: ignore[reportArgumentType]
     shapes = [None if part is None else np.shape(part) for part in parts]
     return {"chunk": chunk, "dtype": dtype.str, "shapes": shapes, "checksums": checksums}
@@ -166,9 +166,5 @@ def _array_metadata(shape: Sequence[int], dtype: np.dtype, axes: Sequence[str]) 
     return json.dumps(metadata).encode()
 
 
-def _bytes(values: np.ndarray) -> np.ndarray:
+def _bytes(values: np.ndarray) -> Any:
     return values.ravel().view(np.uint8)
-
-
-def _checksum(content: Any, so_far: int = 0) -> int:
-    return google_crc32c.extend(so_far, content)

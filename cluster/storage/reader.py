@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import DamagedError
 from ..retrying import patiently
-from .packs import Column, EntryRef, columns_of
+from .packs import EntryRef, PackColumn, columns_of
 
 OPEN_FILES = 32  # of one reader
 SPARE_OPEN_FILES = 64  # of all readers together, beyond one each: macOS allows a process 256
@@ -35,23 +35,21 @@ class Reader:
         self._files: dict[str, Any] = {}
         self._n_spare = 0  # how many of the process's spare files it has taken
 
-    def read(self, address: EntryRef) -> dict[str, np.ndarray]:
-        pack, position, _ = address
+    def read(self, entry: EntryRef) -> dict[str, np.ndarray]:
+        pack, position, _ = entry
         arrays = {}
         for name, column in _columns(self._store, pack).items():
             if column.shapes[position] is not None:
                 arrays[name] = self._read(pack, column, position)
         return arrays
 
-    def read_many(
-        self, addresses: Sequence[EntryRef], name: str
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        """One array of each entry, with its index among the addresses, pack by pack."""
-        for index in sorted(range(len(addresses)), key=lambda index: addresses[index][:2]):
-            pack, position, _ = addresses[index]
+    def read_many(self, entries: Sequence[EntryRef], name: str) -> Iterator[tuple[int, np.ndarray]]:
+        """One array of each entry, with its index among the entries, pack by pack."""
+        for index in sorted(range(len(entries)), key=lambda index: entries[index][:2]):
+            pack, position, _ = entries[index]
             yield index, self._read(pack, _columns(self._store, pack)[name], position)
 
-    def _read(self, pack: str, column: Column, position: int) -> np.ndarray:
+    def _read(self, pack: str, column: PackColumn, position: int) -> np.ndarray:
         try:
             values = patiently(self._read_once, pack, column, position)
         except ABSENT:
@@ -63,7 +61,7 @@ class Reader:
             raise DamagedError(pack)
         return values
 
-    def _read_once(self, pack: str, column: Column, position: int) -> np.ndarray | None:
+    def _read_once(self, pack: str, column: PackColumn, position: int) -> np.ndarray | None:
         if (path := f"{pack}/{column.chunk}") not in self._files:
             if self._files and not self._may_open_another():
                 self._files.pop(next(iter(self._files))).close()
@@ -93,5 +91,5 @@ class Reader:
 
 
 @lru_cache(maxsize=512)
-def _columns(store: PackFiles, pack: str) -> dict[str, Column]:
+def _columns(store: PackFiles, pack: str) -> dict[str, PackColumn]:
     return columns_of(store.record(pack))

@@ -26,7 +26,7 @@ class StoreWithScratch(Store):
 
     def write(self, result_group: str, entries: Mapping[str, Entry]) -> Listing:
         listing = self.scratch.write(result_group, entries)
-        self.scratch_packs.update(address.pack for address in listing.values())
+        self.scratch_packs.update(entry.pack for entry in listing.values())
         return listing
 
     def remove(self, group_or_pack: str) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from .store import PACK_NAME, Store
 CLOCK_SLACK = 60.0  # seconds by which the storage's clock may be behind a run's
 
 _OURS = re.compile(
-    rf"(?P<shelf>\w+-[0-9a-f]{{24}}|recordings|{journal.RESULT_GROUP})/"
+    rf"(?P<group>\w+-[0-9a-f]{{24}}|recordings|{journal.RESULT_GROUP})/"
     rf"(zarr\.json|(?P<pack>{PACK_NAME.pattern})/(zarr\.json|[^/]+/(zarr\.json|c(\.0)*)))"
 )
 
@@ -23,7 +23,7 @@ _OURS = re.compile(
 class StoredFile(NamedTuple):
     name: str  # within the store
     result_group: str
-    pack: str | None  # None for the shelf's own metadata
+    pack: str | None  # None for the group's own metadata
     size: int
     modified: float
 
@@ -36,10 +36,10 @@ def files_of(store: Store) -> list[StoredFile]:
     for path, about in found.items():  # pyright: ignore[reportAttributeAccessIssue]
         match = _OURS.fullmatch(path.removeprefix(f"{store.root}/"))
         if match and about["type"] == "file" and not about.get("islink"):
-            pack = match["pack"] and f"{match['shelf']}/{match['pack']}"
+            pack = match["pack"] and f"{match['group']}/{match['pack']}"
             when = about.get("mtime") or about.get("LastModified") or store.fs.modified(path)
             modified = when.timestamp() if isinstance(when, datetime) else float(when)
-            files.append(StoredFile(match[0], match["shelf"], pack, about["size"], modified))
+            files.append(StoredFile(match[0], match["group"], pack, about["size"], modified))
     return files
 
 
@@ -66,11 +66,7 @@ def unneeded(
     }
     since = min((each.began for each in kept.values() if each.is_under_way), default=float("inf"))
     fresh = {file.result_group for file in files if file.modified > since - CLOCK_SLACK}
-    needed = {
-        journal.RESULT_GROUP,
-        *fresh,
-        *(name for each in kept.values() for name in each.shelves),
-    }
+    needed = fresh.union([journal.RESULT_GROUP], *(each.shelves for each in kept.values()))
     names = {file.name for file in files}
 
     def is_needed(file: StoredFile) -> bool:
@@ -88,11 +84,7 @@ def remove(store: Store, files: Sequence[StoredFile]) -> None:
             with suppress(FileNotFoundError):
                 patiently(store.fs.rm_file, f"{store.root}/{file.name}")
     if "://" not in store.url:  # elsewhere, a folder is no more than its files
-        for folder in sorted({*_folders(files)}, reverse=True):
+        folders = {folder for file in files for folder in Path(file.name).parents[:-1]}
+        for folder in sorted(folders, reverse=True):
             with suppress(OSError):  # it holds something else
                 Path(store.root, folder).rmdir()
-
-
-def _folders(files: Sequence[StoredFile]) -> Iterator[Path]:
-    for file in files:
-        yield from Path(file.name).parents[:-1]

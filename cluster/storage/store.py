@@ -15,7 +15,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 from fsspec import AbstractFileSystem, url_to_fs
@@ -25,8 +25,6 @@ from ..errors import DamagedError, InputError, SegvoxError, StorageError, is_ful
 from ..retrying import passing_fault, patiently
 from .packs import SURE_NOTES, Dimensions, Entry, EntryRef, group_metadata, read_record, write_pack
 from .reader import ABSENT, Reader
-
-Result = TypeVar("Result")
 
 FORMAT_VERSION = 1
 RECORDS_AT_ONCE = 64
@@ -84,12 +82,10 @@ class Store:
 
     def write(self, result_group: str, entries: Mapping[str, Entry]) -> Listing:
         pack = f"{result_group}/{secrets.token_hex(8)}"
+        path = f"{self.root}/{pack}"
         with self.explaining("written"):
             try:
-                path = f"{self.root}/{pack}"
-                self.afresh(
-                    result_group, lambda: write_pack(self.fs, path, entries, self.dimensions)
-                )
+                self._afresh(result_group, write_pack, self.fs, path, entries, self.dimensions)
                 if not patiently(self.fs.exists, marker := f"{self.root}/{result_group}/zarr.json"):
                     patiently(self.fs.pipe_file, marker, group_metadata({}))
             except (FileNotFoundError, FileExistsError):  # another run has just removed the shelf
@@ -144,20 +140,20 @@ class Store:
         path = f"{self.root}/{pack}/zarr.json"
         with self.explaining("read"):
             try:
-                content = self.afresh(pack, lambda: patiently(self.fs.cat_file, path))
+                content = self._afresh(pack, patiently, self.fs.cat_file, path)
             except ABSENT:
                 raise DamagedError(pack) from None
         return read_record(content, pack)
 
-    def afresh(self, folder: str, action: Callable[[], Result]) -> Result:
-        """Does something in a folder that this machine may wrongly remember as absent."""
+    def _afresh(self, folder: str, action: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls an action on a folder that this machine may wrongly remember as absent."""
         try:
-            return action()
+            return action(*arguments)
         except (FileNotFoundError, FileExistsError):
             if not self.is_local:
                 raise
         self.refresh(folder)
-        return action()
+        return action(*arguments)
 
     def refresh(self, folder: str) -> None:
         """Makes this machine forget that a folder, or one above it, was not there.
@@ -218,7 +214,7 @@ class Store:
 
     def open(self, pack: str, name: str) -> Any:
         path = f"{self.root}/{pack}/{name}"
-        return self.afresh(pack, lambda: self.fs.open(path, "rb", block_size=READ_AHEAD))
+        return self._afresh(pack, lambda: self.fs.open(path, "rb", block_size=READ_AHEAD))
 
     def reader(self) -> closing[Reader]:
         return closing(Reader(self, self.is_local))

@@ -49,11 +49,11 @@ class ForkedPool(DaskPool):
         n_workers = n_workers or CPU_COUNT
         n_processes = min(n_workers, MOST_PROCESSES)
         context = multiprocessing.get_context("fork")
-        self._lifelines: list[Connection] = []
+        self._pipes: list[Connection] = []
         self._processes = []
         for number in range(n_processes):
             theirs, ours = context.Pipe(duplex=False)
-            self._lifelines.append(ours)
+            self._pipes.append(ours)
             n_threads = len(range(number, n_workers, n_processes))
             process = context.Process(target=self._serve, args=(theirs, n_threads), daemon=True)
             process.start()
@@ -64,9 +64,9 @@ class ForkedPool(DaskPool):
     def _cluster(self, dashboard: bool) -> Iterator["Client"]:
         with local_cluster(0, dashboard=dashboard) as client:
             try:
-                for lifeline in self._lifelines:
+                for pipe in self._pipes:
                     with suppress(BrokenPipeError):  # the fork has died, as `_watch` will say
-                        lifeline.send((client.cluster.scheduler_address, client.security))  # pyright: ignore[reportOptionalMemberAccess]
+                        pipe.send((client.cluster.scheduler_address, client.security))  # pyright: ignore[reportOptionalMemberAccess]
                 yield client
             finally:
                 self._end_forks()
@@ -99,17 +99,17 @@ class ForkedPool(DaskPool):
         super().close()
         self._end_forks()
 
-    def _serve(self, lifeline: Connection, n_threads: int) -> None:
+    def _serve(self, pipe: Connection, n_threads: int) -> None:
         """Runs in a fork, until the pipe closes. It does so however the run ends."""
-        for each in self._lifelines:
+        for each in self._pipes:
             each.close()
         for number in (signal.SIGINT, signal.SIGHUP):  # the terminal's are for the run to act on
             signal.signal(number, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         logging.disable(logging.CRITICAL)
         with suppress(EOFError):
-            address, keys = lifeline.recv()
-            threading.Thread(target=_exit_with_run, args=(lifeline,), daemon=True).start()
+            address, keys = pipe.recv()
+            threading.Thread(target=_exit_with_run, args=(pipe,), daemon=True).start()
             asyncio.run(_work(address, keys, n_threads))
 
 
@@ -140,8 +140,8 @@ class _ForkMonitor(WorkerMonitor):
         pass
 
 
-def _exit_with_run(lifeline: Connection) -> None:
-    lifeline.poll(None)
+def _exit_with_run(pipe: Connection) -> None:
+    pipe.poll(None)
     os._exit(0)
 
 

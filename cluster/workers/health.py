@@ -15,7 +15,7 @@ LOOKS_BEFORE_PROBE = 2  # without a heartbeat, of which each look should find a 
 LOOKS_BEFORE_VERDICT = 4
 NANNY_SECONDS = 2.0
 
-State = Literal["sound", "paused", "frozen", "silent"]  # a silent one's process cannot be seen
+State = Literal["healthy", "paused", "frozen", "silent"]  # a silent one's process cannot be seen
 
 
 @dataclass
@@ -34,7 +34,7 @@ class WorkerHealth:
     @property
     def state(self) -> State:
         if self._stalled_looks < LOOKS_BEFORE_VERDICT:
-            return "sound"
+            return "healthy"
         if self._silent_looks < LOOKS_BEFORE_VERDICT:
             return "paused"
         return "frozen" if self._is_seen_idle else "silent"

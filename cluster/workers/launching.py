@@ -9,15 +9,16 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import dask.config
+from dask.utils import parse_timedelta
+from distributed import Client, Status
 
 from ..errors import ClusterError
 from ..process_settings import dask_settings
 from .cluster_file import ClusterFile, Range
 from .local import LOOPBACK
-
-if TYPE_CHECKING:
-    from distributed import Client
 
 log = logging.getLogger("segvox")
 
@@ -51,9 +52,7 @@ class Launcher:
         self._n_early_ends = 0  # since a worker was last connected
 
     @contextmanager
-    def connect(self) -> Iterator["Client"]:
-        from distributed import Client
-
+    def connect(self) -> Iterator[Client]:
         log.info("Starting %s", self._described.kind)
         with (
             dask_settings(_unless_configured(SETTINGS)),
@@ -72,8 +71,6 @@ class Launcher:
             yield client
 
     def _start(self, stack: ExitStack, private: str) -> None:
-        import dask.config
-
         kind, workers = pkgutil.resolve_name(self._described.kind), self._described.workers
         defaults = _safe_defaults(kind, self._described, private)
         cluster = self._cluster = kind(**dask.config.merge(defaults, self._described.options))
@@ -92,9 +89,6 @@ class Launcher:
 
     def replace_lost_jobs(self) -> None:
         """Replaces jobs that have ended or were refused, which Dask would go on counting on."""
-        import dask.config
-        from dask.utils import parse_timedelta
-
         if getattr(self._cluster, "new_spec", None):  # other kinds of cluster look after themselves
             grace = parse_timedelta(dask.config.get("distributed.deploy.lost-worker-timeout"))
             with suppress(RuntimeError):  # Dask's thread has just changed the workers
@@ -148,7 +142,6 @@ class Launcher:
 
     def _submit_refused(self) -> None:
         """A refusal ends the run only if the batch system has taken no job at all."""
-        from distributed import Status
 
         async def submit(job: Any) -> None:
             await job
@@ -163,7 +156,8 @@ class Launcher:
                 raise self._failure(error) from None
             self._refused_at = time.monotonic()
             log.warning("A job was refused, and will be submitted again: %s", error)
-        self._has_had_jobs |= bool(jobs)
+        if jobs:
+            self._has_had_jobs = True
 
     def _failure(self, error: Exception) -> ClusterError:
         return ClusterError(
@@ -198,8 +192,6 @@ def _silenced(name: str) -> Iterator[None]:
 
 
 def _unless_configured(settings: dict[str, Any]) -> dict[str, Any]:
-    import dask.config
-
     defaults = dask.config.merge(*dask.config.defaults)
     return {
         name: value

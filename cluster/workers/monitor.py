@@ -57,7 +57,7 @@ def ask_scheduler(client: "Client", request: str, **arguments: Any) -> Any:
 
 
 class WorkerMonitor:
-    """Takes tasks from stalled workers, and gives up after `patience` seconds without a sound one.
+    """Takes tasks from stalled workers, and gives up after `patience` seconds without a healthy one.
 
     By default it waits for absent workers as long as it takes, except for the first worker of a
     scheduler that was given by address: nothing says that one was asked for.
@@ -100,7 +100,7 @@ class WorkerMonitor:
             self._stalled_seconds = min(each.stalled_seconds for each in self._workers.values())
         else:
             self._stalled_seconds += seconds
-        if not self._with_state("sound") and self._stalled_seconds > self._longest_wait():
+        if not self._with_state("healthy") and self._stalled_seconds > self._longest_wait():
             raise self._failure(about["address"])
         self._relieve_stalled_workers()
         self._tell(about["n_workers"], about["total_threads"], now)
@@ -124,12 +124,12 @@ class WorkerMonitor:
 
     def _warn_of_faults(self) -> None:
         faults: dict[str, State] = {
-            each.name: each.state for each in self._workers.values() if each.state != "sound"
+            each.name: each.state for each in self._workers.values() if each.state != "healthy"
         }
         for name, state in faults.items():
             if self._faults.get(name) != state:
                 log.warning("Worker %s %s.", name, FAULTS[state])
-        self._faults = faults if self._with_state("sound") else self._faults | faults
+        self._faults = faults if self._with_state("healthy") else self._faults | faults
 
     def _relieve_stalled_workers(self) -> None:
         if paused := self._with_state("paused"):
@@ -138,7 +138,7 @@ class WorkerMonitor:
         limits = {"frozen": FROZEN_SECONDS}
         if self._can_replace:
             limits["silent"] = SILENT_SECONDS
-        elif not self._with_state("sound"):
+        elif not self._with_state("healthy"):
             return  # the run's only hope is that one of them wakes
         for address, worker in self._workers.items():
             if worker.stalled_seconds > limits.get(worker.state, math.inf):
@@ -191,8 +191,10 @@ class WorkerMonitor:
             news += f"; {n_queued} waiting in the queue, or starting"
         elif not n_workers:
             news += ": waiting for one to join"
-        is_moving = bool(self._with_state("sound"))
-        pause = NEWS_SECONDS if news != self._told else math.inf if is_moving else REMINDER_SECONDS
+        is_moving = bool(self._with_state("healthy"))
+        if is_moving and news == self._told:
+            return
+        pause = REMINDER_SECONDS if news == self._told else NEWS_SECONDS
         if now - self._told_at > pause:
             self._told, self._told_at = news, now
             log.log(logging.INFO if is_moving else logging.WARNING, news)

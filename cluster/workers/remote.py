@@ -28,7 +28,7 @@ CHECK_SECONDS = 60
 
 
 class RemotePool(DaskPool):
-    """`patience` is the longest time without a sound worker, in seconds (see `WorkerMonitor`).
+    """`patience` is the longest time without a healthy worker, in seconds (see `WorkerMonitor`).
 
     `replace_lost_jobs` is called before each look, and may end the run with a ClusterError.
     """
@@ -47,7 +47,7 @@ class RemotePool(DaskPool):
         self._checks.append(check)
 
     def _begin(self, client: "Client") -> None:
-        log.info("Scheduler: %s", _address(client))
+        log.info("Scheduler: %s", client.scheduler.address)  # pyright: ignore[reportOptionalMemberAccess]
         if "dashboard" in ask_scheduler(client, "identity", n_workers=0)["services"]:
             log.info("Dashboard: %s", client.dashboard_link)
         can_replace = self._replace_lost_jobs is not None
@@ -95,10 +95,6 @@ class RemotePool(DaskPool):
             # The worker joined after the first check.
             return self._check_environments(client) or error
         return super()._explained(label, error)
-
-
-def _address(client: Any) -> str:
-    return client.scheduler.address
 
 
 class TlsFiles(NamedTuple):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..formats.files import blaming
 from ..formats.wav import write_wav
 from .reading import open_recording
 
@@ -11,5 +12,5 @@ def convert_to_wav(source: str, target: Path, channel: int | None = None) -> int
     with open_recording(source) as recording:
         recording.check_channel(channel or 0)
         kept = list(range(recording.channels)) if channel is None else [channel]
-        pieces = (piece[:, kept] for piece in recording.read_all())
+        pieces = (piece[:, kept] for piece in blaming(source, recording.read_all()))
         return write_wav(target, pieces, recording.rate, len(kept))

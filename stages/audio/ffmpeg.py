@@ -8,10 +8,10 @@ from typing import Any, BinaryIO
 import av.error
 import numpy as np
 
+from ..formats.callback_file import CallbackFile
 from ..formats.files import FormatError
-from ..formats.lending import Lent
 from .containers import headerless_coding, is_placeholder, joined_parts, wav_outgrew_header
-from .recording import PIECE_VALUES, Recording, check_length, checked_floats, cut_short, warn_once
+from .recording import PIECE_VALUES, OpenAudio, check_length, checked_floats, cut_short, warn_once
 
 # No playlist is among these, and no protocol is allowed, so nothing but the file is opened.
 CONTAINERS = (
@@ -24,7 +24,7 @@ AMR_PAUSE_BYTES = 6  # FFmpeg does not decode these frames of comfort noise
 MP3_TAG_BYTES = 2048  # joined files have tags between their frames
 
 
-def open_ffmpeg(file: BinaryIO, path: str) -> Recording:
+def open_ffmpeg(file: BinaryIO, path: str) -> OpenAudio:
     with _container(file, path) as container:
         if not (streams := container.streams.audio) or not streams[0].codec_context:
             raise FormatError("has no sound track in a coding that segvox reads")
@@ -47,7 +47,7 @@ def open_ffmpeg(file: BinaryIO, path: str) -> Recording:
         if not samples:
             raise FormatError("holds no samples")
 
-    return Recording(rate, layout.nb_channels, None, read_all)
+    return OpenAudio(rate, layout.nb_channels, None, read_all)
 
 
 @contextmanager
@@ -55,7 +55,7 @@ def _container(file: BinaryIO, path: str, part: range | None = None) -> Iterator
     coding, rate = headerless_coding(file, path) or (None, 0)
     options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
     try:
-        with Lent(file, part) as view:
+        with CallbackFile(file, part) as view:
             options |= {"sample_rate": f"{rate}", "ignore_length": f"{wav_outgrew_header(view):d}"}
             view.seek(0)
             with av.open(view, "r", coding, None, options, metadata_errors="ignore") as container:

@@ -16,7 +16,7 @@ from ..formats.htk import holds_features
 from ..formats.ready_made import is_place
 from . import sphere
 from .containers import headerless_coding
-from .recording import PIECE_VALUES, AudioInfo, Recording, Seconds, piece_sizes, span_in_samples
+from .recording import PIECE_VALUES, AudioInfo, OpenAudio, Seconds, piece_sizes, span_in_samples
 
 DECODED_FILES_KEPT = 8
 DECODED_BYTES_IN_MEMORY = 1 << 24  # 8 minutes of a call; the rest goes to a temporary file
@@ -25,7 +25,7 @@ _NOT_AUDIO = "holds features, not audio; give the recipe's first stage `do: read
 
 
 @contextmanager
-def open_recording(path: str) -> Iterator[Recording]:
+def open_recording(path: str) -> Iterator[OpenAudio]:
     if is_place(path):
         raise UnusableError(f"{path}: {_NOT_AUDIO}")
     with opened(path) as file:
@@ -67,8 +67,8 @@ def read_chunks(
     """
     with open_recording(path) as recording:
         recording.check_channel(channel or 0)
-        if start or end is not None:
-            recording = recording if recording.read_span else _decoded(path, version_of(path))
+        if (start or end is not None) and not recording.read_span:
+            recording = _decoded(path, version_of(path))
             if isinstance(recording, str):
                 raise UnusableError(recording)
         kept = slice(None) if channel is None else channel
@@ -110,7 +110,7 @@ def _resample(chunks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Ite
 
 
 @lru_cache(DECODED_FILES_KEPT)
-def _decoded(path: str, version: Hashable) -> Recording | str:
+def _decoded(path: str, version: Hashable) -> OpenAudio | str:
     """A file that cannot be entered in the middle, decoded and checked once for all its spans.
 
     Or what is wrong with its content. A failure of the storage is raised, and so is not kept.
@@ -134,4 +134,4 @@ def _decoded(path: str, version: Hashable) -> Recording | str:
                 samples, frame = samples + len(piece), np.dtype((piece.dtype, piece.shape[1:]))
     except UnusableError as error:
         return str(error)
-    return Recording(recording.rate, recording.channels, samples, partial(read, 0, samples), read)
+    return OpenAudio(recording.rate, recording.channels, samples, partial(read, 0, samples), read)

@@ -15,9 +15,8 @@ MAX_HOURS = 48
 MAX_FLOAT_SAMPLE = 2.0**31  # some programs write floats on the scale of integers
 OVERSHOOT_SECONDS = 0.5  # an end this far past the file's is clipped, as Kaldi does
 PIECE_VALUES = 1 << 18
-CHANNEL_NAMES = {"a": 0, "b": 1} | {
-    spelling: number - 1 for number in range(1, 100) for spelling in (f"{number}", f"{number}.0")
-}
+CHANNEL_NAMES = {"a": 0, "b": 1}  # each spelling's channel, from 0. Spreadsheets write 1 as 1.0.
+CHANNEL_NAMES |= {f"{number}{end}": number - 1 for number in range(1, 100) for end in ("", ".0")}
 Seconds = float | None
 warn_once = cache(logging.getLogger(__name__).warning)  # a file is opened for each span
 
@@ -34,7 +33,7 @@ class AudioInfo:
 
 
 @dataclass(frozen=True)
-class Recording:
+class OpenAudio:
     """An open file. Its pieces are (samples, channels): signed integers, or float32."""
 
     rate: int

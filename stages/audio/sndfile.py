@@ -11,10 +11,10 @@ from typing import Any, BinaryIO
 import numpy as np
 from soundfile import LibsndfileError, SoundFile
 
+from ..formats.callback_file import CallbackFile
 from ..formats.files import FormatError, is_url, size_of
-from ..formats.lending import Lent
 from .containers import check_size, is_placeholder, joined_parts, wav_outgrew_header
-from .recording import Recording, checked_floats, cut_short, piece_sizes
+from .recording import OpenAudio, checked_floats, cut_short, piece_sizes
 
 # The codings in which libsndfile seeks exactly, with the type that it delivers fastest.
 SEEKABLE_SUBTYPES = {
@@ -32,7 +32,7 @@ class _Stream(SoundFile):
         return False
 
 
-def open_sndfile(file: BinaryIO, path: str, head: bytes, stack: ExitStack) -> Recording | None:
+def open_sndfile(file: BinaryIO, path: str, head: bytes, stack: ExitStack) -> OpenAudio | None:
     """None if the file is for FFmpeg. The stack keeps it open."""
     if head.startswith((b"ID3", b"\xff", b"OggS", b"caff")) or wav_outgrew_header(file):
         if head.startswith(b"RIFX"):  # FFmpeg would swap its bytes
@@ -48,7 +48,7 @@ def open_sndfile(file: BinaryIO, path: str, head: bytes, stack: ExitStack) -> Re
             check_size(int(found), int(promised), int(found) * rate / samples)
     read = partial(_read, sound, file)
     read_span = read if subtype in SEEKABLE_SUBTYPES else None
-    return Recording(rate, sound.channels, samples, partial(read, 0, samples), read_span)
+    return OpenAudio(rate, sound.channels, samples, partial(read, 0, samples), read_span)
 
 
 def _open(file: BinaryIO, path: str, stack: ExitStack) -> _Stream | None:
@@ -56,14 +56,14 @@ def _open(file: BinaryIO, path: str, stack: ExitStack) -> _Stream | None:
         if not is_url(path):  # a descriptor is read without the GIL, but its failures are hidden
             return stack.enter_context(_Stream(os.open(path, getattr(os, "O_BINARY", os.O_RDONLY))))
     with suppress(LibsndfileError):
-        return stack.enter_context(_Stream(stack.enter_context(Lent(file))))
+        return stack.enter_context(_Stream(stack.enter_context(CallbackFile(file))))
 
 
 def _read(sound: _Stream, file: BinaryIO, first: int, last: int) -> Iterator[np.ndarray]:
     try:
         yield from _pieces(sound, first, last)
     except FormatError:  # or the storage failed, which reading it again through Python shows
-        with Lent(file) as view, _Stream(view) as again:
+        with CallbackFile(file) as view, _Stream(view) as again:
             sum(map(len, _pieces(again, first, last)))
         raise OSError(errno.EIO, os.strerror(errno.EIO)) from None
     if last == sound.frames and sound.format not in ("WAV", "WAVEX"):

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..formats.files import FormatError, size_of
-from .containers import is_placeholder
-from .recording import Recording, check_layout, cut_short, piece_sizes, warn_once
+from .containers import is_placeholder, read_at
+from .recording import OpenAudio, check_layout, cut_short, piece_sizes, warn_once
 
 MAGIC = b"NIST_1A"
 MAX_HEADER_BYTES = 1 << 20
@@ -33,9 +33,9 @@ class _Header:
     checksum: int | None
 
 
-def open_sphere(file: BinaryIO, path: str) -> Recording:
+def open_sphere(file: BinaryIO, path: str) -> OpenAudio:
     header = _read_header(file)
-    recording = partial(Recording, header.rate, header.channels)
+    recording = partial(OpenAudio, header.rate, header.channels)
     if header.shortened:
         if header.count is None:
             raise FormatError("its SPHERE header has no sample_count, which shorten needs")
@@ -50,8 +50,7 @@ def open_sphere(file: BinaryIO, path: str) -> Recording:
 
 def _read_fields(file: BinaryIO) -> tuple[int, dict[str, str]]:
     """The header's size and its fields."""
-    file.seek(0)
-    if not (digits := file.read(16)[8:].strip()).isdigit():
+    if not (digits := read_at(file, 8, 8).strip()).isdigit():
         raise FormatError("its SPHERE header does not give its own size")
     if not 16 < (size := int(digits)) <= MAX_HEADER_BYTES:
         raise FormatError(f"its SPHERE header has {size} bytes; the limit is {MAX_HEADER_BYTES}")
@@ -80,9 +79,10 @@ def _read_header(file: BinaryIO) -> _Header:
     if channels > 1 and fields.get("channels_interleaved", "").upper() == "FALSE":
         raise FormatError("its channels are not interleaved, which segvox does not read")
     coding, shortened = _parse_coding(fields)
-    shortened |= file.read(5) in (b"ajkg\x01", b"ajkg\x02")
+    shortened = shortened or file.read(5) in (b"ajkg\x01", b"ajkg\x02")
     width = _number(fields, "sample_n_bytes", 2 if coding == "pcm" else 1)
-    if width not in ((1,) if coding != "pcm" else (2,) if shortened else (1, 2, 3, 4)):
+    pcm_widths = (2,) if shortened else (1, 2, 3, 4)
+    if width not in (pcm_widths if coding == "pcm" else (1,)):
         raise FormatError(f"has {coding} samples of {width} bytes, which segvox does not read")
     byte_format = "01" if shortened or width == 1 else fields.get("sample_byte_format", "")
     if (order := BYTE_ORDERS.get(byte_format)) is None:

@@ -59,7 +59,7 @@ def score_columns(
     columns = _columns(sample)
     kinds = [*map(_holds, columns)]
 
-    def fitness(pair: tuple[int, int]) -> tuple[int, int]:
+    def match_quality(pair: tuple[int, int]) -> tuple[int, int]:
         model, test = pair
         rows = zip(columns[model], columns[test], strict=True)
         return sum(m in models and t in tests for m, t in rows), kinds[model] + kinds[test]
@@ -72,7 +72,7 @@ def score_columns(
             f"{source} has no column of scores: its first row is {' '.join(sample[0])[:80]!r}. "
             "Give a list of `model test score`, with each score a plain number."
         )
-    model, test = max(pairs, key=fitness)
+    model, test = max(pairs, key=match_quality)
     if len(scores := _scores(kinds, (model, test))) > 1:
         raise InputError(
             f"{source}: columns {' and '.join(str(place + 1) for place in scores)} could each be "

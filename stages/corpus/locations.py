@@ -14,7 +14,7 @@ from ...cluster.errors import InputError
 from ...cluster.retrying import passing_fault, patiently
 from ..formats.files import is_url, unreadable
 from ..formats.kaldi import file_of
-from ..formats.text import SAVE_AS_CSV, WORKBOOKS
+from ..formats.text import WORKBOOKS, not_utf8
 
 WORTH_A_LISTING = 16  # files in one folder
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")  # on any system, so that a table means the same everywhere
@@ -101,7 +101,7 @@ def require_table(folder: str, name: str) -> str:
     for file in sorted(_files_in(folder)):
         if posixpath.basename(file).lower().partition(".")[0] == name:
             if file.lower().endswith(WORKBOOKS):
-                raise InputError(f"{file} is a workbook, not text. {SAVE_AS_CSV}")
+                raise not_utf8(file)
             raise InputError(f"there is no {folder}/{name}.tsv. If {file} is meant, rename it.")
     raise InputError(
         f"there is no {folder}/{name}.tsv. A corpus is a folder with utterances.tsv and "

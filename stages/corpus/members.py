@@ -2,8 +2,8 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache
+from itertools import chain
 
 import pandas as pd
 
@@ -61,16 +61,16 @@ def _check_split_by_spelling(
     """A name that is mistyped in one row would take that utterance out of its model or test."""
     if not (unused := [name for name in sets if name not in used]):
         return
-    meant = {_as_read_aloud(name): name for name in sets if name in used}
-    for name in [name for name in unused if _as_read_aloud(name) in meant][:EXAMPLES]:
+    meant = {_normalised(name): name for name in sets if name in used}
+    for name in [name for name in unused if _normalised(name) in meant][:EXAMPLES]:
         problems.note(
             f"the {kind} {name!r} is in no trial of "
-            f"{trials.source}, but {meant[_as_read_aloud(name)]!r} is. Spell the two alike, or "
+            f"{trials.source}, but {meant[_normalised(name)]!r} is. Spell the two alike, or "
             "rename one if they differ."
         )
 
 
-def _as_read_aloud(name: str) -> str:
+def _normalised(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".,;")
 
 
@@ -99,16 +99,18 @@ def _resolve(
         elif len(readings) > 1 and len(set(map(frozenset, readings))) > 1:
             ambiguous.append(name)
 
-    lookalikes = cache(
-        lambda: _by_loose_spelling(name for each in (role_of, *sets) for name in each)
-    )
+    @cache
+    def hints() -> dict[str, str]:
+        names = chain(role_of, *sets)
+        return {_loosely(name): f"is {name!r} meant? Ids must match exactly" for name in names}
+
     problems.add(
         trials,
         ids.isin(unknown),
         f"an unknown {column}",
         [column],
         f"{UNKNOWN_CURES[column]} Mend the id or add its rows.",
-        lambda row: lookalikes().get(_loosely(ids.iloc[row]), ""),
+        lambda row: hints().get(_loosely(ids.iloc[row]), ""),
     )
     fault = f"a {column} whose id means two things among speakers, groups and utterances"
     problems.add(trials, ids.isin(ambiguous), fault, [column], "Rename one of the two.")
@@ -117,8 +119,4 @@ def _resolve(
 
 def _loosely(name: str) -> str:
     """What is left of an id that a spreadsheet took for a number, or a person retyped."""
-    return _as_read_aloud(name).lstrip("0").removesuffix(".0")
-
-
-def _by_loose_spelling(names: Iterable[str]) -> dict[str, str]:
-    return {_loosely(name): f"is {name!r} meant? Ids must match exactly" for name in names}
+    return _normalised(name).lstrip("0").removesuffix(".0")

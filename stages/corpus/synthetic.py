@@ -1,28 +1,21 @@
 """A corpus of synthetic voices saying digits, so that the demo and the tests need no download."""
 
-import csv
-import wave
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from ...cluster.errors import InputError
 from ...kernels.channels import Augmentation, draw_channel
 from ...kernels.voices import DIGITS, RATE, Voice, say
+from ..formats.wav import write_wav
+from .writing import write_table
 
 CHANNELS = Augmentation(strength=0.5)
 SESSION_CHANGE = 0.3  # of the difference between two people
 HISS = 1e-3  # no real recording has digital silence
-
-
-@dataclass(frozen=True)
-class _Recording:
-    row: dict[str, str]  # of utterances.tsv
-    samples: np.ndarray
-    word_times: np.ndarray
 
 
 def write_corpus(
@@ -48,32 +41,30 @@ def write_corpus(
             "and no negative seed or count"
         )
     folder = Path(folder)
-    (folder / "audio").mkdir(parents=True, exist_ok=True)
     background_roles = ["background"] * sessions
     target_roles = ["enrol" if session < sessions // 2 else "test" for session in range(sessions)]
     speakers = [("b", number, background_roles) for number in range(background)]
     speakers += [("t", number, target_roles) for number in range(targets)]
     rows, words = [], []
     for group, number, roles in speakers:
-        for recording in _record_speaker(seed, group, number, roles, utterances, digits):
-            row = recording.row
-            _write_wave(folder / row["path"], recording.samples)
+        for row, samples, times in _record_speaker(seed, group, number, roles, utterances, digits):
+            pcm = np.rint(32767 * samples).astype(np.int16)
+            write_wav(folder / row["path"], [pcm[:, None]], RATE, 1)
             rows.append(row)
-            words += [
-                (row["utterance"], word, f"{start:.3f}", f"{end:.3f}")
-                for word, (start, end) in zip(
-                    row["text"].split(), recording.word_times, strict=True
+            for word, (start, end) in zip(row["text"].split(), times, strict=True):
+                words.append(
+                    {"utterance": row["utterance"], "word": word, "start": start, "end": end}
                 )
-            ]
-    _write_table(folder / "words.tsv", ["utterance", "word", "start", "end"], words)
-    _write_table(folder / "utterances.tsv", list(rows[0]), [list(row.values()) for row in rows])
-    _write_table(folder / "trials.tsv", ["model", "test", "label"], _trials(rows))
+    write_table(folder / "words.tsv", pd.DataFrame(words), float_format="%.3f")
+    write_table(folder / "utterances.tsv", pd.DataFrame(rows))
+    write_table(folder / "trials.tsv", _trials(rows))
     return folder
 
 
 def _record_speaker(
     seed: int, group: str, number: int, roles: list[str], utterances: int, digits: int
-) -> Iterator[_Recording]:
+) -> Iterator[tuple[dict[str, str], np.ndarray, np.ndarray]]:
+    """Yields each utterance's row of utterances.tsv, its samples and the times of its words."""
     speaker, identity = f"{group}{number + 1:02}", [seed, ord(group), number]
     sex: Literal["m", "f"] = "f" if number % 2 else "m"
     voice = Voice.draw(np.random.default_rng(identity), sex)
@@ -95,7 +86,7 @@ def _record_speaker(
                 "role": role,
                 "text": " ".join(words),
             }
-            yield _Recording(row, channel.record(level * samples, rng), word_times)
+            yield row, channel.record(level * samples, rng), word_times
 
 
 def _prompts(rng: np.random.Generator) -> Iterator[str]:
@@ -104,22 +95,12 @@ def _prompts(rng: np.random.Generator) -> Iterator[str]:
         yield from rng.permutation(list(DIGITS)).tolist()
 
 
-def _trials(rows: list[dict[str, str]]) -> list[tuple[str, str, str]]:
+def _trials(rows: list[dict[str, str]]) -> pd.DataFrame:
     sexes = {row["speaker"]: row["sex"] for row in rows if row["role"] == "enrol"}
-    return [
+    trials = [
         (model, test["utterance"], "target" if model == test["speaker"] else "nontarget")
         for model, sex in sexes.items()
         for test in rows
         if test["role"] == "test" and (test["sex"] == sex or len(sexes) < 4)
     ]
-
-
-def _write_wave(path: Path, samples: np.ndarray) -> None:
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, RATE, len(samples), "NONE", ""))
-        file.writeframes(np.rint(32767 * samples).astype(np.int16).tobytes())
-
-
-def _write_table(path: Path, header: list[str], rows: Sequence[Sequence[str]]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows([header, *rows])
+    return pd.DataFrame(trials, columns=["model", "test", "label"])

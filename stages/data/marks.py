@@ -13,7 +13,7 @@ from ...kernels.vad.masks import stretches_of
 from ..audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS
 from ..corpus.locations import is_file
 from ..formats import kaldi
-from ..formats.files import opened
+from ..formats.text import read_lines
 from .utterances import Stretches, Utterance, as_stretches
 
 RTTM, VAD_SCP = "speech.rttm", "vad.scp"
@@ -53,13 +53,8 @@ def read_marks(
 
 def read_rttm(path: str) -> dict[str, list[Turn]]:
     """The turns of each recording. Lines of other types than SPEAKER are passed over."""
-    with opened(path) as file:
-        try:
-            lines = file.read().decode("utf-8-sig").splitlines()
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     turns = defaultdict(list)
-    for number, fields in enumerate(map(str.split, lines), 1):
+    for number, fields in enumerate(map(str.split, read_lines(path)), 1):
         if fields and fields[0].upper() == "SPEAKER":
             try:
                 turns[fields[1]].append(_turn(*fields[2:8]))

@@ -28,17 +28,8 @@ class Recording(NamedTuple):
 
 def describe(path: str, version: Version | None = None) -> Recording:
     """The version of a file at a URL, if it is known, saves a request."""
-    with _ReadingOf(version):
+    with ReadScope(version):
         return patiently(_describe, path)
-
-
-class _ReadingOf(ReadScope):
-    def __init__(self, version: Version | None) -> None:
-        super().__init__()
-        self._version = version
-
-    def expect(self, path: str) -> Version | None:
-        return self._version
 
 
 def _describe(path: str) -> Recording:

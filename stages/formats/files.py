@@ -3,7 +3,7 @@
 import math
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import BinaryIO, Self
@@ -24,18 +24,20 @@ class FormatError(Exception):
 class ReadScope:
     """A `with` block in which a file at a URL is not looked up or fetched anew at each opening."""
 
-    def __init__(self) -> None:
+    def __init__(self, version: Version | None = None) -> None:
+        self._version = version  # of the one file that is read, if that is known
         self._latest: RemoteFile | None = None
 
     def __enter__(self) -> Self:
-        self._token = _READING.set(self)
+        self._token = _SCOPE.set(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _READING.reset(self._token)
+        _SCOPE.reset(self._token)
 
     def expect(self, path: str) -> Version | None:
         """Is told of each file before it is read, and returns its version if that is known."""
+        return self._version
 
     def remote(self, url: str) -> RemoteFile:
         version = self.expect(url)
@@ -44,11 +46,11 @@ class ReadScope:
         return self._latest
 
 
-_READING: ContextVar[ReadScope | None] = ContextVar("reading", default=None)
+_SCOPE: ContextVar[ReadScope | None] = ContextVar("read_scope", default=None)
 
 
 def current_read_scope() -> ReadScope:
-    return _READING.get() or ReadScope()
+    return _SCOPE.get() or ReadScope()
 
 
 def is_url(path: str) -> bool:
@@ -60,6 +62,12 @@ def opened(path: str) -> Iterator[BinaryIO]:
     """Opens a file to read. A fault in its content becomes UnusableError, any other InputError."""
     with _explained(path), _open(path) as file:
         yield file
+
+
+def blaming(path: str, pieces: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Passes on a file's pieces with their errors explained, so that no writer takes the blame."""
+    with _explained(path):
+        yield from pieces
 
 
 @contextmanager

@@ -59,14 +59,15 @@ def write_htk(
     rows, columns = features.frames.shape
     if columns > MAX_COLUMNS:
         raise InputError(f"{path}: HTK files hold at most {MAX_COLUMNS} columns, not {columns}")
+    body, row_bytes, kind = features.frames.astype(">f4").tobytes(), 4 * columns, features.kind
     if compressed:
         body, rows, row_bytes = _compress(features.frames), rows + _SCALE_ROWS, 2 * columns
-    else:
-        body, row_bytes = features.frames.astype(">f4").tobytes(), 4 * columns
-    kind = features.kind | COMPRESSED * compressed | CHECKSUMMED * checksum
+        kind |= COMPRESSED
+    if checksum:
+        body, kind = body + _checksum(body), kind | CHECKSUMMED
     with created(path) as file:
         file.write(_HEADER.pack(rows, round(features.step * 1e7), row_bytes, kind))
-        file.write(body + _checksum(body) if checksum else body)
+        file.write(body)
 
 
 def _read_header(file: BinaryIO) -> tuple[int, int, int, int]:

@@ -11,7 +11,7 @@ from ...cluster.errors import InputError
 from .files import FormatError, is_url, opened, size_of
 from .kaldi_values import BINARY_MARK, binary_value, read_binary_mark, read_token, read_value
 from .output import created
-from .text import decoded
+from .text import read_lines
 
 # A place is written as in an scp: a file, perhaps :offset, perhaps [rows] or [rows,columns].
 _PLACE = re.compile(
@@ -47,10 +47,8 @@ def read_ark(path: str) -> Iterator[tuple[str, np.ndarray]]:
 
 def read_scp(path: str) -> dict[str, str]:
     """The place of each key. Commands are refused."""
-    with opened(path) as file:
-        lines = decoded(file.read(), path).split("\n")
-    entries = []
-    for number, line in enumerate(lines, 1):
+    places = {}
+    for number, line in enumerate(read_lines(path), 1):
         if not (fields := line.strip().split(maxsplit=1)):
             continue
         if len(fields) < 2 or "\0" in line:
@@ -60,8 +58,10 @@ def read_scp(path: str) -> dict[str, str]:
                 f"{path}, line {number}: is a command, and segvox runs none from a data file; "
                 "write the result to an archive with Kaldi's copy-feats or copy-vector"
             )
-        entries.append((fields[0], locate(fields[1], path)))
-    return _unique(path, entries)
+        if fields[0] in places:
+            raise InputError(f"{path}: has the key {fields[0]!r} twice; remove one")
+        places[fields[0]] = locate(fields[1], path)
+    return places
 
 
 def write_ark(
@@ -102,15 +102,6 @@ def locate(place: str, scp: str) -> str:
         if isfile(folder / name):  # noqa: PTH113 (Path.is_file raises for a name too long)
             return f"{folder / name}{place[len(name) :]}"
     return place
-
-
-def _unique(path: str, entries: Iterable[tuple[str, str]]) -> dict[str, str]:
-    places = {}
-    for key, place in entries:
-        if key in places:
-            raise InputError(f"{path}: has the key {key!r} twice; remove one")
-        places[key] = place
-    return places
 
 
 def _cut(values: np.ndarray, ranges: str) -> np.ndarray:

@@ -4,9 +4,9 @@ import unicodedata
 from functools import partial
 
 from ...cluster.errors import InputError
+from .files import opened
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-SAVE_AS_CSV = 'Save the sheet as "CSV UTF-8".'
 
 # A Mac writes é as a letter and an accent, and other systems as one character.
 composed = partial(unicodedata.normalize, "NFC")
@@ -23,10 +23,16 @@ def decoded(content: bytes, source: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def read_lines(path: str) -> list[str]:
+    """Reads all the lines of a file or URL."""
+    with opened(path) as file:
+        return decoded(file.read(), path).split("\n")
+
+
 def not_utf8(source: object, error: UnicodeDecodeError | None = None) -> InputError:
     """Without an `error`, for text that holds zero bytes, as UTF-16 does."""
     if str(source).lower().endswith(WORKBOOKS):
-        return InputError(f"{source} is a workbook, not text. {SAVE_AS_CSV}")
+        return InputError(f'{source} is a workbook, not text. Save the sheet as "CSV UTF-8".')
     where = ""
     if error:
         around = error.object[max(error.start - 20, 0) : error.end + 20]

@@ -1,7 +1,7 @@
 """Writes 16-bit WAV files."""
 
 import wave
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -15,29 +15,15 @@ MAX_WAV_BYTES = 2**32 - 64
 def write_wav(path: Path, pieces: Iterable[np.ndarray], rate: int, channels: int) -> int:
     """Pieces are (samples, channels), of integers or floats. Returns how many were clipped."""
     clipped = 0
-    try:
-        with created(path) as file, wave.open(file, "wb") as wav:
-            wav.setparams((channels, 2, rate, 0, "NONE", ""))
-            for piece in _marking_failures(pieces):
-                if file.tell() + 2 * piece.size > MAX_WAV_BYTES:
-                    raise FormatError("is too long for a WAV file, which holds 4 GB")
-                if piece.dtype.kind == "f":
-                    clipped += int(np.count_nonzero(np.abs(piece) > 1))
-                wav.writeframesraw(_as_16_bits(piece).astype(np.int16).tobytes())
-    except _ReadError as error:
-        raise error.args[0] from error.args[0].__cause__
+    with created(path) as file, wave.open(file, "wb") as wav:
+        wav.setparams((channels, 2, rate, 0, "NONE", ""))
+        for piece in pieces:
+            if file.tell() + 2 * piece.size > MAX_WAV_BYTES:
+                raise FormatError("is too long for a WAV file, which holds 4 GB")
+            if piece.dtype.kind == "f":
+                clipped += int(np.count_nonzero(np.abs(piece) > 1))
+            wav.writeframesraw(_as_16_bits(piece).astype(np.int16).tobytes())
     return clipped
-
-
-class _ReadError(Exception):
-    """Carries an OSError of the source past `created`, which would blame it on the target."""
-
-
-def _marking_failures(pieces: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    try:
-        yield from pieces
-    except OSError as error:
-        raise _ReadError(error) from error
 
 
 def _as_16_bits(piece: np.ndarray) -> np.ndarray:

@@ -30,11 +30,9 @@ class Audio:
 
     def cut(self, start: float, end: float | None) -> "Audio":
         """A span, given in seconds from this one's start."""
-        ends = [
-            time
-            for time in (self.end, None if end is None else self.start + end)
-            if time is not None
-        ]
+        ends = [] if self.end is None else [self.end]
+        if end is not None:
+            ends.append(self.start + end)
         return replace(self, start=self.start + start, end=min(ends, default=None))
 
     def side(self, channel: int) -> "Audio":

@@ -4,14 +4,16 @@ import hashlib
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import combinations, product
 
 import pandas as pd
+from toolz import groupby
 
-from ..corpus.utterances import CHANNELS
+from ..audio.recording import CHANNEL_NAMES
 from ..formats.files import opened
 from .source import Row, Source
 
@@ -73,9 +75,7 @@ def _without(source: Source, reasons: dict[Row, str]) -> Source:
 
 def _copies(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
     """Pairs of rows that share audio under two paths, with the one to keep first."""
-    by_path = defaultdict(list)
-    for row in rows:
-        by_path[row.path].append(row)
+    by_path = groupby(lambda row: row.path, rows)
     for paths in identical_files(by_path):
         # "take" comes before "take copy" and "take (1)".
         alike = sorted(
@@ -88,7 +88,7 @@ def _copies(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
 
 
 def _overlap(*rows: Row) -> bool:
-    channels = {max(CHANNELS.get(row.channel.lower(), 0), 0) for row in rows}
+    channels = {CHANNEL_NAMES.get(row.channel.lower(), 0) for row in rows}
     start = max(float(row.start or 0) for row in rows)
     return len(channels) == 1 and start < min(float(row.end or math.inf) for row in rows)
 
@@ -96,20 +96,11 @@ def _overlap(*rows: Row) -> bool:
 def identical_files(paths: Iterable[str]) -> list[list[str]]:
     """Sets of local files with the same bytes. Only files that are alike so far are read on."""
     sets = [[path for path in paths if os.path.isfile(path) and os.path.getsize(path)]]  # noqa: PTH113, PTH202
-    for mark in (os.path.getsize, _middle, _whole):
-        sets = _split(sets, mark)
-    return sets
-
-
-def _split(sets: list[list[str]], mark: Callable[[str], object]) -> list[list[str]]:
-    def parted(paths: list[str]) -> list[list[str]]:
-        alike = defaultdict(list)
-        for path in paths:
-            alike[mark(path)].append(path)
-        return [each for each in alike.values() if len(each) > 1]
-
     with ThreadPoolExecutor(8) as pool:
-        return [each for found in pool.map(parted, sets) for each in found]
+        for mark in (os.path.getsize, _middle, _whole):
+            split = pool.map(partial(groupby, mark), sets)
+            sets = [alike for groups in split for alike in groups.values() if len(alike) > 1]
+    return sets
 
 
 def _middle(path: str) -> bytes:

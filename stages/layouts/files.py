@@ -57,6 +57,11 @@ def one_of_each(files: Sequence[Path]) -> tuple[list[Path], list[tuple[str, str]
     return sorted(kept.values(), key=str), copies
 
 
+def audio_among(files: Sequence[Path]) -> tuple[list[Path], list[tuple[str, str]]]:
+    """Returns the audio files, one format of each, and the other formats as they are left out."""
+    return one_of_each([file for file in files if is_audio(file)])
+
+
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     """The lines that hold something, stripped."""
     with open_text(path) as file:

@@ -15,8 +15,8 @@ from ...kernels.frontend.speech import find_speech
 from ...kernels.vad.detection import RATE, detect_speech
 from ...kernels.vad.masks import frames_within
 from ..audio import probe, read_channels
+from ..audio.recording import CHANNEL_NAMES
 from ..corpus.sides import voice_track
-from ..corpus.utterances import CHANNELS
 from ..formats.text import composed
 from ..frontend.detector import shipped_network
 from ..frontend.frames import FEWEST_FRAMES
@@ -27,7 +27,7 @@ FEATURE_SUFFIXES = (".htk", ".mfc", ".mfcc", ".fea", ".plp")
 SHORTEST_SECONDS = 0.25
 
 
-class Heard(NamedTuple):
+class Screening(NamedTuple):
     fault: str = ""  # why the file is of no use
     channel: str = ""
     needs_side: bool = False
@@ -67,10 +67,10 @@ def read(folder: Path, role: str, options: Options) -> Source:
             "Give the folder that holds one folder for each speaker."
         )
     session_is = "each folder below a speaker's, and each file that is in none"
-    return Source(_told_apart(rows), session_is, left_out=left_out, features=ready_made)
+    return Source(_with_distinct_ids(rows), session_is, left_out=left_out, features=ready_made)
 
 
-def _told_apart(rows: list[Row]) -> list[Row]:
+def _with_distinct_ids(rows: list[Row]) -> list[Row]:
     """Numbers the ids of files whose names differ only in their Unicode form."""
     seen, distinct = Counter[str](), []
     for row in rows:
@@ -106,38 +106,38 @@ def _usable(
     Plain folders hold all sorts, and a file is best left out before it is in any trial.
     """
     with ThreadPoolExecutor(4) as pool:
-        found = dict(zip(files, pool.map(lambda file: _listen(file, channel), files), strict=True))
+        found = dict(zip(files, pool.map(lambda file: _screen(file, channel), files), strict=True))
     usable, copies = one_of_each([file for file in files if not found[file].fault])
     if stereo := [file for file in usable if found[file].needs_side]:
         raise InputError(
             f"these have several channels and no side is given: {listed(stereo, 3)}. "
             "Say which one holds the speaker with --channel A, B or a number from 1."
         )
-    faults = [(str(file), heard.fault) for file, heard in found.items() if heard.fault]
+    faults = [(str(file), screening.fault) for file, screening in found.items() if screening.fault]
     return usable, {file: found[file].channel for file in usable}, faults + copies
 
 
-def _listen(file: Path, channel: str) -> Heard:
+def _screen(file: Path, channel: str) -> Screening:
     """A file is decoded only up to its first speech, unless its channel has to be found."""
     if not file.is_file():
-        return Heard("a broken link, or not a file")
+        return Screening("a broken link, or not a file")
     try:
         info = probe(str(file))
         if info.seconds < SHORTEST_SECONDS:
-            return Heard(f"shorter than {SHORTEST_SECONDS} s")
+            return Screening(f"shorter than {SHORTEST_SECONDS} s")
         if info.channels == 1:
             channel = ""
         elif not channel:
             if (track := voice_track(str(file))) is None:
-                return Heard(needs_side=True)
+                return Screening(needs_side=True)
             channel = str(track + 1)
-        side = max(CHANNELS[channel.lower()], 0)
+        side = CHANNEL_NAMES.get(channel.lower(), 0)
         if not any(_has_speech(each, side) for each in read_channels(str(file), rate=RATE)):
-            return Heard("silent, or next to no speech")
+            return Screening("silent, or next to no speech")
     except UnusableError as error:
         reason = str(error).removeprefix(f"{file}: ")
-        return Heard(f"unreadable: {reason}" if is_audio(file) else f"not audio: {reason}")
-    return Heard(channel=channel)
+        return Screening(f"unreadable: {reason}" if is_audio(file) else f"not audio: {reason}")
+    return Screening(channel=channel)
 
 
 def _has_speech(samples: np.ndarray, side: int) -> bool:

@@ -17,15 +17,10 @@ SUITED = {"background": ("", "background", "enrol"), "enrol": ("", "enrol"), "te
 def in_role(source: Source, role: str) -> Source:
     if not role:
         return source
-    suited = [row for row in source.rows if row.role in SUITED[role]]
-    unsuited = [row for row in source.rows if row.role not in SUITED[role]]
-    return replace(
-        source,
-        rows=[row._replace(role=role) for row in suited],
-        groups={} if role == "background" else source.groups,
-        left_out=source.left_out
-        + [(row.path, f"not meant for the role {role}") for row in unsuited],
-    )
+    why = f"not meant for the role {role}"
+    source = source.without(lambda row: row.role not in SUITED[role], why, by="path")
+    rows = [row._replace(role=role) for row in source.rows]
+    return replace(source, rows=rows, groups={} if role == "background" else source.groups)
 
 
 def join(sources: list[Source], roles: list[str]) -> Source:
@@ -96,19 +91,12 @@ def _renamed(source: Source, taken: set[str], prefix: str) -> Source:
 def without_evaluated_background(source: Source) -> Source:
     """A speaker id means one person in all sources, and nobody may be on both sides."""
     evaluated = {row.speaker for row in source.rows if row.role != "background"}
-    background = [row for row in source.rows if row.role == "background"]
-    shared = [row for row in background if row.speaker in evaluated]
-    names = sorted({row.speaker for row in shared})
-    if shared and len(shared) == len(background):
+    background = {row.speaker for row in source.rows if row.role == "background"}
+    if background and background <= evaluated:
+        names = sorted(background)
         raise InputError(
             f"every background speaker is also under test: {listed(names)}. Give a background of "
             "other people, or none; if these are other people, give them other ids."
         )
     why = "a background speaker who is also under test"
-    return replace(
-        source,
-        rows=[
-            row for row in source.rows if row.role != "background" or row.speaker not in evaluated
-        ],
-        left_out=source.left_out + [(row.utterance, why) for row in shared],
-    )
+    return source.without(lambda row: row.role == "background" and row.speaker in evaluated, why)

@@ -29,18 +29,17 @@ def read(folder: Path, role: str, options: Options) -> Source:
         raise InputError(f"there is no {folder / wanted}. Give a data folder, such as data/train.")
     rows = list(_feature_rows(folder, faults) if features else _audio_rows(folder, options, faults))
     speaker_of = _speakers(folder, faults)
-    sexes, texts = (_entries(folder / name, faults) for name in ("spk2gender", "text"))
+    sexes, texts = (_values(folder / name, faults) for name in ("spk2gender", "text"))
+    faults.raise_any()
     if role != "test" and (unknown := [row for row in rows if row.utterance not in speaker_of]):
         cure = f"Give the speaker of {unknown[0].utterance!r}, and of any others, in utt2spk."
-        faults.raise_any()
         raise InputError(f"{folder}: {len(unknown):,} of its utterances have no speaker. {cure}")
-    faults.raise_any()
     for place, row in enumerate(rows):
         speaker = speaker_of.get(row.utterance, "")
         rows[place] = row._replace(
             speaker="" if role == "test" and speaker == row.utterance else speaker,
-            sex=sex_of(sexes.get(speaker, (0, ""))[1]),
-            text=" ".join(texts.get(row.utterance, (0, ""))[1].split()),
+            sex=sex_of(sexes.get(speaker, "")),
+            text=" ".join(texts.get(row.utterance, "").split()),
         )
     found = {row.utterance for row in rows}
     own_list = role in ("", "test") and not options.trials and (folder / "trials").is_file()
@@ -64,21 +63,23 @@ def _entries(path: Path, faults: Faults) -> Entries:
     return entries
 
 
+def _values(path: Path, faults: Faults) -> dict[str, str]:
+    return {key: value for key, (_, value) in _entries(path, faults).items()}
+
+
 def _speakers(folder: Path, faults: Faults) -> dict[str, str]:
     if (folder / "utt2spk").exists():
-        entries = _entries(folder / "utt2spk", faults)
-        return {name: composed(speaker) for name, (_, speaker) in entries.items() if speaker}
-    entries = _entries(folder / "spk2utt", faults)
-    return {
-        name: speaker for speaker, (_, names) in entries.items() for name in composed(names).split()
-    }
+        speakers = _values(folder / "utt2spk", faults)
+        return {name: composed(speaker) for name, speaker in speakers.items() if speaker}
+    lists = _values(folder / "spk2utt", faults)
+    return {name: speaker for speaker, names in lists.items() for name in composed(names).split()}
 
 
 def _feature_rows(folder: Path, faults: Faults) -> Iterator[Row]:
-    segments = _entries(folder / "segments", faults)
+    segments = _values(folder / "segments", faults)
     for key, place in read_scp(str(folder / "feats.scp")).items():
         utterance = composed(key)
-        recording, *_ = composed(segments.get(utterance, (0, ""))[1]).split() or [utterance]
+        recording, *_ = composed(segments.get(utterance, "")).split() or [utterance]
         yield Row(utterance, place, "", recording)
 
 

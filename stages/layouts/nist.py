@@ -1,19 +1,19 @@
 """NIST's speaker recognition evaluations: training lists, indexes of trials, and keys."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from toolz import groupby, unique
 
 from ...cluster.errors import InputError
 from . import nist_columns
 from .files import Faults, listed
 from .nist_answers import Answers, Models, only, speaker_id, speakers_of_tests
 from .nist_keys import NAME_COLUMNS, Keys, Needs, read_keys
-from .nist_lists import Entry, Guess, Segment, find_columns, read_entries
+from .nist_lists import NO_SEGMENT, Guess, ListEntry, Segment, find_columns, read_entries
 from .nist_metadata import read_metadata
 from .nist_release import INDEX, SEX_IN_NAME, TRAINING, Release, own_options
 from .nist_trials import trial_table, with_partitions
@@ -64,14 +64,14 @@ def _evaluation(release: Release, role: str, options: Options) -> Source:
 
 def _trials_and_keys(
     release: Release, indexes: list[Path], enrolments: Models, options: Options
-) -> tuple[list[Entry], Keys]:
+) -> tuple[list[ListEntry], Keys]:
     """Without an index, the trials are the key's own."""
     known = enrolments or _numbered(release)
     guess = partial(nist_columns.trial_columns, models=known)
     trials = _read_all(indexes, options.trial_columns, guess, "--trial-columns")
     models = {trial.model for trial in trials} or known
     entries = (entry for each in (trials, *enrolments.values()) for entry in each)
-    segments = {entry.segment.name for entry in entries if entry.segment}
+    segments = {entry.segment.name for entry in entries}
     lists = [*indexes, *options.training]
     needs = Needs(models, segments if trials else release.audio, lists, every_trial=not trials)
     keys = read_keys(release, options, needs)
@@ -80,18 +80,20 @@ def _trials_and_keys(
     return trials, keys
 
 
-def _table(trials: list[Entry], models: Models, answers: Answers) -> pd.DataFrame:
+def _table(trials: list[ListEntry], models: Models, answers: Answers) -> pd.DataFrame:
     entries = {entry.segment: entry for each in (*models.values(), trials) for entry in each}
-    facts = {segment.utterance: answers.facts(at) for segment, at in entries.items() if segment}
-    return with_partitions(trial_table(trials), models, facts)
+    facts = {segment.utterance: answers.facts(at) for segment, at in entries.items()}
+    return with_partitions(trial_table(trials), _enrolled(models), facts)
+
+
+def _enrolled(models: Models) -> dict[str, list[str]]:
+    """Returns the distinct utterances of each model."""
+    return {name: [*unique(each.segment.utterance for each in models[name])] for name in models}
 
 
 def _with_models_sex(table: pd.DataFrame, models: Models, rows: dict[str, Row]) -> pd.DataFrame:
     """A trial's sex is its model's. It needs a column if a test has another, or two voices."""
-    sexes = {
-        model: only(rows[entry.segment.utterance].sex for entry in entries if entry.segment)
-        for model, entries in models.items()
-    }
+    sexes = {model: only(rows[u].sex for u in own) for model, own in _enrolled(models).items()}
     of_models = table["model"].map(sexes).fillna("")
     of_tests = table["test"].map({name: row.sex for name, row in rows.items()})
     differ = (of_models != "") & (of_models != of_tests)
@@ -106,12 +108,12 @@ def _notes_on_keys(keys: Keys, *, labelled: bool) -> list[str]:
     return [f"{why}, so the trials have no labels.\n{NAME_COLUMNS}"]
 
 
-def _read_all(paths: Iterable[Path], named: str, guess: Guess, option: str) -> list[Entry]:
+def _read_all(paths: Iterable[Path], named: str, guess: Guess, option: str) -> list[ListEntry]:
     entries, faults = [], Faults()
     for path in paths:
         columns = find_columns(path, named, guess)
         found = list(read_entries(path.absolute(), columns, faults, option, whole=True))
-        if not all(entry.model and entry.segment for entry in found):
+        if not all(entry.model and entry.segment is not NO_SEGMENT for entry in found):
             raise InputError(f"{path} must give a model and a segment. Name both with {option}.")
         entries += found
     faults.raise_any()
@@ -119,10 +121,9 @@ def _read_all(paths: Iterable[Path], named: str, guess: Guess, option: str) -> l
 
 
 def _training(paths: Iterable[Path], options: Options) -> Models:
-    guess, models = nist_columns.training_columns, defaultdict(list)
-    for entry in _read_all(paths, options.training_columns, guess, "--training-columns"):
-        models[entry.model].append(entry)
-    return dict(models)
+    guess = nist_columns.training_columns
+    entries = _read_all(paths, options.training_columns, guess, "--training-columns")
+    return groupby(lambda entry: entry.model, entries)
 
 
 def _one_condition(indexes: list[Path]) -> list[Path]:
@@ -140,11 +141,13 @@ def _numbered(release: Release) -> set[str]:
     return {name for name in release.audio if name.isdigit()}
 
 
-def _own_file(model: str, path: Path, line: int) -> Entry:
-    return Entry(path, line, model, Segment(model.lower(), ""))
+def _own_file(model: str, path: Path, line: int) -> ListEntry:
+    return ListEntry(path, line, model, Segment(model.lower(), ""))
 
 
-def _models(release: Release, enrolments: Models, trials: list[Entry], faults: Faults) -> Models:
+def _models(
+    release: Release, enrolments: Models, trials: list[ListEntry], faults: Faults
+) -> Models:
     models, sexes = {}, {trial.model: trial.sex for trial in trials if trial.sex}
     for trial in {trial.model: trial for trial in reversed(trials)}.values():
         entries = enrolments.get(trial.model)
@@ -155,10 +158,8 @@ def _models(release: Release, enrolments: Models, trials: list[Entry], faults: F
             trial.refuse(faults, "an unknown model", cure)
             continue
         entries = entries or [_own_file(trial.model, trial.path, trial.line)]
-        by_list = defaultdict(set)
-        for entry in entries:
-            by_list[entry.path].add(entry.segment)
-        if len(set(map(frozenset, by_list.values()))) > 1:
+        lists = groupby(lambda entry: entry.path, entries).values()
+        if len({frozenset(entry.segment for entry in each) for each in lists}) > 1:
             cure = "Choose the training condition with --training FILE."
             entries[-1].refuse(faults, "a model that another list defines otherwise", cure)
         sex = sexes.get(trial.model, "")
@@ -167,9 +168,8 @@ def _models(release: Release, enrolments: Models, trials: list[Entry], faults: F
 
 
 def _row(
-    release: Release, entry: Entry, speaker: str, role: str, answers: Answers, faults: Faults
+    release: Release, entry: ListEntry, speaker: str, role: str, answers: Answers, faults: Faults
 ) -> Row:
-    assert entry.segment
     file, facts = release.find(entry, faults) or entry.path, answers.facts(entry)
     sex = facts.sex or entry.sex or release.sex_by_place(file) or release.sex_by_place(entry.path)
     name, side = entry.segment
@@ -190,18 +190,19 @@ def _enrol_rows(
 
 
 def _test_rows(
-    release: Release, trials: list[Entry], numbers: dict[str, str], answers: Answers, faults: Faults
+    release: Release,
+    trials: list[ListEntry],
+    numbers: dict[str, str],
+    answers: Answers,
+    faults: Faults,
 ) -> dict[str, Row]:
     rows, speakers = {}, speakers_of_tests(trials, numbers)
-    sexes = defaultdict(set)
-    for trial in trials:
-        sexes[trial.segment].add(trial.sex)
+    men, women = ({trial.segment for trial in trials if trial.sex == sex} for sex in "mf")
     for segment, trial in {trial.segment: trial for trial in reversed(trials)}.items():
-        assert segment
         number = answers.facts(trial).speaker
         speaker = speaker_id(number) if number else speakers.get(segment, "")
         row = _row(release, trial, speaker, "test", answers, faults)
-        rows[row.utterance] = row._replace(sex="") if {"m", "f"} <= sexes[segment] else row
+        rows[row.utterance] = row._replace(sex="") if segment in men and segment in women else row
     return rows
 
 
@@ -212,13 +213,9 @@ def _sessions(rows: Iterable[Row]) -> str:
 
 def _groups(models: Models, rows: dict[str, Row]) -> dict[str, list[str]]:
     """For the models that are not simply a speaker's rows."""
-    groups = {
-        model: list(dict.fromkeys(entry.segment.utterance for entry in entries if entry.segment))
-        for model, entries in models.items()
-    }
     return {
         model: names
-        for model, names in groups.items()
+        for model, names in _enrolled(models).items()
         if any(rows[name].speaker != model for name in names)
     }
 

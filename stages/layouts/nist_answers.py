@@ -1,15 +1,16 @@
 """Who speaks in NIST's models and tests, and so which trials are targets."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from toolz import groupby
+
 from .files import Faults
 from .nist_keys import Keys
-from .nist_lists import Entry, Segment
+from .nist_lists import ListEntry, Segment
 from .nist_metadata import Facts
 
-Models = dict[str, list[Entry]]
+Models = dict[str, list[ListEntry]]
 
 
 def speaker_id(number: str) -> str:
@@ -28,9 +29,8 @@ class Answers:
     keys: Keys
     metadata: Mapping[str, Facts]
 
-    def facts(self, entry: Entry) -> Facts:
+    def facts(self, entry: ListEntry) -> Facts:
         """Of an entry's segment. A summed one has no speaker."""
-        assert entry.segment
         facts, heard = self.metadata.get(entry.segment.name, Facts()), self.keys.heard_in(entry)
         return facts._replace(
             call=only(key.session for key in heard) or facts.call,
@@ -48,7 +48,7 @@ class Answers:
                 numbers[model] = only(self.facts(entry).speaker for entry in entries)
         return {model: number for model, number in numbers.items() if number}
 
-    def labelled(self, trial: Entry, numbers: dict[str, str], faults: Faults) -> Entry:
+    def labelled(self, trial: ListEntry, numbers: dict[str, str], faults: Faults) -> ListEntry:
         """The trial with its label and conditions. `numbers` gains the models that are speakers."""
         if key := self.keys.answer(trial):
             return trial._replace(
@@ -77,14 +77,13 @@ class Answers:
         )
 
 
-def speakers_of_tests(trials: Iterable[Entry], numbers: Mapping[str, str]) -> dict[Segment, str]:
+def speakers_of_tests(
+    trials: Iterable[ListEntry], numbers: Mapping[str, str]
+) -> dict[Segment, str]:
     """By the target trials. A summed test with two targets is given neither."""
-    targets = defaultdict(list)
-    for trial in trials:
-        if trial.label == "target":
-            targets[trial.segment].append(trial.model)
-    speakers = {}
-    for segment, models in targets.items():
+    speakers, targets = {}, (trial for trial in trials if trial.label == "target")
+    for segment, own in groupby(lambda trial: trial.segment, targets).items():
+        models = [trial.model for trial in own]
         if known := [speaker_id(numbers[model]) for model in models if model in numbers]:
             speakers[segment] = only(known)
         else:  # one side of a call has one speaker, of whom there may be several models

@@ -10,7 +10,15 @@ from pathlib import Path
 from ...cluster.errors import InputError
 from . import nist_columns
 from .files import Faults
-from .nist_lists import Entry, Segment, find_columns, header_of, read_entries, records
+from .nist_lists import (
+    NO_SEGMENT,
+    ListEntry,
+    Segment,
+    find_columns,
+    header_of,
+    read_entries,
+    records,
+)
 from .nist_release import Release
 from .source import Options
 
@@ -42,13 +50,15 @@ class Needs:
 class Keys:
     candidates: list[Path]
     used: set[Path] = field(default_factory=set)
-    of_trials: dict[tuple[str, Segment], Entry] = field(default_factory=dict)
-    of_segments: dict[Segment, list[Entry]] = field(default_factory=dict)  # two, if it is summed
-    of_models: dict[str, Entry] = field(default_factory=dict)
+    of_trials: dict[tuple[str, Segment], ListEntry] = field(default_factory=dict)
+    of_segments: dict[Segment, list[ListEntry]] = field(
+        default_factory=dict
+    )  # two, if it is summed
+    of_models: dict[str, ListEntry] = field(default_factory=dict)
 
-    def add(self, key: Entry, faults: Faults) -> None:
+    def add(self, key: ListEntry, faults: Faults) -> None:
         self.used.add(key.path)
-        if not key.segment:
+        if key.segment is NO_SEGMENT:
             self.of_models.setdefault(key.model, key)
         elif key.is_answer:
             first = self.of_trials.setdefault((key.model, key.segment), key)
@@ -61,20 +71,19 @@ class Keys:
             if not (key.summed and others[0].summed):
                 key.refuse(faults, *CONTRADICTION)
 
-    def answer(self, trial: Entry) -> Entry | None:
+    def answer(self, trial: ListEntry) -> ListEntry | None:
         found = (self.of_trials.get((trial.model, each)) for each in _spellings(trial))
         return next(filter(None, found), None)
 
-    def heard_in(self, entry: Entry) -> list[Entry]:
+    def heard_in(self, entry: ListEntry) -> list[ListEntry]:
         """The lines that give the true speakers of an entry's segment."""
         if not self.of_segments:
             return []
         return next(filter(None, map(self.of_segments.get, _spellings(entry))), [])
 
 
-def _spellings(entry: Entry) -> list[Segment]:
+def _spellings(entry: ListEntry) -> list[Segment]:
     """Where the audio has one channel, a key may give a side that the index does not, or none."""
-    assert entry.segment
     name, side = entry.segment
     return [entry.segment, *(Segment(name, other) for other in ([""] if side else "AB"))]
 
@@ -92,7 +101,7 @@ def read_keys(release: Release, options: Options, needs: Needs) -> Keys:
         if "label" in columns and not needs.labels:
             continue
         if "label" in columns or chosen or _is_of_models(columns):
-            for key in _telling(path.absolute(), columns, needs, faults, chosen=chosen):
+            for key in _relevant_entries(path.absolute(), columns, needs, faults, chosen=chosen):
                 keys.add(key, faults)
         faults.raise_any()
         if chosen and path.absolute() not in keys.used:
@@ -104,7 +113,7 @@ def read_keys(release: Release, options: Options, needs: Needs) -> Keys:
         # Naming the key of the trials does not forgo the key of the models.
         for path in _found(release, needs.lists):
             if _is_of_models(columns := _columns(path, "", needs)):
-                for key in _telling(path, columns, needs, faults, chosen=False):
+                for key in _relevant_entries(path, columns, needs, faults, chosen=False):
                     keys.add(key, faults)
         faults.raise_any()
     return keys
@@ -141,9 +150,9 @@ def _is_of_models(columns: list[str]) -> bool:
     return {"model", "speaker"} <= set(columns) and "segment" not in columns
 
 
-def _telling(
+def _relevant_entries(
     path: Path, columns: list[str], needs: Needs, faults: Faults, *, chosen: bool
-) -> Iterable[Entry]:
+) -> Iterable[ListEntry]:
     """The entries that say something about our models and segments."""
     read = partial(read_entries, path, columns, faults, "--key-columns")
     if needs.every_trial and "label" in columns:
@@ -152,5 +161,5 @@ def _telling(
         key
         for key in read(models=needs.models)
         if (key.is_answer or key.speaker or not key.scored)
-        and (not key.segment or key.segment.name in needs.segments)
+        and (key.segment is NO_SEGMENT or key.segment.name in needs.segments)
     )

@@ -31,13 +31,16 @@ class Segment(NamedTuple):
         return f"{self.name}_{self.side}" if self.side else self.name
 
 
-class Entry(NamedTuple):
+NO_SEGMENT = Segment("", "")  # of a line that is about a model alone
+
+
+class ListEntry(NamedTuple):
     """One model with one segment, or whichever of them the list has."""
 
     path: Path
     line: int
     model: str
-    segment: Segment | None
+    segment: Segment
     sex: str = ""
     label: str = ""
     speaker: str = ""
@@ -48,11 +51,13 @@ class Entry(NamedTuple):
 
     @property
     def is_answer(self) -> bool:
-        return bool(self.model and self.segment and (self.label or not self.scored))
+        return bool(
+            self.model and self.segment is not NO_SEGMENT and (self.label or not self.scored)
+        )
 
     @property
     def name(self) -> str:
-        return f"{self.model} {self.segment.utterance if self.segment else ''}".strip()
+        return f"{self.model} {self.segment.utterance}".strip()
 
     def refuse(self, faults: Faults, fault: str, cure: str) -> None:
         faults.add(self.path, self.line, self.name, fault, cure)
@@ -104,7 +109,7 @@ def read_entries(
     *,
     whole: bool = False,
     models: Container[str] | None = None,
-) -> Iterator[Entry]:
+) -> Iterator[ListEntry]:
     """The entries of all lines, or of those of some `models`, one at a time.
 
     If `whole`, a field past the last column is a fault, since it may be a trial.
@@ -131,7 +136,7 @@ def read_entries(
 
 def _entries(
     path: Path, number: int, places: dict[str, int], fields: list[str], conditions: Conditions
-) -> Iterator[Entry]:
+) -> Iterator[ListEntry]:
     value = {name: fields[place] for name, place in places.items()}
 
     def several(name: str) -> list[str]:
@@ -147,8 +152,8 @@ def _entries(
     more = value.get("session", ""), conditions, scored, summed
     for model in several("model"):
         for text in several("segment"):
-            segment = segment_of(text, value.get("side", "")) if text else None
-            yield Entry(path, number, sys.intern(model), segment, *about, *more)
+            segment = segment_of(text, value.get("side", "")) if text else NO_SEGMENT
+            yield ListEntry(path, number, sys.intern(model), segment, *about, *more)
 
 
 @lru_cache(maxsize=256)

@@ -1,10 +1,11 @@
 """What the releases from 2016 on say of each segment, in tables beside the keys."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from toolz import groupby, unique
 
 from .files import numbered_lines, sex_of
 from .nist_columns import segment_name
@@ -50,12 +51,8 @@ def read_metadata(release: Release) -> dict[str, Facts]:
 
 
 def _by(release: Release, name: str, column: str) -> dict[str, list[dict[str, str]]]:
-    rows = defaultdict(list)
-    for path in release.named(name + r"\.tsv"):
-        for row in _rows(path):
-            if column in row and row not in rows[row[column]]:
-                rows[row[column]].append(row)
-    return rows
+    rows = (row for path in release.named(name + r"\.tsv") for row in _rows(path) if column in row)
+    return groupby(lambda row: row[column], unique(rows, key=lambda row: frozenset(row.items())))
 
 
 def _rows(path: Path) -> Iterator[dict[str, str]]:

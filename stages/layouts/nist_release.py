@@ -2,15 +2,16 @@
 
 import os.path
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, islice
 from pathlib import Path
 
-from .files import Faults, is_audio, listed, one_of_each, sex_of, walk
+from toolz import groupby
+
+from .files import Faults, audio_among, listed, sex_of, walk
 from .nist_columns import segment_name
-from .nist_lists import LINES_TO_GUESS_FROM, Entry, records
+from .nist_lists import LINES_TO_GUESS_FROM, ListEntry, records
 from .source import Options
 
 TRAINING = r".*(\.trn|enroll?ments?\.tsv)"
@@ -23,9 +24,8 @@ class Release:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.files = folder, walk(folder)
-        self.audio: dict[str, list[Path]] = defaultdict(list)
-        for file in one_of_each([file for file in self.files if is_audio(file)])[0]:
-            self.audio[file.stem.lower()].append(file)
+        audio, _ = audio_among(self.files)
+        self.audio: dict[str, list[Path]] = groupby(lambda file: file.stem.lower(), audio)
 
     def named(self, pattern: str) -> list[Path]:
         return [file for file in self.files if re.fullmatch(pattern, file.name.lower())]
@@ -40,14 +40,12 @@ class Release:
         found = (SEX_IN_NAME.search(name) for name in (file.name.lower(), *self.folders_of(file)))
         return next((sex_of(each[0][0]) for each in found if each), "")
 
-    def find(self, entry: Entry, faults: Faults) -> Path | None:
+    def find(self, entry: ListEntry, faults: Faults) -> Path | None:
         """The audio of an entry's segment. Of several by that name, the one nearest to its list."""
-        name = entry.segment.name if entry.segment else ""
+        name = entry.segment.name
         files = self.audio.get(name, [])
-        nearness = [len(Path(os.path.commonpath([file, entry.path])).parts) for file in files]
-        nearest = [
-            file for file, near in zip(files, nearness, strict=True) if near == max(nearness)
-        ]
+        by_depth = groupby(lambda f: len(Path(os.path.commonpath([f, entry.path])).parts), files)
+        nearest = by_depth[max(by_depth)] if files else []
         if len(nearest) == 1:
             return nearest[0]
         if nearest:

@@ -13,17 +13,16 @@ from ..corpus.cells import ANSWERS, LABELS, SEXES, meanings
 from ..corpus.tables import open_text
 from ..corpus.trials import ALIASES
 from . import nist_columns
-from .nist_answers import Models, only
-from .nist_lists import SIDES, Entry, segment_of
+from .nist_answers import only
+from .nist_lists import SIDES, ListEntry, segment_of
 from .nist_metadata import Facts
 
 MOST_VALUES = 12  # of a column without a name, for it to be taken for a condition
 
 
-def trial_table(trials: Sequence[Entry]) -> pd.DataFrame:
-    segments = {trial.segment for trial in trials}
-    names = {segment: segment.utterance for segment in segments if segment}
-    tests = [names[trial.segment] for trial in trials if trial.segment]
+def trial_table(trials: Sequence[ListEntry]) -> pd.DataFrame:
+    names = {segment: segment.utterance for segment in {trial.segment for trial in trials}}
+    tests = [names[trial.segment] for trial in trials]
     table = pd.DataFrame({"model": [trial.model for trial in trials], "test": tests})
     if trials[0].label:
         table["target"] = [trial.label == "target" for trial in trials]
@@ -34,18 +33,14 @@ def trial_table(trials: Sequence[Entry]) -> pd.DataFrame:
 
 
 def with_partitions(
-    table: pd.DataFrame, models: Models, facts: Mapping[str, Facts]
+    table: pd.DataFrame, enrolled: Mapping[str, list[str]], facts: Mapping[str, Facts]
 ) -> pd.DataFrame:
     """Adds what the key of 2016 leaves to other tables, under the names that later keys use.
 
-    `facts` are by utterance.
+    `enrolled` has each model's utterances, and `facts` are by utterance.
     """
     if not any(each.language or each.phone for each in facts.values()):
         return table
-    enrolled = {
-        model: {entry.segment.utterance for entry in entries if entry.segment}
-        for model, entries in models.items()
-    }
     phones = {model: only(facts[name].phone for name in each) for model, each in enrolled.items()}
     model_phones = table["model"].map(phones).fillna("")
     test_phones = table["test"].map({name: each.phone for name, each in facts.items()})

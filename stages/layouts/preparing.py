@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from ...cluster.errors import InputError
+from ..audio.recording import CHANNEL_NAMES
 from ..corpus import read_corpus, write_table
 from ..corpus.problems import counted
-from ..corpus.utterances import CHANNELS
 from ..formats.output import Output, created
 from . import folders, kaldi, nist, protocol, switchboard, timit, voxceleb, yoho
 from .copies import without_copies, without_leaking_copies
@@ -81,7 +81,8 @@ def prepare(
         raise InputError(f"the tables in {out} cannot be run as they are.\n{error}") from None
     lines += [*describe_left_out(source.left_out, out / "left-out.tsv"), *source.notes]
     run = f"segvox run sgmm --corpus {shlex.quote(str(out))} --out RESULTS"
-    run += " --set mfcc.do=read_features" if source.features else ""
+    if source.features:
+        run += " --set mfcc.do=read_features"
     return _write_summary(output, "\n".join([*lines, f"\nWrote {out}:", *found, f"\nNext: {run}"]))
 
 
@@ -95,7 +96,7 @@ def _check(requests: Sequence[Request], options: Options) -> None:
         raise InputError(
             "there is nothing to evaluate. Give a SOURCE folder, or --enrol and --test."
         )
-    if options.channel and CHANNELS.get(options.channel.lower(), -1) < 0:
+    if options.channel and options.channel.lower() not in CHANNEL_NAMES:
         raise InputError(f"--channel {options.channel} is not A, B or a number from 1.")
     if not 0 < options.sample_tests < math.inf:
         raise InputError("--sample-tests takes a share such as 0.5, or a number of tests.")
@@ -142,8 +143,7 @@ def _describe(request: Request, source: Source) -> list[str]:
 def _complete(source: Source, requests: Sequence[Request], options: Options) -> Source:
     """Gives the joined sources roles, trials and a background, and drops what has no part."""
     trials = source.trials if source.trials is not None else read_trial_lists(options.trials)
-    may_spare = not any(each.role for each in requests)
-    may_spare &= not any(row.role == "background" for row in source.rows)
+    may_spare = not source.has_background and not any(each.role for each in requests)
     if options.background_speakers is not None and not (may_spare and trials is None):
         raise InputError("the sources already say who is background. Drop --background-speakers.")
     if trials is None:
@@ -159,28 +159,27 @@ def _complete(source: Source, requests: Sequence[Request], options: Options) -> 
     source = without_evaluated_background(
         _only_used(protocol.sample_tests(source, source.trials, options))
     )
-    if any(row.role == "background" for row in source.rows):
+    if source.has_background:
         return source
     note = (
         "No speakers were set aside for a background, so the enrolment audio will train it too\n"
         "(column as_background), with no cohort for T-norm. Add other voices with --background."
     )
-    rows = [row._replace(as_background="yes" * (row.role == "enrol")) for row in source.rows]
+    rows = [row._replace(as_background="yes" if row.role == "enrol" else "") for row in source.rows]
     return replace(source, rows=rows).noting(note)
 
 
 def _only_used(source: Source) -> Source:
     assert source.trials is not None
     models, tests = (protocol.members(source, source.trials[name]) for name in ("model", "test"))
-    rows, left_out = [], list(source.left_out)
-    for row in source.rows:
+    used = models | tests
+
+    def is_unused(row: Row) -> bool:
         enrols = row.role == "enrol" and row.speaker in models
-        if enrols or row.role == "background" or row.utterance in models or row.utterance in tests:
-            rows.append(row)
-        else:
-            left_out.append((row.utterance, "in no trial"))
-    groups = {name: each for name, each in source.groups.items() if name in models or name in tests}
-    return replace(source, rows=rows, groups=groups, left_out=left_out)
+        return not (enrols or row.role == "background" or row.utterance in used)
+
+    groups = {name: each for name, each in source.groups.items() if name in used}
+    return replace(source, groups=groups).without(is_unused, "in no trial")
 
 
 def _write(source: Source, out: Path) -> None:

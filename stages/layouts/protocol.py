@@ -1,13 +1,13 @@
 """Roles and trials for a source that has none, drawn by name from a seed."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
+from toolz import groupby
 
 from ...cluster.errors import InputError
 from ..corpus.problems import counted
@@ -17,16 +17,14 @@ FEWEST_TO_SPARE_SOME = 6  # speakers
 ENOUGH_WITH_SESSIONS = 10  # speakers: then those of a single session are not evaluated
 
 
-def _lot(seed: int, purpose: str, name: str) -> int:
+def _seeded_hash(seed: int, purpose: str, name: str) -> int:
     text = f"{seed}/{purpose}/{name}".encode(errors="backslashreplace")
     return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest())
 
 
 def draw(sex_of: Mapping[str, str], count: int, seed: int, purpose: str) -> set[str]:
     """`count` of the names, with each sex in proportion."""
-    by_sex = defaultdict(list)
-    for name in sorted(sex_of, key=lambda name: _lot(seed, purpose, name)):
-        by_sex[sex_of[name]].append(name)
+    by_sex = groupby(sex_of.get, sorted(sex_of, key=lambda name: _seeded_hash(seed, purpose, name)))
     places = [
         ((place + 0.5) / len(names), sex, name)
         for sex, names in by_sex.items()
@@ -35,21 +33,14 @@ def draw(sex_of: Mapping[str, str], count: int, seed: int, purpose: str) -> set[
     return {name for _, _, name in sorted(places)[:count]}
 
 
-def _by(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
-    gathered = defaultdict(list)
-    for row in rows:
-        gathered[key(row)].append(row)
-    return dict(gathered)
-
-
 def choose_roles(source: Source, options: Options, *, may_spare: bool) -> Source:
     """Sets speakers aside for the background, if `may_spare`, and splits the others by session."""
     open_rows = (row for row in source.rows if row.role != "background" and row.speaker)
-    speakers = _by(open_rows, lambda row: row.speaker)
-    fit = _fit_for_trials(speakers)
-    background = _background(speakers, fit, source, options) if may_spare else set()
+    speakers = groupby(lambda row: row.speaker, open_rows)
+    eligible = _eligible_speakers(speakers)
+    background = _background(speakers, eligible, source, options) if may_spare else set()
     count = options.enrol_sessions or source.enrol_sessions
-    enrolments = {name: _enrolment(speakers[name], count, options.seed) for name in fit}
+    enrolments = {name: _enrolment(speakers[name], count, options.seed) for name in eligible}
 
     def role(row: Row) -> str:
         if row.speaker in background:
@@ -59,21 +50,23 @@ def choose_roles(source: Source, options: Options, *, may_spare: bool) -> Source
         return "enrol" if row.utterance in enrolments[row.speaker] else "test"
 
     source = replace(source, rows=[row._replace(role=role(row)) for row in source.rows])
-    if unfit := len(speakers) - len(fit):
-        return source.noting(f"Too few sessions to be evaluated: {counted(unfit, 'speaker')}.")
+    if ineligible := len(speakers) - len(eligible):
+        return source.noting(f"Too few sessions to be evaluated: {counted(ineligible, 'speaker')}.")
     return source
 
 
 def _background(
-    speakers: dict[str, list[Row]], fit: list[str], source: Source, options: Options
+    speakers: dict[str, list[Row]], eligible: list[str], source: Source, options: Options
 ) -> set[str]:
-    """Those unfit for trials, and as many more as make up the share."""
+    """Those ineligible for trials, and as many more as make up the share."""
     if options.background_speakers == 0:
         return set()
-    unfit = set(speakers) - set(fit)
-    more = min(_background_size(len(speakers), source, options) - len(unfit), len(fit) - 2)
-    sexes = {name: speakers[name][0].sex for name in fit}
-    return unfit | draw(sexes, max(more, 0), options.seed, "background")
+    ineligible = set(speakers) - set(eligible)
+    more = min(
+        _background_size(len(speakers), source, options) - len(ineligible), len(eligible) - 2
+    )
+    sexes = {name: speakers[name][0].sex for name in eligible}
+    return ineligible | draw(sexes, max(more, 0), options.seed, "background")
 
 
 def _background_size(n_speakers: int, source: Source, options: Options) -> int:
@@ -88,7 +81,7 @@ def _background_size(n_speakers: int, source: Source, options: Options) -> int:
     return options.background_speakers
 
 
-def _fit_for_trials(speakers: dict[str, list[Row]]) -> list[str]:
+def _eligible_speakers(speakers: dict[str, list[Row]]) -> list[str]:
     """Those with two sessions; if few have them, all with two utterances. Given roles stand."""
     given = [name for name, rows in speakers.items() if any(row.role for row in rows)]
     several = {
@@ -103,10 +96,10 @@ def _fit_for_trials(speakers: dict[str, list[Row]]) -> list[str]:
 
 def _enrolment(rows: list[Row], count: int | None, seed: int) -> set[str]:
     """`count` sessions, or about half of the utterances in whole sessions; never all."""
-    units = _by(rows, lambda row: row.session)
+    units = groupby(lambda row: row.session, rows)
     if len(units) == 1:
-        units, count = _by(rows, lambda row: row.utterance), None
-    order = sorted(units, key=lambda unit: _lot(seed, "enrol", f"{rows[0].speaker}/{unit}"))
+        units, count = groupby(lambda row: row.utterance, rows), None
+    order = sorted(units, key=lambda unit: _seeded_hash(seed, "enrol", f"{rows[0].speaker}/{unit}"))
     if count is None:
         sizes = np.cumsum([len(units[unit]) for unit in order])
         count = int(np.abs(sizes - len(rows) / 2).argmin()) + 1
@@ -131,7 +124,7 @@ def make_trials(source: Source, options: Options) -> Source:
         )
     sexes = list(models.values())
     by_sex = all(sexes) and len(set(sexes)) < len(sexes)
-    trials = pd.DataFrame(_meetings(models, tests, by_sex, options))
+    trials = pd.DataFrame(_trial_rows(models, tests, by_sex, options))
     trials.columns = ["model", "test", "target"]
     most = max(trials.loc[~trials["target"], "test"].value_counts(), default=0)
     whom = counted(most, "other") + (" of its sex" if by_sex else "")
@@ -139,17 +132,17 @@ def make_trials(source: Source, options: Options) -> Source:
     return replace(source, trials=trials).noting(note)
 
 
-def _meetings(
+def _trial_rows(
     models: dict[str, str], tests: dict[str, Row], by_sex: bool, options: Options
 ) -> Iterator[tuple[str, str, bool]]:
     everyone = list(models)
-    of_sex = {sex: [name for name in models if models[name] == sex] for sex in "mf" if by_sex}
+    of_sex = groupby(models.get, models) if by_sex else {}
     for test, row in tests.items():
         if row.speaker in models:
             yield row.speaker, test, True
         rivals = of_sex.get(row.sex) or everyone
         if len(rivals) > options.impostors:
-            generator = np.random.default_rng(_lot(options.seed, "impostors", test))
+            generator = np.random.default_rng(_seeded_hash(options.seed, "impostors", test))
             drawn = generator.choice(len(rivals), options.impostors + 1, replace=False)
             rivals = [rivals[place] for place in drawn]
         others = [name for name in rivals if name != row.speaker][: options.impostors]
@@ -162,7 +155,7 @@ def roles_from_trials(source: Source, trials: pd.DataFrame) -> Source:
     evaluated = models | {
         row.speaker for row in source.rows if row.utterance in models or row.utterance in tests
     }
-    spare = "" if any(row.role == "background" for row in source.rows) else "background"
+    spare = "" if source.has_background else "background"
 
     def role(row: Row) -> str:
         if row.utterance in tests:

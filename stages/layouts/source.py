@@ -1,5 +1,6 @@
 """What a layout's reader is told, and what it finds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -61,5 +62,15 @@ class Source:
     background_share: float = 1 / 3
     enrol_sessions: int | None = None
 
+    @property
+    def has_background(self) -> bool:
+        return any(row.role == "background" for row in self.rows)
+
     def noting(self, note: str) -> Self:
         return replace(self, notes=[*self.notes, note])
+
+    def without(self, is_unwanted: Callable[[Row], bool], why: str, by: str = "utterance") -> Self:
+        """Leaves rows out, and lists each by one of its fields with the reason."""
+        gone = [(getattr(row, by), why) for row in self.rows if is_unwanted(row)]
+        rows = [row for row in self.rows if not is_unwanted(row)]
+        return replace(self, rows=rows, left_out=self.left_out + gone)

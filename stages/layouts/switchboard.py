@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ...cluster.errors import InputError
 from ..corpus.tables import split
-from .files import Faults, is_audio, listed, numbered_lines, one_of_each, sex_of, walk
+from .files import Faults, audio_among, listed, numbered_lines, sex_of, walk
 from .source import Options, Row, Source
 
 CALL_TABLES = ("call_con_tab.csv", "swb_callstats.tbl", "callstat.tbl")
@@ -20,7 +20,7 @@ PHONE_NOTE = (
 )
 
 
-class Side(NamedTuple):
+class CallSide(NamedTuple):
     call: int
     channel: str
     caller: str
@@ -30,7 +30,7 @@ class Side(NamedTuple):
 
 def read(folder: Path, role: str, options: Options) -> Source:
     files = walk(folder)
-    audio, left_out = one_of_each([file for file in files if is_audio(file)])
+    audio, left_out = audio_among(files)
     sides = _sides(walk(options.tables) if options.tables else files, options.tables or folder)
     rows, heard = [], {}
     for file in audio:
@@ -58,7 +58,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
     return Source(rows, "each call", left_out=left_out, notes=notes, enrol_sessions=1)
 
 
-def _row(file: Path, side: Side) -> Row:
+def _row(file: Path, side: CallSide) -> Row:
     row = Row(f"{file.stem}-{side.channel}", str(file), side.caller, str(side.call))
     return row._replace(sex=side.sex, channel=side.channel, phone=side.phone)
 
@@ -68,7 +68,7 @@ def _call_number(name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def _sides(files: list[Path], folder: Path) -> dict[int, dict[str, Side]]:
+def _sides(files: list[Path], folder: Path) -> dict[int, dict[str, CallSide]]:
     tables = [file for file in files if file.name.lower() in CALL_TABLES]
     if not tables:
         raise InputError(
@@ -95,14 +95,14 @@ def _records(path: Path | None) -> list[tuple[int, list[str]]]:
 
 def _first_release(
     table: Path, beside: dict[str, Path], faults: Faults
-) -> Iterator[tuple[int, Side]]:
+) -> Iterator[tuple[int, CallSide]]:
     callers = _records(beside.get("caller_tab.csv"))
     sexes = {cells[0]: sex_of(cells[3]) for _, cells in callers if len(cells) > 3}
     for number, cells in _records(table):
         if len(cells) > 2 and cells[1].upper() in ("A", "B") and cells[2]:
             call = _call_number(cells[0]) or 0
             phone = cells[3] if len(cells) > 3 and re.search("[1-9]", cells[3]) else ""
-            yield number, Side(call, cells[1].upper(), cells[2], sexes.get(cells[2], ""), phone)
+            yield number, CallSide(call, cells[1].upper(), cells[2], sexes.get(cells[2], ""), phone)
         else:
             cure = 'A line starts: conversation, "A" or "B", caller.'
             faults.add(table, number, ", ".join(cells), "no side and caller", cure)
@@ -110,16 +110,17 @@ def _first_release(
 
 def _later_release(
     table: Path, beside: dict[str, Path], faults: Faults
-) -> Iterator[tuple[int, Side]]:
+) -> Iterator[tuple[int, CallSide]]:
     """A line for each call. The releases differ in their columns, which the sexes give away."""
     records = _records(table)
     if not records:
         return
     calls = [_call_number(cells[0]) or 0 for _, cells in records]
-    sex = max(
-        (3, 4, 5), key=lambda at: sum(len(_sexes(cells[at : at + 2])) for _, cells in records)
-    )
-    caller = 1 if sex == 3 else 3 if sex == 5 and min(calls) >= FIRST_CALL_OF_PHASE_3 else 2
+    rows = [cells for _, cells in records]
+    sex = max((3, 4, 5), key=lambda at: sum(len(_sexes(cells[at : at + 2])) for cells in rows))
+    caller = 1 if sex == 3 else 2
+    if sex == 5 and min(calls) >= FIRST_CALL_OF_PHASE_3:
+        caller = 3
     # Phase 2 names the files in another table, which has the same order and a line for each side.
     names = _records(beside.get("callinfo.tbl")) if sex == 4 else []
     if len(names) == 2 * len(records):
@@ -130,7 +131,10 @@ def _later_release(
             faults.add(table, number, ",".join(cells), "no two callers", cure)
             continue
         for offset, channel in enumerate("AB"):
-            yield number, Side(call, channel, cells[caller + offset], sex_of(cells[sex + offset]))
+            yield (
+                number,
+                CallSide(call, channel, cells[caller + offset], sex_of(cells[sex + offset])),
+            )
 
 
 def _sexes(cells: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...cluster.errors import InputError
 from ..corpus import read_table
-from .files import is_audio, listed, one_of_each, read_trial_lists, sex_of, walk
+from .files import audio_among, listed, read_trial_lists, sex_of, walk
 from .source import Options, Row, Source
 
 LISTS = ("veri_test2.txt", "veri_test.txt", "voxceleb1_test_v2.txt", "voxceleb1_test.txt")
@@ -19,7 +19,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
     files = walk(folder)
     named = {file.name.lower(): file for file in files}
     sexes, ids = _speakers([named[name] for name in META if name in named])
-    audio, left_out = one_of_each([file for file in files if is_audio(file)])
+    audio, left_out = audio_among(files)
     rows: dict[tuple[str, str, str], Row] = {}
     for file in audio:
         found = CLIP.search(file.relative_to(folder).as_posix())

@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from ...cluster.errors import InputError
-from .files import is_audio, one_of_each, walk
+from .files import audio_among, walk
 from .source import Options, Row, Source
 
 ROLES = {"enroll": "enrol", "enrol": "enrol", "train": "enrol", "verify": "test", "test": "test"}
@@ -13,7 +13,7 @@ LIUS_BACKGROUND_SHARE = 20 / 138
 
 
 def read(folder: Path, role: str, options: Options) -> Source:
-    files, left_out = one_of_each([file for file in walk(folder) if is_audio(file)])
+    files, left_out = audio_among(walk(folder))
     rows, tests = [], defaultdict(list)
     for file in files:
         part, speaker, session = ("", "", *file.parent.parts)[-3:]

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 from .files import size_of
 
 
-class Lent:
+class CallbackFile:
     """Raises a failure of the storage on exit, since the library takes it for the file's end."""
 
     def __init__(self, file: BinaryIO, part: range | None = None) -> None:
