@@ -1,1 +1,4 @@
-"""Where work runs and is kept. Knows nothing of speech."""
+"""The workers that run tasks, and the store that keeps their results.
+
+It knows nothing of speech.
+"""

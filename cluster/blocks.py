@@ -16,7 +16,7 @@ ROUNDING = 1e-9  # must not double the count when the limit divides the total
 def deal(things: Sequence[Thing], weights: ArrayLike, limit: float) -> list[Sequence[Thing]]:
     """Cuts `things` into runs of equal weight, of about `limit` at most.
 
-    A power of two of them, so that the usual numbers of workers finish a round together.
+    Their number is a power of two, so that the usual numbers of workers finish a round together.
     """
     if not things:
         return []

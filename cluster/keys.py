@@ -23,7 +23,7 @@ _named_files: set[Path] = set()
 
 
 def key_of(*parts: Any) -> str:
-    """A hash of plain values, arrays, dataclasses, paths' contents and things that have a `key`."""
+    """Hashes plain values, arrays, dataclasses, paths' contents and things that have a `key`."""
     return digest(json.dumps(parts, default=_described, sort_keys=True).encode())
 
 
@@ -32,12 +32,15 @@ def digest(content: bytes) -> str:
 
 
 def tag_of(kind: type) -> str:
-    """What a class is called in keys and saved systems. A `tag` keeps that through a rename."""
+    """Returns a class's name in keys and saved systems. A `tag` keeps that through a rename."""
     return vars(kind).get("stable_tag") or snake_case(kind.__name__)
 
 
 def code_name(kind: type) -> str:
-    """What a class counts as: ours by tag, version and any edits, a plugin's by its source too."""
+    """Returns what stands for a class in a key.
+
+    Ours count by their tag, version and any edits, and a plugin's by its source too.
+    """
     module, version = kind.__module__, getattr(kind, "version", 1)
     if not module.startswith("segvox."):
         return f"{module if module.startswith(PLUGIN_PREFIX) else ''}:{kind.__qualname__}:{version}"
@@ -51,6 +54,7 @@ def added(default: Any) -> Any:
 
 
 def found_in(value: Any, kind: type[Kind]) -> Iterator[Kind]:
+    """Yields the instances of a class in a value, looking into mappings, tuples and lists."""
     if isinstance(value, kind):
         yield value
     elif isinstance(value, Mapping | tuple | list):
@@ -59,7 +63,7 @@ def found_in(value: Any, kind: type[Kind]) -> Iterator[Kind]:
 
 
 def is_ours(value: Any) -> bool:
-    """Whether its class is part of segvox, and not of a plugin or a user's program."""
+    """Tells whether a value's class is part of segvox, and not of a plugin or a user's program."""
     return type(value).__module__.startswith("segvox.")
 
 
@@ -79,7 +83,7 @@ def _with_paths(value: Any) -> Any:
 
 
 def _content(path: Path) -> Any:
-    """A file's hash, or those of all the files in a folder."""
+    """Returns a file's hash, or those of all the files in a folder."""
     if path.is_dir():
         files = (each for each in path.rglob("*") if each.is_file())
         return {each.relative_to(path).as_posix(): _content(each) for each in files}

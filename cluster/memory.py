@@ -5,6 +5,9 @@ import sys
 
 
 def release_freed_memory() -> None:
-    """glibc keeps what a thread has freed for that thread, so the phases of a run would add up."""
+    """Gives freed memory back to the system.
+
+    glibc keeps what a thread has freed for that thread, so the phases of a run would add up.
+    """
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

@@ -11,6 +11,7 @@ _loading = threading.RLock()
 
 
 def load(filename: str, source: bytes) -> ModuleType:
+    """Runs a plugin's source once, as a module that is named by the source's hash."""
     name = PLUGIN_PREFIX + digest(source)
     with _loading:
         if name not in _sources:
@@ -26,10 +27,13 @@ def loaded() -> list[tuple[str, bytes]]:
 
 
 def source_of(module: str) -> tuple[str, bytes]:
-    """A loaded plugin's file name and content."""
+    """Returns a loaded plugin's file name and content."""
     return _sources[module]
 
 
 def loaded_module(name: str) -> ModuleType:
-    """Raises KeyError unless it is a plugin's, so that a saved name can reach no other code."""
+    """Returns a plugin's module.
+
+    Any other name raises KeyError, so that a saved name can reach no other code.
+    """
     return load(*_sources[name])

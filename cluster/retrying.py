@@ -53,7 +53,7 @@ def patiently(
 
 
 def passing_fault(error: BaseException) -> BaseException | None:
-    """The fault behind an error, if it is of a kind that may pass.
+    """Returns the fault behind an error, if it is transient and so worth a retry.
 
     Causes count because libraries disguise them: fsspec calls a 503 from a web server "not found".
     """

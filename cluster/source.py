@@ -31,13 +31,16 @@ def digests() -> dict[str, str]:
 
 
 def require_unchanged() -> None:
-    """Python holds the old code of some modules, and would import the new code of others."""
+    """Refuses to go on if the source was edited after it was imported.
+
+    Python would hold the old code of some modules, and import the new code of others.
+    """
     if changed := digests().items() - AS_IMPORTED.items():
         raise InputError(f"{min(changed)[0]} was edited after segvox was imported. Restart Python.")
 
 
 def edits_of(module: str, tag: str) -> str:
-    """A digest of the edited files among those that a module imports, or "" if there are none."""
+    """Returns a digest of the edited files that a module imports, or "" if there are none."""
     if (earlier := earlier_edits.get()) is not None:
         return earlier.get(tag, "")
     if edits := _edits(module):

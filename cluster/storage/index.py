@@ -23,6 +23,7 @@ class StoreIndex:
         return self.load(result_group, self.is_mistaken)
 
     def load(self, result_group: str, is_mistaken: Callable[[Any], bool] | None) -> Listing:
+        """Returns a result group's listing, which is read from the store only once."""
         if result_group not in self.listings:
             self.used.add(result_group)
             check = is_mistaken and partial(self._check, result_group, is_mistaken)
@@ -35,7 +36,7 @@ class StoreIndex:
         return verdict
 
     def has_mistake(self, result_group: str) -> bool:
-        """Whether an entry of the shelf is left out of its listing as mistaken."""
+        """Tells whether an entry of the result group is left out of its listing as mistaken."""
         self.load(result_group, self.is_mistaken)
         return result_group in self._with_mistakes
 

@@ -1,4 +1,4 @@
-"""What each run says of itself in its store: how far it is, and which shelves it refers to.
+"""What each run says of itself in its store: how far it is, and which result groups it refers to.
 
 An entry is a pack like any other. A run writes a new one and then removes its last, so that there
 is a whole one at every moment.
@@ -76,7 +76,7 @@ class Journal:
             self.attempt, self._pack = attempt, listing[attempt.name].pack
 
     def supersede_earlier(self) -> None:
-        """For a finished run, which no longer refers to what its earlier attempts did."""
+        """Removes the earlier attempts of a finished run, which no longer needs their results."""
         for pack, other in entries(self._store).items():
             is_earlier = other.run == self.attempt.run and pack != self._pack
             if is_earlier and not other.is_under_way:
@@ -84,7 +84,7 @@ class Journal:
 
 
 def entries(store: Store) -> dict[str, Attempt]:
-    """By pack, from the oldest to the newest."""
+    """Returns the journal's entries by pack, from the oldest to the newest."""
     records, packs = {}, None
     for _ in range(READINGS):  # a pack may give way to the next between listing and reading
         previous, packs = packs, store.packs(RESULT_GROUP)
@@ -104,13 +104,13 @@ def entries(store: Store) -> dict[str, Attempt]:
 
 
 def attempts(store: Store) -> list[Attempt]:
-    """Each one's last word, from the oldest to the newest."""
+    """Returns the latest entry of each attempt, from the oldest to the newest."""
     return [*{attempt.name: attempt for attempt in entries(store).values()}.values()]
 
 
 def check_store(store: Store, attempt: str) -> None:
-    """For a worker, which may have a folder of its own at the store's path."""
-    store.refresh(f"{RESULT_GROUP}/{attempt}")  # a change in the shelf also ends its cached listing
+    """Checks that a worker sees the run's store, and not a folder of its own at that path."""
+    store.refresh(f"{RESULT_GROUP}/{attempt}")  # a change in the group also ends its cached listing
     if not any(each.name == attempt for each in attempts(store)):
         raise ClusterError(
             f"it does not see the store {store.url}. Put --out or --store on a file system that "

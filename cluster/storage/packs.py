@@ -34,7 +34,7 @@ class Entry(NamedTuple):
 
 
 class EntryRef(NamedTuple):
-    pack: str  # "<shelf>/<random name>"
+    pack: str  # "<result group>/<random name>"
     position: int
     note: Any
 
@@ -50,7 +50,7 @@ class PackColumn:
     checksums: list[int]
 
     def read(self, file: Any, position: int) -> np.ndarray | None:
-        """An entry's array, or None if it is cut short or altered."""
+        """Returns an entry's array, or None if it is cut short or altered."""
         values = np.empty(self.shapes[position] or (), self.dtype)
         file.seek(self.offsets[position])
         content = _bytes(values)
@@ -65,6 +65,7 @@ def group_metadata(attributes: Mapping[str, Any]) -> bytes:
 def write_pack(
     fs: AbstractFileSystem, path: str, entries: Mapping[str, Entry], dimensions: Dimensions
 ) -> None:
+    """Writes the entries' arrays, and then the record that publishes them."""
     names = dict.fromkeys(name for entry in entries.values() for name in entry.arrays)
     sizes: dict[str, int] = {}
     if not fs.async_impl:  # an object store has no folders, but would take a request to say so
@@ -82,6 +83,7 @@ def write_pack(
 
 
 def read_record(content: bytes | str, pack: str) -> dict[str, Any]:
+    """Parses a pack's record. Raises DamagedError if it fails its checksum."""
     try:
         record = json.loads(content)["attributes"]
         if record.pop("checksum") == key_of(record):
@@ -134,7 +136,10 @@ def _write_array(
 def _joined_shape(
     name: str, shapes: Sequence[tuple[int, ...]], axes: Sequence[str]
 ) -> tuple[Sequence[int], Sequence[str]]:
-    """Stacked if the parts are alike, else joined along their first axis, else flat."""
+    """Returns the shape and the axes of an array that holds all the parts.
+
+    They are stacked if they are alike, or else joined along their first axis, or else flattened.
+    """
     first = shapes[0]
     if len(axes) != len(first):
         axes = [f"{name}_{axis}" for axis in range(len(first))]

@@ -44,7 +44,7 @@ class Reader:
         return arrays
 
     def read_many(self, entries: Sequence[EntryRef], name: str) -> Iterator[tuple[int, np.ndarray]]:
-        """One array of each entry, with its index among the entries, pack by pack."""
+        """Yields each entry's position in `entries` and one of its arrays, pack by pack."""
         for index in sorted(range(len(entries)), key=lambda index: entries[index][:2]):
             pack, position, _ = entries[index]
             yield index, self._read(pack, _columns(self._store, pack)[name], position)

@@ -12,7 +12,7 @@ from .store import Listing, Store
 
 
 class StoreWithScratch(Store):
-    """For tasks in this process alone."""
+    """Reads a store and writes to a temporary one. It serves only the tasks of this process."""
 
     @cached_property
     def scratch(self) -> Store:

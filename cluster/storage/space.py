@@ -29,7 +29,7 @@ class StoredFile(NamedTuple):
 
 
 def files_of(store: Store) -> list[StoredFile]:
-    """Those that segvox wrote. Any others in the store's folder are the user's."""
+    """Lists the files that segvox wrote. Any others in the store's folder are the user's."""
     with store.explaining("read"):
         found = patiently(store.fs.find, store.root, detail=True)
     files = []
@@ -53,7 +53,9 @@ def sizes_by_result_group(files: Sequence[StoredFile]) -> Counter[str]:
 def unneeded(
     store: Store, files: Sequence[StoredFile], forgotten: Collection[str]
 ) -> list[StoredFile]:
-    """The shelves that no run refers to, but for the `forgotten` runs, and half-written packs.
+    """Returns the files of half-written packs, and of result groups that no run refers to.
+
+    What only the `forgotten` runs refer to is unneeded too.
 
     A run under way may not have said yet what it is writing, so all that is new since it began
     stays. `files` must have been listed before this call, for the same reason.
@@ -78,7 +80,7 @@ def unneeded(
 
 
 def remove(store: Store, files: Sequence[StoredFile]) -> None:
-    """Records go first, so that no pack stays published without its arrays."""
+    """Removes files, records first, so that no pack stays published without its arrays."""
     with store.explaining("written"):
         for file in sorted(files, key=lambda file: file.name.count("/")):
             with suppress(FileNotFoundError):

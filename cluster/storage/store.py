@@ -1,7 +1,7 @@
-"""The store: shelves of packs, on a file system or at an fsspec URL.
+"""The store: result groups of packs, on a file system or at an fsspec URL.
 
     STORE/zarr.json              the format version
-    STORE/<key>/                 a shelf: one computation's results, for any number of inputs
+    STORE/<key>/                 a result group: what one computation gives for any inputs
     STORE/<key>/<random name>/   a pack
 
 A pack is never changed and nothing is renamed, so any number of tasks and runs may write at once.
@@ -56,7 +56,7 @@ class Store:
         return {"url": self.url, "dimensions": self.dimensions}
 
     def check_format(self) -> bool:
-        """Whether there is a store here. One that a later segvox wrote is refused."""
+        """Tells whether there is a store here. One that a later segvox wrote is refused."""
         with self.explaining("read"):
             path = f"{self.root}/zarr.json"
             try:
@@ -81,6 +81,7 @@ class Store:
                 patiently(self.fs.pipe_file, f"{self.root}/zarr.json", metadata)
 
     def write(self, result_group: str, entries: Mapping[str, Entry]) -> Listing:
+        """Publishes the entries, which are given by key, as a new pack of the result group."""
         pack = f"{result_group}/{secrets.token_hex(8)}"
         path = f"{self.root}/{pack}"
         with self.explaining("written"):
@@ -88,7 +89,7 @@ class Store:
                 self._afresh(result_group, write_pack, self.fs, path, entries, self.dimensions)
                 if not patiently(self.fs.exists, marker := f"{self.root}/{result_group}/zarr.json"):
                     patiently(self.fs.pipe_file, marker, group_metadata({}))
-            except (FileNotFoundError, FileExistsError):  # another run has just removed the shelf
+            except (FileNotFoundError, FileExistsError):  # another run has just removed the group
                 raise DamagedError(pack) from None
             except OSError:
                 self.remove(pack)  # which on a full disk leaves room to say why the run ended
@@ -98,7 +99,7 @@ class Store:
         }
 
     def packs(self, result_group: str) -> list[str]:
-        """The packs on a shelf, published or not."""
+        """Lists the packs of a result group, published or not."""
         with self.explaining("read"):
             try:
                 paths = patiently(self.fs.ls, f"{self.root}/{result_group}", detail=False)
@@ -110,7 +111,7 @@ class Store:
     def listing(
         self, result_group: str, is_mistaken: Callable[[Any], bool] | None = None
     ) -> Listing:
-        """Every published entry of a shelf, by its key.
+        """Returns every published entry of a result group, by its key.
 
         An entry is left out if its note may be due to a passing fault, and `is_mistaken(note)`.
         """
@@ -122,7 +123,7 @@ class Store:
         }
 
     def records(self, packs: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The packs that are published, with their records."""
+        """Yields the packs that are published, with their records."""
         for first in range(0, len(packs), RECORDS_AT_ONCE):
             some = packs[first : first + RECORDS_AT_ONCE]
             paths, whole = [f"{self.root}/{pack}/zarr.json" for pack in some], [None] * len(some)
@@ -190,6 +191,7 @@ class Store:
 
     @contextmanager
     def explaining(self, action: Literal["read", "written"]) -> Iterator[None]:
+        """Turns any storage library's error into one of ours, which says what to do."""
         try:
             yield
         except SegvoxError:

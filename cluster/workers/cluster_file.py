@@ -38,7 +38,10 @@ class ClusterFile(BaseModel, extra="forbid"):
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML would read the account 0123 as 83, the queue `on` as True, and 12:00:00 as 43200."""
+    """Keeps text as text.
+
+    YAML would read the account 0123 as 83, the queue `on` as True, and 12:00:00 as 43200.
+    """
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = set()
@@ -72,7 +75,7 @@ def _keep_as_text(node: yaml.Node) -> None:
 
 
 def read_cluster_file(file: Path) -> ClusterFile:
-    """Its messages quote no values, since options may hold secrets."""
+    """Reads and checks a cluster file. Errors quote no values, since options may hold secrets."""
     try:
         described = ClusterFile.model_validate(yaml.load(file.read_bytes(), _Loader))
         pkgutil.resolve_name(described.kind)

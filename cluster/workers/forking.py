@@ -30,7 +30,11 @@ WORKER_LOST = (
 
 
 def can_fork() -> bool:
-    """Another thread's locks would stay held in a fork, and other systems' libraries object."""
+    """Tells whether it is safe to fork.
+
+    Another thread's locks would stay held in the fork, and outside Linux the system's libraries do
+    not allow it.
+    """
     return sys.platform == "linux" and threading.active_count() == 1
 
 
@@ -114,7 +118,7 @@ class ForkedPool(DaskPool):
 
 
 class _ForkMonitor(WorkerMonitor):
-    """Forks have no memory limit and no queue, so it speaks only of those that freeze."""
+    """Reports only the forks that freeze, since forks have no memory limit and no queue."""
 
     def __init__(
         self, client: "Client", patience: float | None, kill: Callable[[int | None], None]

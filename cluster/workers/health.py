@@ -20,7 +20,7 @@ State = Literal["healthy", "paused", "frozen", "silent"]  # a silent one's proce
 
 @dataclass
 class WorkerHealth:
-    """What the looks at one worker have shown."""
+    """What the monitor has seen of one worker's heartbeats and processor time."""
 
     name: str
     process_id: int | None = None  # if it is on this machine

@@ -39,7 +39,10 @@ ENDED_SLURM_JOBS = "squeue --me --all --noheader --format=%i,%T --states=BF,CA,C
 
 
 class Launcher:
-    """`shared_folder` is where batch jobs can read their throw-away keys."""
+    """Starts a cluster and replaces its lost jobs.
+
+    `shared_folder` is where batch jobs can read their throw-away TLS keys.
+    """
 
     def __init__(self, described: ClusterFile, shared_folder: Path) -> None:
         self._described, self._shared_folder = described, shared_folder
@@ -113,7 +116,7 @@ class Launcher:
             cluster.scale(self._size)
 
     def _forget_early_ends(self) -> None:
-        """Dask never hears of a job that ends before its worker connects, so SLURM is asked."""
+        """Asks SLURM which jobs ended before their workers connected, since Dask is not told."""
         cluster, self._queue_read_at = self._cluster, time.monotonic()
         connected = {*self._last_seen, *cluster.observed}
         awaited = {
@@ -141,7 +144,10 @@ class Launcher:
         cluster.sync(cluster.scale_down, [awaited[job_id] for job_id in ended])
 
     def _submit_refused(self) -> None:
-        """A refusal ends the run only if the batch system has taken no job at all."""
+        """Submits refused jobs again.
+
+        A refusal ends the run only if the batch system has taken no job at all.
+        """
 
         async def submit(job: Any) -> None:
             await job
@@ -201,7 +207,10 @@ def _unless_configured(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _safe_defaults(kind: Any, described: ClusterFile, private: str) -> dict[str, Any]:
-    """Left to themselves, these classes take tasks from anyone and serve pages to everyone."""
+    """Returns the options for TLS and loopback.
+
+    Without them, these classes take tasks from anyone and serve pages to everyone.
+    """
     ancestors = {each.__name__ for each in getattr(kind, "__mro__", ())}
     dashboard = {"dashboard_address": f"{LOOPBACK}:0"}
     keys = {} if {"protocol", "security"} & {*described.options} else {"security": True}

@@ -30,7 +30,9 @@ SETTINGS = {
 
 @contextmanager
 def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator["Client"]:
-    """Whoever reaches a Dask port can run code, so it is on loopback, behind throw-away keys.
+    """Starts a cluster on loopback, behind throw-away TLS keys.
+
+    Whoever reaches an open Dask port could run code.
 
     Its one worker is in this process. With 0 threads there is none, and others are to join.
     """

@@ -51,7 +51,10 @@ def _run(shared: bytes, block: bytes) -> Any:
 
 @lru_cache(maxsize=8)
 def _unpack(shared: bytes) -> Callable[[Any], Any]:
-    """A worker keeps its latest jobs, and with them the models that they have loaded."""
+    """Loads a job.
+
+    A worker keeps its latest jobs, and with them the models that they have loaded.
+    """
     checks, sources, job = pickle.loads(shared)
     for check in checks:
         _run_check(check)

@@ -128,7 +128,10 @@ class DaskPool(Pool):
             self._cancel([*self._running.pop(under_way)])
 
     def _room_beside(self, n_running: int) -> int:
-        """Only a window of tasks is submitted, so the scheduler stays small in a long map."""
+        """Returns how many more tasks to submit.
+
+        Only a window of them is submitted, so the scheduler stays small in a long map.
+        """
         window = max(SMALLEST_WINDOW, TASKS_PER_THREAD * self.n_threads // len(self._running))
         return 0 if n_running > window * 3 // 4 else window - n_running
 
@@ -185,7 +188,7 @@ class DaskPool(Pool):
         return [future for running in [*self._running.values()] for future in [*running]]
 
     def _explained(self, label: str, error: Exception) -> Exception:
-        """A task's own error stays as it is."""
+        """Returns the error to raise for a failed task. A task's own error stays as it is."""
         if isinstance(error, MemoryError):
             return ClusterError(f"{label} ran out of memory. Give each thread more, or use fewer.")
         return self._failure or error

@@ -28,7 +28,9 @@ CHECK_SECONDS = 60
 
 
 class RemotePool(DaskPool):
-    """`patience` is the longest time without a healthy worker, in seconds (see `WorkerMonitor`).
+    """Runs tasks on a cluster's workers, whose environments it checks first.
+
+    `patience` is the longest time without a healthy worker, in seconds (see `WorkerMonitor`).
 
     `replace_lost_jobs` is called before each look, and may end the run with a ClusterError.
     """
@@ -58,7 +60,10 @@ class RemotePool(DaskPool):
             raise mismatch
 
     def _check_environments(self, client: "Client") -> ClusterError | None:
-        """A worker that does not answer makes the checks at its first task."""
+        """Returns an error that names the workers which are set up wrongly, if there are any.
+
+        A worker that does not answer makes the checks at its first task.
+        """
 
         async def ask_workers() -> Any:
             trial = task_payload(shared_payload(str, self._checks), "")

@@ -36,7 +36,10 @@ def headerless_coding(file: BinaryIO, path: str) -> tuple[str, int] | None:
 
 
 def is_placeholder(seconds: float) -> bool:
-    """Whether a length is what a pipe's 2 or 4 GB come to at some usual rate. SoX passes it on."""
+    """Tells whether a length is the 2 or 4 GB that is written into a header in a pipe.
+
+    It tries the usual rates, since SoX passes such a length on.
+    """
     multiples = (2**32 / max(seconds, 1) / rate for rate in (8000, 11_025))
     is_round = any(abs(each - round(each)) < 1e-5 * each for each in multiples)
     return seconds > MAX_HOURS * 3600 or (seconds > 2 * 3600 and is_round)
@@ -49,7 +52,7 @@ def check_size(found: int, promised: int, byte_rate: float) -> None:
 
 
 def wav_outgrew_header(file: BinaryIO) -> bool:
-    """Whether the file is WAV with more audio than its header says. Raises if it has less."""
+    """Tells whether a file is WAV with more audio than its header says. Raises if it has less."""
     if (magic := read_at(file, 0, 4)) not in (b"RIFF", b"RIFX"):
         return read_at(file, 12, 24) == b"ds64\x1c".ljust(24, b"\0")  # RF64 from a pipe
     order, start, byte_rate = "big" if magic == b"RIFX" else "little", 12, 0
@@ -71,7 +74,7 @@ def wav_outgrew_header(file: BinaryIO) -> bool:
 
 
 def joined_parts(file: BinaryIO) -> list[range]:
-    """The bytes of each file that was joined end to end to make this one. Mostly there is one."""
+    """Returns the byte range of each file that was joined to make this one. Mostly there is one."""
     starts, size = {0}, size_of(file)
     if (head := read_at(file, 0, 16)).startswith(b"OggS"):
         starts.update(_ogg_streams(file))
@@ -91,7 +94,10 @@ def _is_only_a_tag(head: bytes, size: int) -> bool:
 
 
 def _ogg_streams(file: BinaryIO) -> Iterator[int]:
-    """Raises unless the pages are whole and sound. A live encoder marks none as the last."""
+    """Yields where each Ogg stream starts, and raises if a page is cut short or damaged.
+
+    A live encoder marks no page as the last.
+    """
     start, flags = 0, 0
     while head := read_at(file, start, 27):
         if flags & _LAST_OGG_PAGE and not head.startswith(b"OggS"):

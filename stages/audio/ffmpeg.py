@@ -65,7 +65,7 @@ def _container(file: BinaryIO, path: str, part: range | None = None) -> Iterator
 
 
 def _frames(file: BinaryIO, path: str, part: range) -> Iterator[Any]:
-    """Silence stands for what the timestamps skip, so that spans keep their places."""
+    """Yields frames, with silence where the timestamps skip, so that spans keep their places."""
     seconds, room, start = 0.0, MAX_GAPS_SECONDS, None
     for frame in _decode(file, path, part):
         start = (frame.time or 0.0) if start is None else start
@@ -103,7 +103,7 @@ def _decode(file: BinaryIO, path: str, part: range) -> Iterator[Any]:
 
 
 def _stated_seconds(container: Any, kind: str, stream: Any, size: int) -> float:
-    """Where the header says that the audio ends, or 0 if FFmpeg guesses from the file's size."""
+    """Returns where the header says that the audio ends, or 0 if FFmpeg only guesses it."""
     if kind in ("avi", "caf"):
         return float(stream.frames * stream.time_base)
     if stream.duration is None:  # the length is the whole file's, and a picture may linger

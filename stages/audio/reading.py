@@ -51,7 +51,7 @@ def open_recording(path: str) -> Iterator[OpenAudio]:
 
 
 def probe(path: str) -> AudioInfo:
-    """The rate, channels and length of the recording at a local path or an fsspec URL."""
+    """Returns the rate, channels and length of the recording at a local path or an fsspec URL."""
     with open_recording(path) as recording:
         samples = recording.samples or sum(map(len, recording.read_all()))
         return AudioInfo(recording.rate, recording.channels, samples)
@@ -82,7 +82,10 @@ read_channels = partial(read_chunks, channel=None)  # all in one pass, as (sampl
 def array_chunks(
     samples: np.ndarray, own_rate: int, *, rate: int, start: Seconds, end: Seconds
 ) -> Iterator[np.ndarray]:
-    """The same for (samples,) or (samples, channels) in memory. An empty span is a FormatError."""
+    """Does what `read_chunks` does, for (samples,) or (samples, channels) in memory.
+
+    An empty span is a FormatError.
+    """
     span = samples[slice(*span_in_samples(len(samples), own_rate, start, end))]
     pieces = (span[at : at + PIECE_VALUES] for at in range(0, len(span), PIECE_VALUES))
     return _at_rate(pieces, own_rate, rate)
@@ -111,9 +114,9 @@ def _resample(chunks: Iterator[np.ndarray], old_rate: int, new_rate: int) -> Ite
 
 @lru_cache(DECODED_FILES_KEPT)
 def _decoded(path: str, version: Hashable) -> OpenAudio | str:
-    """A file that cannot be entered in the middle, decoded and checked once for all its spans.
+    """Decodes and checks a file that allows no seeking, once for all its spans.
 
-    Or what is wrong with its content. A failure of the storage is raised, and so is not kept.
+    A fault in its content is returned as text. One of the storage is raised, and so is not kept.
     """
     copy, lock = SpooledTemporaryFile(DECODED_BYTES_IN_MEMORY), threading.Lock()  # noqa: SIM115
 

@@ -61,7 +61,7 @@ class OpenAudio:
 
 
 def span_in_samples(count: int, rate: int, start: Seconds, end: Seconds) -> tuple[int, int]:
-    """Rounded as Kaldi rounds."""
+    """Returns a span's first sample and the one after its last, rounded as Kaldi rounds."""
     seconds = count / rate
     start, end = start or 0.0, seconds if end is None else end
     if 0 <= start < end and start < seconds:

@@ -33,7 +33,7 @@ class _Stream(SoundFile):
 
 
 def open_sndfile(file: BinaryIO, path: str, head: bytes, stack: ExitStack) -> OpenAudio | None:
-    """None if the file is for FFmpeg. The stack keeps it open."""
+    """Opens a file, or returns None if it is one for FFmpeg. The stack keeps it open."""
     if head.startswith((b"ID3", b"\xff", b"OggS", b"caff")) or wav_outgrew_header(file):
         if head.startswith(b"RIFX"):  # FFmpeg would swap its bytes
             raise FormatError("is big-endian WAV with more audio than its header says")

@@ -49,7 +49,7 @@ def open_sphere(file: BinaryIO, path: str) -> OpenAudio:
 
 
 def _read_fields(file: BinaryIO) -> tuple[int, dict[str, str]]:
-    """The header's size and its fields."""
+    """Returns the header's size and its fields."""
     if not (digits := read_at(file, 8, 8).strip()).isdigit():
         raise FormatError("its SPHERE header does not give its own size")
     if not 16 < (size := int(digits)) <= MAX_HEADER_BYTES:
@@ -92,7 +92,7 @@ def _read_header(file: BinaryIO) -> _Header:
 
 
 def _parse_coding(fields: dict[str, str]) -> tuple[str, bool]:
-    """The coding of the samples, and whether they are compressed by shorten."""
+    """Returns the coding of the samples, and whether they are compressed by shorten."""
     byte_format = fields.get("sample_byte_format", "")  # some old files name their coding here
     stated = fields.get("sample_coding", byte_format if byte_format in CODINGS else "")
     if not stated and fields.get("sample_n_bytes") == "1":
@@ -120,7 +120,7 @@ def _count_samples(file: BinaryIO, header: _Header, path: str) -> int:
 
 
 def _read_plain(file: BinaryIO, header: _Header, first: int, last: int) -> Iterator[np.ndarray]:
-    """Samples as they are stored: code bytes or integers."""
+    """Yields the samples as they are stored: code bytes or integers."""
     frame_bytes = header.width * header.channels
     file.seek(header.size + first * frame_bytes)
     for size in piece_sizes(last - first, header.channels):

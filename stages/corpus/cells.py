@@ -37,18 +37,18 @@ LABELS = _spellings(
 
 
 def meaning(text: str, spellings: Mapping[str, str]) -> str | None:
-    """The word that `text` spells, in any letter case; `Non-Target` is `nontarget`."""
+    """Returns the word that `text` spells, in any letter case; `Non-Target` is `nontarget`."""
     return spellings.get(re.sub(r"(?<=[a-z])[ _-]", "", text.casefold()))
 
 
 def meanings(column: pd.Series, spellings: Mapping[str, str]) -> pd.Series:
-    """`meaning` for each cell of a categorical column; missing where there is none."""
+    """Applies `meaning` to a categorical column. A cell that spells no word becomes missing."""
     words = pd.Categorical([meaning(text, spellings) for text in column.cat.categories.tolist()])
     return pd.Series(words.take(column.cat.codes.to_numpy()), index=column.index)
 
 
 def parse_numbers(text: pd.Series, *, decimal_comma: bool = False) -> np.ndarray:
-    """Floats, with NaN for all that is not surely a number.
+    """Returns the cells as floats, with NaN for all that is not surely a number.
 
     A comma is a decimal mark if the caller knows so, or if some cell shows that it does not group
     thousands; never in a column that also has points.
@@ -76,12 +76,12 @@ class TextColumn:
         self._chunks: list[tuple[np.ndarray, np.ndarray]] = []
 
     def extend(self, cells: np.ndarray) -> None:
-        """`cells` are strings, or UTF-8 padded to a multiple of eight bytes."""
+        """Adds cells, which are strings, or UTF-8 padded to a multiple of eight bytes."""
         codes, distinct = _factorize(cells)
         self._chunks.append((codes.astype(np.min_scalar_type(len(distinct))), distinct))
 
     def finish(self, *, verbatim: bool = False) -> pd.Categorical:
-        """Cells are put in one Unicode form, unless they are wanted `verbatim`."""
+        """Returns the column, in one Unicode form unless it is wanted `verbatim`."""
         chunks = self._chunks or [(np.empty(0, int), np.empty(0, object))]
         merged, cells = _factorize(np.concatenate([distinct for _, distinct in chunks]))
         decoded = map(bytes.decode, cells.tolist()) if cells.dtype.kind == "S" else cells.tolist()
@@ -95,7 +95,7 @@ class TextColumn:
 
 
 def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, and the distinct cells in the order in which they first come.
+    """Returns codes, and the distinct cells in the order in which they first come.
 
     Bytes are told apart as 64-bit words, which makes no Python object for a cell.
     """

@@ -31,7 +31,7 @@ LABELLING = (Holds.LABEL_WORDS, Holds.BITS)
 
 
 def trial_columns(source: str, sample: Sample) -> list[str]:
-    """`model`, `test`, any `label`, and a numbered name for each other column, such as a score."""
+    """Names the columns `model`, `test` and `label`, and numbers any others, such as a score."""
     if len(sample[0]) == 2:
         return ["model", "test"]
     if nist_columns(sample[0]):
@@ -53,7 +53,7 @@ def trial_columns(source: str, sample: Sample) -> list[str]:
 def score_columns(
     source: str, sample: Sample, models: Collection[str], tests: Collection[str]
 ) -> list[str]:
-    """`model`, `test` and `score`, and a numbered name for each other column."""
+    """Names the columns `model`, `test` and `score`, and numbers any others."""
     if names := nist_columns(sample[0]):
         return names
     columns = _columns(sample)
@@ -83,7 +83,10 @@ def score_columns(
 
 
 def _scores(kinds: list[Holds], ids: tuple[int, int]) -> list[int]:
-    """The places that could hold the score. Ones and zeros are labels, if there is any other."""
+    """Returns the columns that could hold the score.
+
+    Ones and zeros are labels, if there is any other.
+    """
     others = [(place, kind) for place, kind in enumerate(kinds) if place not in ids]
     graded = [place for place, kind in others if kind in (Holds.FRACTIONS, Holds.INTEGERS)]
     return graded or [place for place, kind in others if kind == Holds.BITS]
@@ -94,7 +97,7 @@ def _columns(sample: Sample) -> list[tuple[str, ...]]:
 
 
 def _holds(column: tuple[str, ...]) -> Holds:
-    """By the majority, so that a mistyped cell is later refused with its line."""
+    """Judges a column by most of its cells, so that a mistyped one is later refused with its line."""
     cells = pd.Series([cell for cell in column if cell.lower() not in NOT_GIVEN], dtype=object)
     if cells.empty:
         return Holds.TEXT if any(column) else Holds.NOTHING

@@ -25,7 +25,8 @@ MOST_HEADERS_ON_FAILURE = 5000  # so that a refusal stays quick
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """
+    """A corpus's tables, once they are checked.
+
     `utterances` is indexed by id. It has `path` (absolute, or a URL), `speaker`, `role`, `sex`
     (m, f or empty), `session`, `text`, `channel` (from 0; -1 if not given), `start` and `end`
     (seconds, or NaN), `as_background` (true for enrol rows that train the background too), and
@@ -45,7 +46,7 @@ class Corpus:
     trial_listing: Table  # and the trials
 
     def where(self, utterance: str) -> str:
-        """The file and line of an utterance, for a message."""
+        """Returns the file and line of an utterance, for a message."""
         return self.listing.where(self.listing.rows.index[self.utterances.index.get_loc(utterance)])
 
 
@@ -85,7 +86,7 @@ def _check_background(utterances: Table, problems: Problems) -> None:
 
 
 def read_utterances(folder: str | Path) -> Corpus:
-    """A corpus without trials, for work that needs only utterances.tsv."""
+    """Reads a corpus without trials, for work that needs only utterances.tsv."""
     folder, problems = absolute(folder), Problems()
     utterances = checked_utterances(folder, problems)
     problems.raise_any()
@@ -95,7 +96,7 @@ def read_utterances(folder: str | Path) -> Corpus:
 
 
 def with_voice_tracks(corpus: Corpus, infos: Mapping[str, AudioInfo]) -> Corpus:
-    """The corpus with a channel for each row that gives none, if its file has one voice track."""
+    """Gives a channel to each row that names none, if its file has only one voice track."""
     if (listing := with_sides(corpus.listing, infos)) is corpus.listing:
         return corpus
     problems = Problems()

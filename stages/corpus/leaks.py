@@ -22,7 +22,10 @@ def check_leaks(
     problems: Problems,
     digests: Mapping[str, str] | None = None,
 ) -> None:
-    """`digests` has hashes of content by path. Without one, a file is known by its path."""
+    """Notes the speakers and recordings that are used twice.
+
+    `digests` has hashes of content by path; a file without one is known by its path.
+    """
     rows = utterances.rows
     spans = _spans(rows, digests or {})
     of_models, of_tests = _spans_of(models, rows, spans), _spans_of(tests, rows, spans)
@@ -75,7 +78,7 @@ def _copies_among(
 
 
 def _spans(rows: pd.DataFrame, digests: Mapping[str, str]) -> pd.DataFrame:
-    """Each row's `track` (a number for one channel of one file), `start` and `end`."""
+    """Returns each row's `track` (a number for one channel of one file), `start` and `end`."""
     paths = rows["path"].where(rows["path"] != "", rows["utterance"]).tolist()
     files = pd.factorize(np.array([digests.get(path, path) for path in paths], object))[0]
     channels = rows["channel"].to_numpy().clip(0)
@@ -89,7 +92,7 @@ def _spans(rows: pd.DataFrame, digests: Mapping[str, str]) -> pd.DataFrame:
 
 
 def _spans_of(members: Members, rows: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
-    """The span of every member, with its `owner`'s place in `members`."""
+    """Returns the span of every member, with its `owner`'s place in `members`."""
     position = {name: row for row, name in enumerate(rows["utterance"].tolist())}
     chosen = [position[name] for name in chain.from_iterable(members.values())]
     sizes = np.fromiter(map(len, members.values()), int)
@@ -117,7 +120,7 @@ def _on_both_sides(
 
 
 def _overlaps(spans: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-    """For each span, whether it shares time on its track with any of `others`."""
+    """Tells for each span whether it shares time on its track with any of `others`."""
     if spans.empty or others.empty:
         return np.zeros(len(spans), bool)
     order = np.argsort(starts := _instants(others, "start"))
@@ -127,5 +130,5 @@ def _overlaps(spans: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
 
 
 def _instants(spans: pd.DataFrame, time: str) -> np.ndarray:
-    """(track, time) pairs as complex numbers, which NumPy orders by track and then by time."""
+    """Packs (track, time) into complex numbers, which NumPy orders by track and then by time."""
     return np.ascontiguousarray(spans[["track", time]].to_numpy(float)).view(complex)[:, 0]

@@ -25,7 +25,7 @@ def absolute(folder: str | Path) -> str:
 
 
 def resolve(folder: str, path: str) -> str:
-    """A `path` cell as an absolute path or URL, with forward slashes."""
+    """Returns a `path` cell as an absolute path or URL, with forward slashes."""
     if not path or is_url(path):
         return path
     path = path.replace("\\", "/")
@@ -36,7 +36,7 @@ def resolve(folder: str, path: str) -> str:
 
 
 def as_on_disk(folder: str, path: str) -> str:
-    """As `resolve`, but in the Unicode form of the file's name, which may come from a Mac."""
+    """Resolves a path in the Unicode form of the file's name, which may come from a Mac."""
     if path.isascii() or is_url(path) or is_url(folder):
         return resolve(folder, path)
     forms = [path, *(unicodedata.normalize(form, path) for form in ("NFC", "NFD"))]
@@ -63,7 +63,7 @@ def is_file(location: str) -> bool:
 
 
 def missing_files(locations: Iterable[str]) -> set[str]:
-    """Those that name no file, nor a place in one (`features.ark:1234`)."""
+    """Returns the locations that name no file, nor a place in one (`features.ark:1234`)."""
     files = {place: file_of(place) if ":" in place else place for place in locations}
     distinct = set(files.values())
     remote = sorted(filter(is_url, distinct))
@@ -86,7 +86,7 @@ def _files_in(folder: str) -> list[str]:
 
 
 def find_table(folder: str, name: str) -> str | None:
-    """`name`.tsv or `name`.csv, or else `name`.txt, as spreadsheets call a table with tabs."""
+    """Finds `name`.tsv or `name`.csv, or else `name`.txt, as spreadsheets call a table with tabs."""
     found = [path for kind in ("tsv", "csv") if is_file(path := f"{folder}/{name}.{kind}")]
     if len(found) > 1:
         raise InputError(f"{folder} has both {name}.tsv and {name}.csv. Remove the one not meant.")

@@ -37,7 +37,7 @@ def checked_groups(folder: str, utterances: Table, problems: Problems) -> Member
 def resolve_members(
     trials: Table, utterances: Table, groups: Members, problems: Problems
 ) -> tuple[Members, Members]:
-    """The models and the tests, each in the order of its column's categories."""
+    """Returns the models and the tests, each in the order of its column's categories."""
     rows = utterances.rows
     role_of = dict(zip(rows["utterance"].tolist(), rows["role"].tolist(), strict=True))
     speakers = _gather(rows.loc[rows["role"] == "enrol"], "speaker")
@@ -58,7 +58,7 @@ def resolve_members(
 def _check_split_by_spelling(
     kind: str, sets: Members, used: set[str], trials: Table, problems: Problems
 ) -> None:
-    """A name that is mistyped in one row would take that utterance out of its model or test."""
+    """Looks for a name mistyped in one row, which would take it out of its model or test."""
     if not (unused := [name for name in sets if name not in used]):
         return
     meant = {_normalised(name): name for name in sets if name in used}
@@ -118,5 +118,5 @@ def _resolve(
 
 
 def _loosely(name: str) -> str:
-    """What is left of an id that a spreadsheet took for a number, or a person retyped."""
+    """Returns what is left of an id that a spreadsheet took for a number, or a person retyped."""
     return _normalised(name).lstrip("0").removesuffix(".0")

@@ -66,6 +66,6 @@ class Problems:
 
 
 def _distinct_examples(shown: pd.DataFrame, positions: np.ndarray) -> list[int]:
-    """One wrong id may fill many rows, and should not hide the next."""
+    """Picks rows that differ, since one wrong id may fill many and should not hide the next."""
     positions = positions[:100_000]
     return positions[~shown.iloc[positions].duplicated().to_numpy()][:EXAMPLES].tolist()

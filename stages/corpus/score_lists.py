@@ -19,7 +19,7 @@ ROWS_AT_ONCE = 1 << 19
 
 
 def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
-    """(trials,): the scores in the order of the trials, NaN for a trial that has none.
+    """Returns the scores in the order of the trials, with NaN for a trial that has none.
 
     The file has a header, or its columns are told by what they hold. Scores of other trials are
     passed over, so one file serves several trial lists.
@@ -71,7 +71,7 @@ def _why_no_match(rows: pd.DataFrame, trials: pd.DataFrame) -> str:
 
 
 def _are_the_labels(scores: np.ndarray, trials: pd.DataFrame) -> bool:
-    """As when a list of trials is given for scores, which would pass for a perfect system."""
+    """Detects a list of trials given as scores, which would pass for a perfect system."""
     if "target" not in trials or np.nanmax(scores) != 1 or np.nanmin(scores) not in (0, -1):
         return False
     scored = ~np.isnan(scores)
@@ -80,7 +80,7 @@ def _are_the_labels(scores: np.ndarray, trials: pd.DataFrame) -> bool:
 
 
 def _pairs(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
-    """A number for each (model, test), or a negative one if the trials lack either id."""
+    """Numbers each (model, test). The number is negative if the trials lack either id."""
     pairs = np.zeros(len(rows), np.int64)
     for side, stride in (("model", len(trials["test"].cat.categories)), ("test", 1)):
         known = trials[side].cat.categories.get_indexer(rows[side].cat.categories)
@@ -89,7 +89,7 @@ def _pairs(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
 
 
 def _places(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
-    """For each row, the position of its trial, or -1."""
+    """Returns the position of each row's trial, or -1."""
     wanted = _pairs(trials, trials)
     order = wanted.argsort().astype(np.int32)
     wanted.sort()

@@ -13,7 +13,7 @@ MOST_REFUSED = 8  # so that a corpus of two-sided calls is refused without decod
 
 
 def voice_track(path: str) -> int | None:
-    """The channel, from 0, of which all others are copies or silent."""
+    """Returns the channel, from 0, of which all others are copies or silent, if there is one."""
     return only_voice(read_channels(path, rate=VOICE_RATE))
 
 

@@ -16,7 +16,7 @@ class TrialSpeakers:
 
 
 def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> TrialSpeakers:
-    """From labelled trials, since a target trial's model and test are one speaker.
+    """Finds the speakers from labelled trials: a target trial's model and test are one speaker.
 
     A corpus adds what its speaker column says. A test of which nothing is known is a speaker. One
     with two voices, as in a summed call, does not join them: its trials go by their models.
@@ -61,7 +61,7 @@ def _with_voices_apart(
     ids: list[str],
     labels: list[str] | None,
 ) -> np.ndarray:
-    """The speakers' numbers again, with each test of several voices joined to one of them only.
+    """Numbers the speakers again, with each test of several voices joined to one of them only.
 
     Several targets of a test are usually models of one speaker. They are not if the corpus names
     their speakers, or if joining them would make impostors of speakers to themselves.
@@ -87,7 +87,7 @@ def _with_voices_apart(
 
 
 def column_of(corpus: Corpus, side: str, column: str) -> list[str]:
-    """For each model or test, the text that its utterances have in a column; "" if they differ."""
+    """Returns the text that each model's or test's utterances share in a column, or else ""."""
     values = corpus.utterances[column].astype(str).fillna("")
     value_of = values.to_dict()
     members = corpus.models if side == "model" else corpus.tests

@@ -90,7 +90,7 @@ def _record_speaker(
 
 
 def _prompts(rng: np.random.Generator) -> Iterator[str]:
-    """Every digit comes once before any comes again, so that a little speech covers them all."""
+    """Yields every digit once before any comes again, so that a little speech covers them all."""
     while True:
         yield from rng.permutation(list(DIGITS)).tolist()
 

@@ -94,7 +94,7 @@ def open_text(source: str | Path) -> Iterator[IO[str]]:
 
 
 def split(line: str, separator: str) -> list[str]:
-    """The cells of one line."""
+    """Returns the cells of one line."""
     if separator == BLANKS:
         line, separator = line.replace("\t", " ").strip(), " "
     try:
@@ -156,14 +156,20 @@ def _find_shape(
 
 
 def _room_for(size: int) -> str:
-    """Bytes of a fixed width are read several times faster than strings."""
+    """Chooses a text column's dtype.
+
+    Bytes of a fixed width are read several times faster than strings.
+    """
     return f"S{size // 4 * 8 + 8}" if size <= 64 else "object"
 
 
 def _read_columns(
     source: str, file: IO[str], shape: Shape, kinds: dict[int, str | None]
 ) -> list[Column] | None:
-    """`kinds` has each text column's dtype. If one proves too narrow, widens it and gives None."""
+    """Reads the columns with the dtypes in `kinds`.
+
+    If one proves too narrow, it is widened and None is returned.
+    """
     texts = {place: TextColumn() for place, kind in kinds.items() if kind}
     floats = {place: [np.empty(0)] for place, kind in kinds.items() if not kind}
     for chunk in _chunks(source, file, shape, kinds):
@@ -276,7 +282,10 @@ def _keep(rows: pd.DataFrame, wanted: np.ndarray) -> pd.DataFrame:
 
 
 def _line_numbers(source: str, shape: Shape, columns: list[Column]) -> pd.Index:
-    """Allows for cells of several lines, and refuses those that have swallowed other rows."""
+    """Returns each row's line, allowing for cells of several lines.
+
+    A cell that has swallowed other rows is refused.
+    """
     first = shape.lines_above + 1
     lines = pd.RangeIndex(first, first + len(columns[0]))
     extra = np.zeros(1, int)

@@ -23,7 +23,7 @@ ALIASES = {
 
 
 def read_trials(source: str | Path) -> Table:
-    """Categorical `model` and `test`, boolean `target` unless blind, and any conditions."""
+    """Reads categorical `model` and `test`, boolean `target` unless blind, and any conditions."""
     problems = Problems()
     table = checked_trials(source, problems)
     problems.raise_any()

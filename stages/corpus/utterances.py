@@ -24,7 +24,7 @@ CHANNELS = dict.fromkeys(NOT_GIVEN, -1) | CHANNEL_NAMES
 
 
 def checked_utterances(folder: str, problems: Problems) -> Table:
-    """Every column of `REQUIRED` and `OPTIONAL` in its final form, then the user's own as text."""
+    """Reads the columns of `REQUIRED` and `OPTIONAL` in their final form, and others as text."""
     table = read_table(require_table(folder, "utterances"), REQUIRED, aliases=ALIASES)
     blank = pd.Categorical.from_codes(np.zeros(len(table.rows), np.int8), pd.Index([""]))
     others = [name for name in table.rows if name not in REQUIRED + OPTIONAL]

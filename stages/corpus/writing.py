@@ -35,7 +35,7 @@ def _encoded(text: str) -> bytes:
 
 
 def _column(column: pd.Series, float_format: str) -> tuple[str, Callable[[slice], np.ndarray]]:
-    """A format, and a function that gives the values for it in a range of rows."""
+    """Returns a format, and a function that gives the values for it in a range of rows."""
     if column.dtype.kind == "f":
         values = column.to_numpy(float)
         if not np.isnan(values).any():

@@ -73,12 +73,12 @@ class Dataset:
 
     @cached_property
     def utterances(self) -> list[Utterance]:
-        """All that the run uses."""
+        """Every utterance that the run uses, once each."""
         groups = (*self.speakers.values(), *self.trials.models, *self.trials.tests)
         return [*{each.name: each for group in groups for each in group}.values()]
 
     def background_speaker(self, group: Group) -> str:
-        """Who speaks, if the group is background speech, or else ""."""
+        """Returns the speaker of a group of background speech, or "" for any other group."""
         return self._speaker_by_utterance.get(group[0].name, "")
 
     @cached_property
@@ -116,7 +116,7 @@ class Dataset:
         }
 
     def column(self, name: str, group: Sequence[Utterance]) -> str:
-        """The value that a group's utterances share in a column, or "" if they share none."""
+        """Returns the value that a group's utterances share in a column, or "" if they share none."""
         values = {self.columns.get(name, {}).get(each.name, "") for each in group}
         return str(values.pop()) if len(values) == 1 else ""
 
@@ -142,7 +142,7 @@ def locate(
     end: float = math.nan,
     text: str = "",
 ) -> Utterance:
-    """An utterance from a row of the table, where -1 and NaN stand for what is not given."""
+    """Makes an utterance from a row of the table, where -1 and NaN stand for what is not given."""
     channel = max(channel, 0)
     first, last = (None if math.isnan(time) else float(time) for time in (start, end))
     whole = recording.seconds

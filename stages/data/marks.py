@@ -32,7 +32,7 @@ class Turn(NamedTuple):
 def read_marks(
     folder: str, utterances: Sequence[Utterance], speakers: Mapping[str, str]
 ) -> dict[str, Stretches]:
-    """The speech of each utterance that is marked, by its name. `speakers` says whose it is."""
+    """Returns the speech of each marked utterance, by its name. `speakers` says whose it is."""
     present = [name for name in (RTTM, VAD_SCP) if is_file(f"{folder}/{name}")]
     if not present:
         return {}
@@ -52,7 +52,7 @@ def read_marks(
 
 
 def read_rttm(path: str) -> dict[str, list[Turn]]:
-    """The turns of each recording. Lines of other types than SPEAKER are passed over."""
+    """Returns the turns of each recording. Lines of other types than SPEAKER are passed over."""
     turns = defaultdict(list)
     for number, fields in enumerate(map(str.split, read_lines(path)), 1):
         if fields and fields[0].upper() == "SPEAKER":
@@ -83,7 +83,7 @@ def _turn(channel: str, start: str, duration: str, *rest: str) -> Turn:
 def _from_rttm(
     path: str, utterances: Sequence[Utterance], speakers: Mapping[str, str]
 ) -> Iterator[tuple[str, Stretches]]:
-    """Lines name an utterance, or else its file without the suffix."""
+    """Yields each utterance's speech. A line names an utterance, or its file without the suffix."""
     turns = read_rttm(path)
     files_named = Counter(PurePath(file).stem for file in {each.path for each in utterances})
     for utterance in utterances:
@@ -101,7 +101,7 @@ def _from_rttm(
 def _own_turns(
     turns: list[Turn], utterance: Utterance, speaker: str, *, is_of_file: bool
 ) -> list[Turn]:
-    """The speaker's if the turns name them, or else those on the utterance's channel."""
+    """Returns the turns that name the speaker, or else those on the utterance's channel."""
     if own := [turn for turn in turns if turn.speaker == speaker]:
         return own
     if utterance.n_channels > 1 and (is_of_file or len({turn.channel for turn in turns}) > 1):
@@ -110,7 +110,7 @@ def _own_turns(
 
 
 def _within(turns: Sequence[Turn], utterance: Utterance) -> Stretches:
-    """The parts of the turns that lie in the utterance, in its own time, with overlaps joined."""
+    """Cuts the turns to the utterance, counts them from its start, and joins overlaps."""
     times = np.array(sorted((turn.start, turn.end) for turn in turns)).reshape(-1, 2)
     joined: list[list[float]] = []
     for start, end in (times - (utterance.start or 0.0)).clip(0, utterance.seconds).tolist():

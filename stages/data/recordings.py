@@ -17,6 +17,8 @@ from ..formats.remote import Version
 
 
 class Recording(NamedTuple):
+    """The hash of a file's content, and what its header says."""
+
     digest: str
     info: AudioInfo | None  # None if unreadable, which the stage that wants its samples reports
     guessed_seconds: float = 0.0  # in a dry run, for a file that was not opened
@@ -27,7 +29,7 @@ class Recording(NamedTuple):
 
 
 def describe(path: str, version: Version | None = None) -> Recording:
-    """The version of a file at a URL, if it is known, saves a request."""
+    """Hashes and measures a file. For one at a URL, a known `version` saves a request."""
     with ReadScope(version):
         return patiently(_describe, path)
 
@@ -47,7 +49,7 @@ def _describe(path: str) -> Recording:
 
 
 def _describe_place(place: str) -> Recording:
-    """An entry of an archive counts by its own content, so mending one redoes no others."""
+    """Hashes one entry of an archive by itself, so that mending it redoes no others."""
     try:
         frames, step = read_frames(place)
     except UnusableError as error:

@@ -45,7 +45,7 @@ class Utterance(NamedTuple):
     source: Callable[[int], Channels] | None = None  # the audio at a rate, if not from the file
 
     def chunks(self, rate: int) -> Iterator[np.ndarray]:
-        """Its samples, as consecutive float32 arrays with a full scale of 1."""
+        """Yields the samples as consecutive float32 arrays with a full scale of 1."""
         from ..audio import read_chunks
 
         if self.source:
@@ -57,7 +57,7 @@ class Utterance(NamedTuple):
         return self.effect(chunks, rate) if self.effect else chunks
 
     def all_channels(self, rate: int) -> Channels:
-        """Its samples beside those of the recording's other channels. An effect leaves only one."""
+        """Returns the samples of all the recording's channels. An effect leaves only one."""
         from ..audio import read_channels
 
         if self.effect:
@@ -68,7 +68,7 @@ class Utterance(NamedTuple):
         return Channels(chunks, self.channel, self.n_channels)
 
     def cached(self) -> Self:
-        """The same utterance, with its audio decoded once for all readers, unless it is long."""
+        """Returns the utterance with its audio decoded once for all readers, unless it is long."""
         if self.seconds * self.n_channels > LONGEST_CACHED or (self.source and not self.effect):
             return self
         decoded: dict[int, Channels] = {}
@@ -92,7 +92,7 @@ Group = tuple[Utterance, ...]  # what a model is made from, or what one test hol
 
 
 def group_key(group: Sequence[Utterance], *, with_text: bool) -> str:
-    """Names are left out: the same audio has the same results in any corpus."""
+    """Hashes a group without its names, so the same audio has the same results in any corpus."""
     if with_text:
         return digest("\0".join(f"{each.fingerprint} {each.text}" for each in group).encode())
     if len(group) == 1:
@@ -105,7 +105,7 @@ def singly(utterances: Sequence[Utterance]) -> list[Group]:
 
 
 def in_reading_order(groups: Sequence[Group]) -> list[int]:
-    """Their indices by file and time. Results are packed so, and are best read so too."""
+    """Returns the groups' indices by file and time, the order in which results are packed."""
     by_time = np.argsort([group[0].start or 0.0 for group in groups], kind="stable").tolist()
     return sorted(by_time, key=[group[0].path for group in groups].__getitem__)
 
@@ -123,7 +123,7 @@ class Pairs:
 
     @classmethod
     def every(cls, models: Sequence[Group], tests: Sequence[Group]) -> Self:
-        """All pairs, so that their scores reshape to (tests, models)."""
+        """Returns all pairs, so that their scores reshape to (tests, models)."""
         rows = np.tile(np.arange(len(models), dtype=np.int32), len(tests))
         columns = np.repeat(np.arange(len(tests), dtype=np.int32), len(models))
         pairs = cls(models, tests, rows, columns)
@@ -135,7 +135,7 @@ class Pairs:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        """How many pairs each test is in."""
+        """The number of pairs that each test is in."""
         if self.is_complete:
             return np.full(len(self.tests), len(self.models))
         return np.bincount(self.columns, minlength=len(self.tests))
@@ -153,17 +153,17 @@ class Pairs:
         return in_reading_order(self.tests)
 
     def rows_of(self, columns: Sequence[int]) -> np.ndarray:
-        """The models of these tests' pairs, test after test."""
+        """Returns the models of these tests' pairs, test after test."""
         return self.rows[np.concatenate([self.by_test[column] for column in columns])]
 
     def models_of(self, columns: Sequence[int]) -> np.ndarray:
-        """The models that any of these tests meet."""
+        """Returns the models that any of these tests meet."""
         if self.is_complete or not columns:
             return np.arange(len(self.models) if columns else 0)
         return np.flatnonzero(np.bincount(self.rows_of(columns)))
 
     def keys(self, *, with_text: bool) -> list[str]:
-        """One for each test, which stands for it and the models that it meets."""
+        """Returns a key for each test, which stands for it and the models that it meets."""
         if with_text not in self._keys:
             models = np.array([group_key(each, with_text=with_text) for each in self.models], "S")
             if self.is_complete:

@@ -1,4 +1,4 @@
-"""Lends an open file, or a part, to a C library that reads it by calling back into Python."""
+"""An open file, or a part of one, for a C library that reads it by calling back into Python."""
 
 import os
 from typing import Any, BinaryIO

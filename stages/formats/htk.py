@@ -71,7 +71,7 @@ def write_htk(
 
 
 def _read_header(file: BinaryIO) -> tuple[int, int, int, int]:
-    """HTK files have no signature, so the header must agree with the size of the file."""
+    """Reads the header, which must agree with the file's size since HTK has no signature."""
     head = file.read(_HEADER.size).ljust(_HEADER.size, b"\0")
     rows, step, row_bytes, kind = _HEADER.unpack(head)
     if min(step, row_bytes) <= 0 or rows < 0 or kind & 63 > LAST_BASE_KIND:
@@ -94,7 +94,7 @@ def _checksum(body: bytes) -> bytes:
 
 
 def _compress(frames: np.ndarray) -> bytes:
-    """Each column's range is spread over that of int16."""
+    """Spreads each column's range over that of int16."""
     low, high = frames.min(axis=0).astype(float), frames.max(axis=0).astype(float)
     scale = (65534 / np.where(high > low, high - low, 65534)).astype(np.float32)
     offset = (scale * (high + low) / 2).astype(np.float32)

@@ -26,7 +26,7 @@ def file_of(place: str) -> str:
 
 
 def read_array(place: str) -> np.ndarray:
-    """The matrix or vector at a place such as `feats.ark:1234` or `feats.ark:1234[0:99]`."""
+    """Reads the matrix or vector at a place such as `feats.ark:1234` or `feats.ark:1234[0:99]`."""
     parts = _parse(place)
     with opened(parts["file"]) as file:
         if (offset := int(parts["offset"] or 0)) >= size_of(file):
@@ -46,7 +46,7 @@ def read_ark(path: str) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def read_scp(path: str) -> dict[str, str]:
-    """The place of each key. Commands are refused."""
+    """Returns the place of each key in an scp file. Commands are refused."""
     places = {}
     for number, line in enumerate(read_lines(path), 1):
         if not (fields := line.strip().split(maxsplit=1)):
@@ -94,7 +94,7 @@ def _parse(place: str) -> re.Match[str]:
 
 
 def locate(place: str, scp: str) -> str:
-    """Kaldi's paths are relative to where it ran: here, or a folder that holds the list."""
+    """Resolves a path from where Kaldi may have run: here, or a folder that holds the list."""
     name = file_of(place)
     if is_url(name) or is_url(scp) or Path(name).is_absolute():
         return place
@@ -105,7 +105,7 @@ def locate(place: str, scp: str) -> str:
 
 
 def _cut(values: np.ndarray, ranges: str) -> np.ndarray:
-    """Kaldi's ranges include both ends."""
+    """Takes the rows and columns in Kaldi's ranges, which include both ends."""
     for axis, text in enumerate(ranges.split(",")):
         if text == ":":
             continue

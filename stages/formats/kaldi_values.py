@@ -17,7 +17,7 @@ _TOKEN = re.compile(rb"\s*([^\x00-\x20]*)(\s?)")
 
 
 def read_token(file: BinaryIO) -> str:
-    """The next word, and the blank after it. Gives "" at the end of the file."""
+    """Reads the next word, and the blank after it. Returns "" at the end of the file."""
     start = file.tell()
     text = file.read(MAX_TOKEN_BYTES)
     match = _TOKEN.match(text)
@@ -28,7 +28,7 @@ def read_token(file: BinaryIO) -> str:
 
 
 def read_binary_mark(file: BinaryIO) -> bool:
-    """Whether what follows is binary. Moves past the mark if so."""
+    """Tells whether what follows is binary, and moves past the mark if so."""
     start = file.tell()
     if not (binary := file.read(2) == BINARY_MARK):
         file.seek(start)
@@ -36,13 +36,13 @@ def read_binary_mark(file: BinaryIO) -> bool:
 
 
 def read_value(file: BinaryIO, binary: bool) -> np.ndarray:
-    """A matrix or a vector: float32 if it is stored so or compressed, else float64."""
+    """Reads a matrix or a vector: float32 if it is stored so or compressed, or else float64."""
     with np.errstate(all="ignore"):
         return finite(_read_binary(file) if binary else _read_text(file))
 
 
 def binary_value(values: np.ndarray) -> bytes:
-    """A matrix or a vector as float32."""
+    """Encodes a matrix or a vector as binary float32."""
     sizes = b"".join(struct.pack("<bi", 4, size) for size in values.shape)
     return {1: b"FV ", 2: b"FM "}[values.ndim] + sizes + values.astype("<f4").tobytes()
 

@@ -49,7 +49,10 @@ def created(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
 def output_file(
     path: Path, command: str, *, overwrite: bool = False, inputs: Sequence[str | Path] = ()
 ) -> Iterator[Path]:
-    """`Output` for a lone file. It refuses on entry, and gives the path to write to instead."""
+    """Does for a lone file what `Output` does.
+
+    It refuses on entry, and gives the path to write to instead.
+    """
     output = Output(path.parent, command, [path.name], overwrite=overwrite, inputs=inputs)
     with output.replacing() as staging:
         yield staging / path.name
@@ -114,7 +117,7 @@ class Output:
         self._add_to_record({name: _digest(self.folder / name) for name in names})
 
     def unrecorded(self, names: Iterable[str]) -> list[str]:
-        """Those of these files that are there, but of which the record knows nothing."""
+        """Returns those of the files that are there, but of which the record knows nothing."""
         record = self._record()
         return [n for n in names if (self.folder / n).is_file() and _quoted(n) not in record]
 
@@ -158,7 +161,7 @@ class Output:
         return "\n".join([*lines, cure])
 
     def _record(self) -> dict[str, set[str]]:
-        """The digests of all that this command wrote under each quoted name."""
+        """Returns the digests of all that this command wrote under each quoted name."""
         record: dict[str, set[str]] = {}
         with suppress(FileNotFoundError):
             for line in (self.folder / RECORD).read_text("latin-1").splitlines():
@@ -179,7 +182,7 @@ class Output:
 
 
 def was_interrupted(folder: Path, command: str) -> bool:
-    """Whether a kill came between two renames, which leaves whole files of both old and new."""
+    """Tells whether a kill came between two renames, which leaves both old and new files."""
     return any(folder.glob(f".segvox-{command}-*.whole"))
 
 

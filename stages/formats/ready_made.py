@@ -17,7 +17,7 @@ KALDI_STEP = 0.01  # seconds; archives do not say
 
 
 def is_place(path: str) -> bool:
-    """Whether a path points into a Kaldi archive, as `feats.ark:1234` does."""
+    """Tells whether a path points into a Kaldi archive, as `feats.ark:1234` does."""
     return ":" in path and kaldi.file_of(path) != path and not isfile(path)  # noqa: PTH113
 
 
@@ -26,7 +26,10 @@ def file_behind(path: str) -> str:
 
 
 def read_frames(path: str) -> tuple[np.ndarray, float]:
-    """Read-only float32 (frames, columns) and their step in seconds. A vector is one frame."""
+    """Returns read-only float32 (frames, columns) and their step in seconds.
+
+    A vector is one frame.
+    """
     return patiently(_read_frames, path, version_of(file_behind(path)))
 
 
@@ -42,7 +45,7 @@ def _read_frames(path: str, version: Hashable) -> tuple[np.ndarray, float]:
 
 
 def read_vectors(path: str) -> dict[str, np.ndarray]:
-    """Float32 vectors of one size, by id, from a Kaldi ark or scp, or from NumPy's npz."""
+    """Reads float32 vectors of one size, by id, from a Kaldi ark or scp, or from NumPy's npz."""
     return patiently(_read_vectors, path)
 
 
@@ -61,7 +64,7 @@ def _read_vectors(path: str) -> dict[str, np.ndarray]:
 
 
 def _read_npz(file: BinaryIO) -> Iterable[tuple[str, np.ndarray]]:
-    """Either an array for each id, or `ids` and a row of `vectors` for each."""
+    """Reads either an array for each id, or `ids` and a row of `vectors` for each."""
     try:
         with np.load(file, allow_pickle=False) as archive:
             if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARRAY_BYTES:
@@ -91,6 +94,6 @@ def _checked(entries: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]
 
 
 def _as_float32(values: np.ndarray) -> np.ndarray:
-    """What is too large becomes infinite, for the stage that uses it to refuse."""
+    """Converts to float32. What is too large becomes infinite, for the stage to refuse."""
     with np.errstate(over="ignore"):
         return values.astype(np.float32, copy=False)

@@ -33,7 +33,7 @@ class RemoteFile:
         return io.BufferedReader(_Cursor(self))
 
     def read(self, position: int, size: int) -> bytes:
-        """As much of it as lies in one block."""
+        """Reads up to `size` bytes, but not past the end of a block."""
         if position >= self.version.size:
             return b""
         start = self._block_for(position)

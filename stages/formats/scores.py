@@ -53,7 +53,7 @@ def kaldi_lines(results: Iterable[TrialScore]) -> Iterator[str]:
 def nist_lines(
     results: Iterable[TrialScore], layout: NistLayout, threshold: float
 ) -> Iterator[str]:
-    """A trial is accepted if its score is at least the threshold."""
+    """Yields NIST's result lines. A trial is accepted if its score is at least the threshold."""
     case = str.upper if layout.capitals else str.lower
     fixed = {"training": layout.training, "testing": layout.testing, "adaptation": "n"}
     for result in results:
@@ -64,7 +64,7 @@ def nist_lines(
 
 
 def nist_columns(cells: Sequence[str]) -> list[str] | None:
-    """The names of a line's cells, if it is a result line of one of NIST's years."""
+    """Returns the names of a line's cells, if it is a result line of one of NIST's years."""
     for layout in NIST_LAYOUTS.values():
         if len(cells) == len(layout.fields) and all(
             re.fullmatch(_FORMS.get(name, ".+"), cell.lower())
@@ -75,7 +75,7 @@ def nist_columns(cells: Sequence[str]) -> list[str] | None:
 
 
 def with_tests_named_as(rows: "pd.DataFrame", tests: "pd.Index") -> "pd.DataFrame":
-    """Scores whose `test` is spelt as in `tests`, where the side of a call is part of the id.
+    """Spells the scores' `test` as in `tests`, where the side of a call is part of the id.
 
     NIST gives the side in a column of its own, and Kaldi leaves it out if a segment has only one.
     """

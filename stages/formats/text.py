@@ -13,7 +13,7 @@ composed = partial(unicodedata.normalize, "NFC")
 
 
 def decoded(content: bytes, source: str) -> str:
-    """A file's text, with every line ending as a line feed."""
+    """Returns a file's text, with every line ending as a line feed."""
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -30,7 +30,10 @@ def read_lines(path: str) -> list[str]:
 
 
 def not_utf8(source: object, error: UnicodeDecodeError | None = None) -> InputError:
-    """Without an `error`, for text that holds zero bytes, as UTF-16 does."""
+    """Returns the error for a file that is not UTF-8.
+
+    Give no `error` for text that holds zero bytes, as UTF-16 does.
+    """
     if str(source).lower().endswith(WORKBOOKS):
         return InputError(f'{source} is a workbook, not text. Save the sheet as "CSV UTF-8".')
     where = ""

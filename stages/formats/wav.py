@@ -13,7 +13,7 @@ MAX_WAV_BYTES = 2**32 - 64
 
 
 def write_wav(path: Path, pieces: Iterable[np.ndarray], rate: int, channels: int) -> int:
-    """Pieces are (samples, channels), of integers or floats. Returns how many were clipped."""
+    """Writes pieces of (samples, channels), integers or floats, and counts the clipped samples."""
     clipped = 0
     with created(path) as file, wave.open(file, "wb") as wav:
         wav.setparams((channels, 2, rate, 0, "NONE", ""))
@@ -27,7 +27,7 @@ def write_wav(path: Path, pieces: Iterable[np.ndarray], rate: int, channels: int
 
 
 def _as_16_bits(piece: np.ndarray) -> np.ndarray:
-    """As FFmpeg does it: floats are rounded, and of integers the top bits are kept."""
+    """Converts as FFmpeg does: floats are rounded, and of integers the top bits are kept."""
     if piece.dtype.kind == "f":
         return np.rint(piece * 32768).clip(-32768, 32767)
     return piece.astype(np.int32) << (32 - 8 * piece.itemsize) >> 16

@@ -29,7 +29,7 @@ class Audio:
     end: float | None = None
 
     def cut(self, start: float, end: float | None) -> "Audio":
-        """A span, given in seconds from this one's start."""
+        """Returns a span of this audio, given in seconds from its start."""
         ends = [] if self.end is None else [self.end]
         if end is not None:
             ends.append(self.start + end)
@@ -42,7 +42,7 @@ class Audio:
 
 
 def understand(command: str) -> Audio:
-    """What a command, with its final `|`, would give."""
+    """Returns the audio that a command, with its final `|`, would give."""
     audio = None
     for program, *words in _stages(command):
         if not (stage := PROGRAMS.get(name := PurePosixPath(program).name)):
@@ -75,7 +75,7 @@ def _stages(command: str) -> list[list[str]]:
 
 
 def _options(words: list[str], flags: str, valued: str) -> tuple[dict[str, str], list[str]]:
-    """The options, which must be among those named, and the other words."""
+    """Returns the options, which must be among those named, and the other words."""
     options, others, rest = {}, [], words[::-1]
     while rest:
         word = rest.pop()

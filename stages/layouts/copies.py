@@ -22,7 +22,7 @@ KEPT_FIRST = ("enrol", "", "test", "background")
 
 
 def without_copies(source: Source) -> Source:
-    """For trials that are still to be made: keeps one of each recording, if its speaker is sure."""
+    """Keeps one copy of each recording, if its speaker is sure, before trials are made."""
     reasons = {}
     for kept, copy in _copies(source.rows):
         if copy.role != "background" and len({kept.speaker, copy.speaker} - {""}) > 1:
@@ -34,8 +34,10 @@ def without_copies(source: Source) -> Source:
 
 
 def without_leaking_copies(source: Source) -> Source:
-    """For given trials: drops those that test a model on a copy of its own audio, and copies in
-    the background. Other copies stay, since the trials name them."""
+    """Drops the given trials that test a model on a copy of its own audio.
+
+    Copies in the background are dropped too. Other copies stay, since the trials name them.
+    """
     assert source.trials is not None
     groups_of = defaultdict(list)
     for group, names in source.groups.items():
@@ -74,7 +76,7 @@ def _without(source: Source, reasons: dict[Row, str]) -> Source:
 
 
 def _copies(rows: list[Row]) -> Iterator[tuple[Row, Row]]:
-    """Pairs of rows that share audio under two paths, with the one to keep first."""
+    """Yields pairs of rows that share audio under two paths, with the one to keep first."""
     by_path = groupby(lambda row: row.path, rows)
     for paths in identical_files(by_path):
         # "take" comes before "take copy" and "take (1)".
@@ -94,7 +96,10 @@ def _overlap(*rows: Row) -> bool:
 
 
 def identical_files(paths: Iterable[str]) -> list[list[str]]:
-    """Sets of local files with the same bytes. Only files that are alike so far are read on."""
+    """Finds sets of local files with the same bytes.
+
+    Only files that are alike so far are read on.
+    """
     sets = [[path for path in paths if os.path.isfile(path) and os.path.getsize(path)]]  # noqa: PTH113, PTH202
     with ThreadPoolExecutor(8) as pool:
         for mark in (os.path.getsize, _middle, _whole):
@@ -104,7 +109,7 @@ def identical_files(paths: Iterable[str]) -> list[list[str]]:
 
 
 def _middle(path: str) -> bytes:
-    """The start of a file is its header and silence, which many files share."""
+    """Hashes the middle of a file, since many files start with the same header and silence."""
     with opened(path) as file:
         file.seek(file.seek(0, os.SEEK_END) // 2)
         return hashlib.sha256(file.read(SAMPLE_BYTES)).digest()

@@ -22,7 +22,10 @@ AUDIO_SUFFIXES = (
 
 
 def walk(folder: Path) -> list[Path]:
-    """Every file below, in order. Hidden ones are passed over; links are followed, but once."""
+    """Lists every file below a folder, in order.
+
+    Hidden ones are passed over; links are followed, but once.
+    """
     files, seen, waiting = [], set(), [folder]
     for top in waiting:  # links wait, so that a folder goes by its own name where it can
         for parent, folders, names in os.walk(top, onerror=_unreadable):
@@ -63,7 +66,7 @@ def audio_among(files: Sequence[Path]) -> tuple[list[Path], list[tuple[str, str]
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that hold something, stripped."""
+    """Yields the number and stripped text of each line that is neither blank nor a comment."""
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
             if (text := line.strip()) and not text.startswith("#"):

@@ -85,7 +85,7 @@ def _name(file: Path, folder: Path) -> str:
 
 
 def _sessions(files: list[Path], home: Path, role: str) -> list[str]:
-    """The first level of folders at which a speaker's files part, or the one with them all."""
+    """Names each file's session by the first level of folders at which a speaker's files part."""
     shared = Path(os.path.commonpath([file.parent for file in files]))
     if shared != home and all(file.parent == shared for file in files):
         return [shared.relative_to(home).as_posix()] * len(files)
@@ -101,7 +101,7 @@ def _sessions(files: list[Path], home: Path, role: str) -> list[str]:
 def _usable(
     files: list[Path], channel: str
 ) -> tuple[list[Path], dict[Path, str], list[tuple[str, str]]]:
-    """The files to use, their cells for `channel`, and those left out.
+    """Returns the files to use, their cells for `channel`, and those left out.
 
     Plain folders hold all sorts, and a file is best left out before it is in any trial.
     """
@@ -118,7 +118,10 @@ def _usable(
 
 
 def _screen(file: Path, channel: str) -> Screening:
-    """A file is decoded only up to its first speech, unless its channel has to be found."""
+    """Finds a file's channel, or why it is of no use.
+
+    It is decoded only up to its first speech, unless its channel has to be found.
+    """
     if not file.is_file():
         return Screening("a broken link, or not a file")
     try:
@@ -141,7 +144,7 @@ def _screen(file: Path, channel: str) -> Screening:
 
 
 def _has_speech(samples: np.ndarray, side: int) -> bool:
-    """As a run will judge it, with the default features."""
+    """Tells whether a run with the default features would find enough speech."""
     stretches = detect_speech([samples], shipped_network(), side, samples.shape[1])
     _, energy = analyse([samples[:, side]], Analysis())
     marked = frames_within(stretches, len(energy), Analysis.shift / 1000, Analysis.window / 1000)

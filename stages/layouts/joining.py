@@ -24,7 +24,7 @@ def in_role(source: Source, role: str) -> Source:
 
 
 def join(sources: list[Source], roles: list[str]) -> Source:
-    """Earlier sources keep their utterance ids, and set the customs of a protocol."""
+    """Joins the sources. Earlier ones keep their utterance ids, and set the protocol's defaults."""
     taken: set[str] = set()
     parts = []
     for number, (source, role) in enumerate(zip(map(_composed, sources), roles, strict=True), 1):
@@ -48,7 +48,7 @@ def join(sources: list[Source], roles: list[str]) -> Source:
 
 
 def _composed(source: Source) -> Source:
-    """With its names in the Unicode form that tables are read in. Paths stay as they are."""
+    """Puts the names in the Unicode form that tables are read in. Paths stay as they are."""
 
     def in_form(row: Row) -> Row:
         names = row.utterance, row.speaker, row.session
@@ -89,7 +89,10 @@ def _renamed(source: Source, taken: set[str], prefix: str) -> Source:
 
 
 def without_evaluated_background(source: Source) -> Source:
-    """A speaker id means one person in all sources, and nobody may be on both sides."""
+    """Leaves out the background speakers who are under test.
+
+    A speaker id means one person in all sources.
+    """
     evaluated = {row.speaker for row in source.rows if row.role != "background"}
     background = {row.speaker for row in source.rows if row.role == "background"}
     if background and background <= evaluated:

@@ -102,7 +102,7 @@ def _audio_rows(folder: Path, options: Options, faults: Faults) -> Iterator[Row]
 
 
 def _recordings(path: Path, faults: Faults) -> dict[str, Audio | None]:
-    """None stands for a line that was refused."""
+    """Reads wav.scp. None stands for a line that was refused."""
     entries = _entries(path, faults)
     recordings: dict[str, Audio | None] = dict.fromkeys(entries)
     for name, (number, entry) in entries.items():

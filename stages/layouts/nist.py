@@ -65,7 +65,7 @@ def _evaluation(release: Release, role: str, options: Options) -> Source:
 def _trials_and_keys(
     release: Release, indexes: list[Path], enrolments: Models, options: Options
 ) -> tuple[list[ListEntry], Keys]:
-    """Without an index, the trials are the key's own."""
+    """Reads the trials and their keys. Without an index, the trials are the key's own."""
     known = enrolments or _numbered(release)
     guess = partial(nist_columns.trial_columns, models=known)
     trials = _read_all(indexes, options.trial_columns, guess, "--trial-columns")
@@ -92,7 +92,7 @@ def _enrolled(models: Models) -> dict[str, list[str]]:
 
 
 def _with_models_sex(table: pd.DataFrame, models: Models, rows: dict[str, Row]) -> pd.DataFrame:
-    """A trial's sex is its model's. It needs a column if a test has another, or two voices."""
+    """Adds a column for the model's sex, if some test has another sex or two voices."""
     sexes = {model: only(rows[u].sex for u in own) for model, own in _enrolled(models).items()}
     of_models = table["model"].map(sexes).fillna("")
     of_tests = table["test"].map({name: row.sex for name, row in rows.items()})
@@ -127,7 +127,7 @@ def _training(paths: Iterable[Path], options: Options) -> Models:
 
 
 def _one_condition(indexes: list[Path]) -> list[Path]:
-    """The indexes of men and of women belong together; those of other conditions do not."""
+    """Refuses the indexes of several conditions. Those of men and of women belong together."""
     if len({SEX_IN_NAME.sub("", index.name.lower()) for index in indexes}) > 1:
         raise InputError(
             f"there are indexes for several conditions: {listed(indexes, 20)}. "
@@ -137,7 +137,7 @@ def _one_condition(indexes: list[Path]) -> list[Path]:
 
 
 def _numbered(release: Release) -> set[str]:
-    """Without training lists, a model is the file of its number; tests are named by letters."""
+    """Returns the files that are named by a number, which are the models if no list says so."""
     return {name for name in release.audio if name.isdigit()}
 
 
@@ -212,7 +212,7 @@ def _sessions(rows: Iterable[Row]) -> str:
 
 
 def _groups(models: Models, rows: dict[str, Row]) -> dict[str, list[str]]:
-    """For the models that are not simply a speaker's rows."""
+    """Returns the utterances of the models that are not simply a speaker's rows."""
     return {
         model: names
         for model, names in _enrolled(models).items()
@@ -221,7 +221,10 @@ def _groups(models: Models, rows: dict[str, Row]) -> dict[str, list[str]]:
 
 
 def _training_alone(release: Release, role: str, options: Options) -> Source:
-    """A model's number means nothing in another year, so in a background it gets a prefix."""
+    """Reads the training data alone.
+
+    A model's number means nothing in another year, so in a background it gets a prefix.
+    """
     paths, left_out = list(options.training or release.named(TRAINING)), []
     if role == "background" and not options.training:
         summed = [path for path in paths if re.search(SUMMED, path.name.lower())]
@@ -253,7 +256,7 @@ def _training_alone(release: Release, role: str, options: Options) -> Source:
 
 
 def _own_files(release: Release) -> Models:
-    """Without training lists, each file of the training data is a model."""
+    """Makes a model of each file of the training data, for a release without training lists."""
     files = [file for each in release.audio.values() for file in each]
     training = [file for file in files if any("train" in name for name in release.folders_of(file))]
     if not (chosen := training or [file for file in files if file.stem.isdigit()]):

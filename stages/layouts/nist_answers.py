@@ -14,12 +14,15 @@ Models = dict[str, list[ListEntry]]
 
 
 def speaker_id(number: str) -> str:
-    """The LDC's number means one person in every year. It may also be some other model's."""
+    """Names a speaker by the LDC's number, which means one person in every year.
+
+    The prefix keeps it apart from a model of the same number.
+    """
     return f"speaker-{number}"
 
 
 def only(texts: Iterable[str]) -> str:
-    """The one text that is given, or "" if they differ."""
+    """Returns the one text that is given, or "" if they differ."""
     distinct = set(texts) - {""}
     return distinct.pop() if len(distinct) == 1 else ""
 
@@ -30,7 +33,7 @@ class Answers:
     metadata: Mapping[str, Facts]
 
     def facts(self, entry: ListEntry) -> Facts:
-        """Of an entry's segment. A summed one has no speaker."""
+        """Returns what is known of an entry's segment. A summed segment has no speaker."""
         facts, heard = self.metadata.get(entry.segment.name, Facts()), self.keys.heard_in(entry)
         return facts._replace(
             call=only(key.session for key in heard) or facts.call,
@@ -39,7 +42,7 @@ class Answers:
         )
 
     def speaker_numbers(self, models: Models) -> dict[str, str]:
-        """Of the models for which a key tells, by itself or through their segments."""
+        """Returns the speaker of each model for which a key tells it, or tells its segments'."""
         numbers = {}
         for model, entries in models.items():
             if key := self.keys.of_models.get(model):
@@ -49,7 +52,7 @@ class Answers:
         return {model: number for model, number in numbers.items() if number}
 
     def labelled(self, trial: ListEntry, numbers: dict[str, str], faults: Faults) -> ListEntry:
-        """The trial with its label and conditions. `numbers` gains the models that are speakers."""
+        """Gives a trial its label and conditions. `numbers` gains the models that are speakers."""
         if key := self.keys.answer(trial):
             return trial._replace(
                 label=key.label,
@@ -80,7 +83,10 @@ class Answers:
 def speakers_of_tests(
     trials: Iterable[ListEntry], numbers: Mapping[str, str]
 ) -> dict[Segment, str]:
-    """By the target trials. A summed test with two targets is given neither."""
+    """Finds the tests' speakers by the target trials.
+
+    A summed test with two targets is given neither.
+    """
     speakers, targets = {}, (trial for trial in trials if trial.label == "target")
     for segment, own in groupby(lambda trial: trial.segment, targets).items():
         models = [trial.model for trial in own]

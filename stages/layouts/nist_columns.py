@@ -27,7 +27,7 @@ CONDITIONS_OF_2008, CONDITIONS_OF_2010 = 8, 9
 
 
 def parse_columns(text: str) -> list[str]:
-    """`segment,-,speaker` and `segment=1,speaker=3` say the same."""
+    """Parses the user's columns. `segment,-,speaker` and `segment=1,speaker=3` say the same."""
     places = {}
     for place, item in enumerate(re.split(r"[,\s]+", text.strip().lower()), 1):
         name, _, number = item.partition("=")
@@ -43,21 +43,21 @@ def parse_columns(text: str) -> list[str]:
 
 
 def fields_of(line: str) -> list[str]:
-    """Commas part the fields, unless blanks do: then they join a model's segments."""
+    """Splits a line at its commas, or else at its blanks: then commas join a model's segments."""
     if "\t" not in line and "," in line and not re.search(r"[^,\s]\s+[^,\s]", line.split(",")[0]):
         return [field.strip(' "') for field in line.split(",")]
     return re.sub(r"\s*,\s*", ",", line).split() if "," in line else line.split()
 
 
 def segment_name(text: str) -> str:
-    """From `dir/ABCD.sph:A` and the like."""
+    """Returns the bare name, in lower case, from `dir/ABCD.sph:A` and the like."""
     name = text.lower().replace("\\", "/").rpartition("/")[2].partition(":")[0]
     stem, dot, suffix = name.rpartition(".")
     return stem if dot + suffix in AUDIO_SUFFIXES else name
 
 
 def header_columns(fields: list[str]) -> list[str]:
-    """Empty if the line is no header."""
+    """Returns the columns that a header names, or none if the line is no header."""
     columns: list[str] = []
     for field in fields:
         own = f"condition{field}" if field.isdigit() else field.lower()
@@ -67,7 +67,7 @@ def header_columns(fields: list[str]) -> list[str]:
 
 
 def with_common_conditions(columns: list[str], fields: list[str]) -> list[str]:
-    """After the label come Y or N for each of the evaluation plan's common conditions.
+    """Names the Y or N columns after the label: the evaluation plan's common conditions.
 
     2008 has eight. 2010 has nine, and before them whether the trial is scored.
     """
@@ -92,7 +92,7 @@ def _numbered_conditions(count: int) -> list[str]:
 
 
 def with_others_numbered(columns: list[str]) -> list[str]:
-    """In a key without a header, the columns that nothing explains may be conditions."""
+    """Numbers the unexplained columns of a key without a header, which may be conditions."""
     return [f"column{place}" if name == "-" else name for place, name in enumerate(columns, 1)]
 
 
@@ -105,7 +105,10 @@ def training_columns(fields: list[str]) -> list[str]:
 
 
 def model_key_columns(fields: list[str]) -> list[str]:
-    """In 2008 the sex and the segments come before the speaker; in 2010 nothing does."""
+    """Guesses the columns of a key of models.
+
+    In 2008 the sex and the segments come before the speaker; in 2010 nothing does.
+    """
     if not _has_sex(fields):
         return ["model", "speaker"]
     more_segments = list(takewhile(lambda field: ":" in field, fields[3:]))
@@ -113,7 +116,10 @@ def model_key_columns(fields: list[str]) -> list[str]:
 
 
 def trial_columns(fields: list[str], models: Container[str]) -> list[str]:
-    """An index, or a key that is used as one. Up to 2003 a line is a segment and its models."""
+    """Guesses the columns of an index, or of a key that is used as one.
+
+    Up to 2003 a line is a segment and its models.
+    """
     sex = ["sex"] if _has_sex(fields) else []
     rest = fields[1 + len(sex) :]
     model_first = fields[0] in models or (sex and (len(rest) == 1 or _is_side(rest[1])))
@@ -126,7 +132,7 @@ def trial_columns(fields: list[str], models: Container[str]) -> list[str]:
 def key_columns(
     fields: list[str], models: Container[str], segments: Container[str]
 ) -> list[str] | None:
-    """A key of trials shows its columns by a model, a segment and a label in plain words."""
+    """Guesses the columns of a key of trials by a model, a segment and a label in plain words."""
     if not any(field in models for field in fields):
         return None
     columns = ["-"] * len(fields)

@@ -76,20 +76,26 @@ class Keys:
         return next(filter(None, found), None)
 
     def heard_in(self, entry: ListEntry) -> list[ListEntry]:
-        """The lines that give the true speakers of an entry's segment."""
+        """Returns the lines that give the true speakers of an entry's segment."""
         if not self.of_segments:
             return []
         return next(filter(None, map(self.of_segments.get, _spellings(entry))), [])
 
 
 def _spellings(entry: ListEntry) -> list[Segment]:
-    """Where the audio has one channel, a key may give a side that the index does not, or none."""
+    """Returns the ways in which a key may name an entry's segment.
+
+    Where the audio has one channel, a key may give a side that the index does not, or none.
+    """
     name, side = entry.segment
     return [entry.segment, *(Segment(name, other) for other in ([""] if side else "AB"))]
 
 
 def read_keys(release: Release, options: Options, needs: Needs) -> Keys:
-    """A key that the user named must be understood; one that we found may be of another kind."""
+    """Reads the keys.
+
+    One that the user named must be understood; one that was found may be of another kind.
+    """
     paths = list(options.keys) or _found(release, needs.lists)
     given = options.key_columns or ("",)
     if len(given) not in (1, len(paths)) or (options.key_columns and not paths):
@@ -120,7 +126,10 @@ def read_keys(release: Release, options: Options, needs: Needs) -> Keys:
 
 
 def _found(release: Release, lists: Sequence[Path]) -> list[Path]:
-    """Those that are named after our lists come first: a trial may be in other keys too."""
+    """Finds the release's keys.
+
+    Those named after our lists come first, since a trial may be in other keys too.
+    """
     stems = {path.stem.lower() for path in lists}
     files = [file for file in release.files if _looks_like_key(file.relative_to(release.folder))]
     return sorted(files, key=lambda file: stems.isdisjoint(re.split("[._]", file.name.lower())))
@@ -153,7 +162,7 @@ def _is_of_models(columns: list[str]) -> bool:
 def _relevant_entries(
     path: Path, columns: list[str], needs: Needs, faults: Faults, *, chosen: bool
 ) -> Iterable[ListEntry]:
-    """The entries that say something about our models and segments."""
+    """Returns the entries that say something about our models and segments."""
     read = partial(read_entries, path, columns, faults, "--key-columns")
     if needs.every_trial and "label" in columns:
         return read() if chosen or any(read(models=needs.models)) else ()

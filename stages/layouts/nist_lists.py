@@ -68,13 +68,13 @@ Guess = Callable[[list[str]], list[str] | None]  # a line's fields: their column
 
 @lru_cache(maxsize=1 << 16)  # so that millions of trials share their segments
 def segment_of(text: str, side: str = "") -> Segment:
-    """From `dir/abcd.sph:A` and the like."""
+    """Parses `dir/abcd.sph:A` and the like."""
     own_side = text.replace("\\", "/").rpartition("/")[2].partition(":")[2]
     return Segment(segment_name(text), SIDES[(own_side or side).lower()])
 
 
 def records(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Each line's number and fields, but for a header."""
+    """Yields each line's number and fields, but for a header."""
     for place, (number, line) in enumerate(numbered_lines(path)):
         fields = fields_of(line)
         if place or not header_columns(fields):
@@ -86,7 +86,10 @@ def header_of(path: Path) -> list[str]:
 
 
 def find_columns(path: Path, named: str, guess: Guess) -> list[str]:
-    """Those that the user `named`, or the header's or a `guess`; none if none of these tells."""
+    """Returns the columns that the user `named`, or else the header's, or else a `guess`.
+
+    The list is empty if none of these tells.
+    """
     header = header_of(path)
     for _, fields in islice(records(path), LINES_TO_GUESS_FROM):
         if named:
@@ -110,7 +113,7 @@ def read_entries(
     whole: bool = False,
     models: Container[str] | None = None,
 ) -> Iterator[ListEntry]:
-    """The entries of all lines, or of those of some `models`, one at a time.
+    """Yields the entries of all lines, or of those of some `models`, one at a time.
 
     If `whole`, a field past the last column is a fault, since it may be a trial.
     """

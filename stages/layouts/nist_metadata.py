@@ -30,7 +30,10 @@ class Facts(NamedTuple):
 
 
 def read_metadata(release: Release) -> dict[str, Facts]:
-    """By segment. In 2016 a segment leads to its call, and that to its language and speaker."""
+    """Returns the facts of each segment.
+
+    In 2016 a segment leads to its call, and that to its language and speaker.
+    """
     calls, sides, speakers = (
         _by(release, name, column)
         for name, column in (("calls", "call"), ("call_sides", "call"), ("subjects", "speaker"))

@@ -31,7 +31,7 @@ class Release:
         return [file for file in self.files if re.fullmatch(pattern, file.name.lower())]
 
     def folders_of(self, file: Path) -> list[str]:
-        """The names of the folders that hold it, from the innermost up to our own."""
+        """Returns the names of the folders that hold it, from the innermost up to our own."""
         inside = file.is_relative_to(self.folder)
         below = file.relative_to(self.folder.parent).parent.parts if inside else [file.parent.name]
         return [name.lower() for name in reversed(below)]
@@ -41,7 +41,10 @@ class Release:
         return next((sex_of(each[0][0]) for each in found if each), "")
 
     def find(self, entry: ListEntry, faults: Faults) -> Path | None:
-        """The audio of an entry's segment. Of several by that name, the one nearest to its list."""
+        """Finds the audio of an entry's segment.
+
+        Of several files by that name, it takes the nearest to the list.
+        """
         name = entry.segment.name
         files = self.audio.get(name, [])
         by_depth = groupby(lambda f: len(Path(os.path.commonpath([f, entry.path])).parts), files)
@@ -58,7 +61,7 @@ class Release:
 
 
 def own_options(release: Release, role: str, options: Options) -> Options:
-    """The options without the training lists and keys that are about another release.
+    """Returns the options without the training lists and keys that are about another release.
 
     Each background has its own. The evaluation's folders share the rest, since the keys to one
     disc may lie on another.
@@ -92,7 +95,7 @@ def own_options(release: Release, role: str, options: Options) -> Options:
 
 
 def _homes(files: Sequence[Path], folders: Sequence[Path]) -> dict[Path, Path]:
-    """A list's home is the folder that holds it, or else the one whose ids it names most."""
+    """Returns each list's release: the folder that holds it, or the one whose ids it names most."""
     homes = {}
     for file in files:
         places = (file.absolute(), file.resolve())

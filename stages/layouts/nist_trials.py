@@ -55,7 +55,9 @@ def with_partitions(
 
 
 def read_trial_key(source: str | Path) -> pd.DataFrame | None:
-    """What `read_trials` gives, without the trials that are not scored; None if it is no such key.
+    """Reads a key of NIST's as `read_trials` would, or returns None if the file is no such key.
+
+    The trials that are not scored are left out.
 
     A key of NIST's has a model, a segment and a label, and gives the side or a sex.
     """
@@ -111,7 +113,7 @@ def _key_columns(source: str | Path) -> list[str]:
 
 
 def _tests(rows: pd.DataFrame) -> pd.Series:
-    """The ids that `prepare` gives, such as abcd_A."""
+    """Returns the ids that `prepare` gives, such as abcd_A."""
     pairs = rows.groupby([name for name in ("segment", "side") if name in rows], observed=True)
     ids = pairs.size().index.to_frame().to_numpy().tolist()
     names = pd.Categorical([segment_of(*each).utterance for each in ids])
@@ -119,7 +121,7 @@ def _tests(rows: pd.DataFrame) -> pd.Series:
 
 
 def _without_idle_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """Of the columns without a name, keeps those that part the trials otherwise than the label."""
+    """Drops the unnamed columns that do not part the trials, or part them only by label."""
 
     def is_idle(name: str) -> bool:
         if not 2 <= table[name].nunique() <= MOST_VALUES:

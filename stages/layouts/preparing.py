@@ -52,7 +52,7 @@ class Request:
 
     @classmethod
     def parse(cls, text: str, layout: str, role: str) -> "Request":
-        """From `DIR`, or `LAYOUT:DIR` for a layout other than the command's."""
+        """Parses `DIR`, or `LAYOUT:DIR` for a layout other than the command's."""
         name, colon, folder = text.partition(":")
         if colon and name in LAYOUTS:
             return cls(name, Path(folder).expanduser(), role)
@@ -107,7 +107,10 @@ def _check(requests: Sequence[Request], options: Options) -> None:
 
 
 def _output(out: Path, options: Options, overwrite: bool) -> Output:
-    """Tables that were prepared with no record are ours if they come out the same again."""
+    """Checks the output folder.
+
+    Tables that were prepared with no record are ours if they come out the same again.
+    """
     summary = _unrecorded_summary(out)
     unsure = [*summary, *Output(out, COMMAND, ()).unrecorded(TABLES)] if summary else []
     inputs = [*options.trials, *options.training, *options.keys]
@@ -115,7 +118,7 @@ def _output(out: Path, options: Options, overwrite: bool) -> Output:
 
 
 def _unrecorded_summary(out: Path) -> list[str]:
-    """The summary's name, if no record has it and it reads as `prepare` writes one."""
+    """Returns the summary's name, if no record has it and it reads as `prepare` writes one."""
     found = Output(out, COMMAND, ()).unrecorded([SUMMARY])
     is_ours = found and re.fullmatch(
         rb"(?s)Found in .*\nNext: segvox run [^\n]*\n", (out / SUMMARY).read_bytes()

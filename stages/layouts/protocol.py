@@ -23,7 +23,7 @@ def _seeded_hash(seed: int, purpose: str, name: str) -> int:
 
 
 def draw(sex_of: Mapping[str, str], count: int, seed: int, purpose: str) -> set[str]:
-    """`count` of the names, with each sex in proportion."""
+    """Draws `count` of the names, with each sex in proportion."""
     by_sex = groupby(sex_of.get, sorted(sex_of, key=lambda name: _seeded_hash(seed, purpose, name)))
     places = [
         ((place + 0.5) / len(names), sex, name)
@@ -58,7 +58,7 @@ def choose_roles(source: Source, options: Options, *, may_spare: bool) -> Source
 def _background(
     speakers: dict[str, list[Row]], eligible: list[str], source: Source, options: Options
 ) -> set[str]:
-    """Those ineligible for trials, and as many more as make up the share."""
+    """Returns the speakers who cannot be in trials, and as many more as make up the share."""
     if options.background_speakers == 0:
         return set()
     ineligible = set(speakers) - set(eligible)
@@ -82,7 +82,10 @@ def _background_size(n_speakers: int, source: Source, options: Options) -> int:
 
 
 def _eligible_speakers(speakers: dict[str, list[Row]]) -> list[str]:
-    """Those with two sessions; if few have them, all with two utterances. Given roles stand."""
+    """Returns the speakers with two sessions, or if those are few, all with two utterances.
+
+    Speakers who were given roles are always eligible.
+    """
     given = [name for name, rows in speakers.items() if any(row.role for row in rows)]
     several = {
         name: rows
@@ -95,7 +98,7 @@ def _eligible_speakers(speakers: dict[str, list[Row]]) -> list[str]:
 
 
 def _enrolment(rows: list[Row], count: int | None, seed: int) -> set[str]:
-    """`count` sessions, or about half of the utterances in whole sessions; never all."""
+    """Chooses `count` sessions, or about half of the utterances in whole sessions, but never all."""
     units = groupby(lambda row: row.session, rows)
     if len(units) == 1:
         units, count = groupby(lambda row: row.utterance, rows), None
@@ -107,7 +110,10 @@ def _enrolment(rows: list[Row], count: int | None, seed: int) -> set[str]:
 
 
 def make_trials(source: Source, options: Options) -> Source:
-    """A test is a group, if its utterances are in one."""
+    """Tries each test on its own speaker and on impostors.
+
+    A test is a group, if its utterances are in one.
+    """
     models = {row.speaker: row.sex for row in source.rows if row.role == "enrol"}
     group_of = {name: group for group, names in source.groups.items() for name in names}
     tested = (row for row in source.rows if row.role == "test")
@@ -150,7 +156,10 @@ def _trial_rows(
 
 
 def roles_from_trials(source: Source, trials: pd.DataFrame) -> Source:
-    """Open rows take the role that the trials give them; speakers in no trial are background."""
+    """Gives open rows the role that they have in the trials.
+
+    Speakers in no trial are background.
+    """
     models, tests = (members(source, trials[column]) for column in ("model", "test"))
     evaluated = models | {
         row.speaker for row in source.rows if row.utterance in models or row.utterance in tests
@@ -169,7 +178,7 @@ def roles_from_trials(source: Source, trials: pd.DataFrame) -> Source:
 
 
 def members(source: Source, ids: pd.Series) -> set[str]:
-    """The ids, and the utterances of those that are groups."""
+    """Returns the ids, and the utterances of those that are groups."""
     names = set(ids.unique().tolist())
     return names.union(*(source.groups[name] for name in names & source.groups.keys()))
 

@@ -88,7 +88,10 @@ def _sides(files: list[Path], folder: Path) -> dict[int, dict[str, CallSide]]:
 
 
 def _records(path: Path | None) -> list[tuple[int, list[str]]]:
-    """Without a header, and without the further lines of a remark: they start with no number."""
+    """Reads a table's rows.
+
+    Its header and the further lines of a remark start with no number, and are skipped.
+    """
     lines = ((number, split(line, ",")) for number, line in numbered_lines(path)) if path else ()
     return [(number, cells) for number, cells in lines if _call_number(cells[0]) is not None]
 
@@ -111,7 +114,10 @@ def _first_release(
 def _later_release(
     table: Path, beside: dict[str, Path], faults: Faults
 ) -> Iterator[tuple[int, CallSide]]:
-    """A line for each call. The releases differ in their columns, which the sexes give away."""
+    """Reads a table with a line for each call.
+
+    The releases differ in their columns, which the sexes give away.
+    """
     records = _records(table)
     if not records:
         return

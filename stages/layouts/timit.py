@@ -39,7 +39,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
 
 
 def _text(path: Path | None) -> str:
-    """The words of a .WRD or .TXT file, whose lines start with two times."""
+    """Returns the words of a .WRD or .TXT file, whose lines start with two times."""
     lines = numbered_lines(path) if path else ()
     spoken = " ".join(word for _, line in lines for word in line.split()[2:])
     return " ".join(re.findall(r"[\w'-]*\w[\w'-]*", spoken.lower()))

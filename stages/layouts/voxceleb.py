@@ -52,12 +52,12 @@ def read(folder: Path, role: str, options: Options) -> Source:
 
 
 def _clip(found: re.Match[str], ids: dict[str, str]) -> tuple[str, str, str]:
-    """Speaker, video and clip, the same in every release and format."""
+    """Returns the speaker, video and clip, which are the same in every release and format."""
     return ids.get(found[1], found[1]), found[2] or found[4], (found[3] or found[5]).lstrip("0")
 
 
 def _speakers(tables: list[Path]) -> tuple[dict[str, str], dict[str, str]]:
-    """The sex of each id, and the id of each name."""
+    """Returns the sex of each id, and the id of each name."""
     sexes, ids = {}, {}
     for path in tables:
         rows = read_table(path, ["id", "sex"], aliases=META_ALIASES).rows
