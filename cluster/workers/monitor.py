@@ -57,7 +57,7 @@ def ask_scheduler(client: "Client", request: str, **arguments: Any) -> Any:
 
 
 class WorkerMonitor:
-    """Takes tasks from stalled workers, and gives up after `patience` seconds without a healthy one.
+    """Takes tasks from stalled workers, and gives up after `patience` seconds with none healthy.
 
     By default it waits for absent workers as long as it takes, except for the first worker of a
     scheduler that was given by address: nothing says that one was asked for.

@@ -97,7 +97,7 @@ def _columns(sample: Sample) -> list[tuple[str, ...]]:
 
 
 def _holds(column: tuple[str, ...]) -> Holds:
-    """Judges a column by most of its cells, so that a mistyped one is later refused with its line."""
+    """Judges a column by most of its cells, so that a mistyped one is refused with its line."""
     cells = pd.Series([cell for cell in column if cell.lower() not in NOT_GIVEN], dtype=object)
     if cells.empty:
         return Holds.TEXT if any(column) else Holds.NOTHING

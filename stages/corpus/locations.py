@@ -86,7 +86,7 @@ def _files_in(folder: str) -> list[str]:
 
 
 def find_table(folder: str, name: str) -> str | None:
-    """Finds `name`.tsv or `name`.csv, or else `name`.txt, as spreadsheets call a table with tabs."""
+    """Finds `name`.tsv, `name`.csv or else `name`.txt, as spreadsheets call a table with tabs."""
     found = [path for kind in ("tsv", "csv") if is_file(path := f"{folder}/{name}.{kind}")]
     if len(found) > 1:
         raise InputError(f"{folder} has both {name}.tsv and {name}.csv. Remove the one not meant.")

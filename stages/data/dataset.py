@@ -116,7 +116,7 @@ class Dataset:
         }
 
     def column(self, name: str, group: Sequence[Utterance]) -> str:
-        """Returns the value that a group's utterances share in a column, or "" if they share none."""
+        """Returns the value that a group's utterances share in a column, or else ""."""
         values = {self.columns.get(name, {}).get(each.name, "") for each in group}
         return str(values.pop()) if len(values) == 1 else ""
 

@@ -98,7 +98,7 @@ def _eligible_speakers(speakers: dict[str, list[Row]]) -> list[str]:
 
 
 def _enrolment(rows: list[Row], count: int | None, seed: int) -> set[str]:
-    """Chooses `count` sessions, or about half of the utterances in whole sessions, but never all."""
+    """Chooses `count` sessions, or about half the utterances in whole sessions, but never all."""
     units = groupby(lambda row: row.session, rows)
     if len(units) == 1:
         units, count = groupby(lambda row: row.utterance, rows), None
