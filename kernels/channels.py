@@ -16,7 +16,7 @@ ECHO_SECONDS = 0.4  # the longest echo
 NOISE_BLOCK = 2048  # samples
 
 Codec = Callable[[np.ndarray, int, Generator], np.ndarray]
-Level = TypeVar("Level", float, np.ndarray)
+Decibels = TypeVar("Decibels", float, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ def _tone_taps(rate: int) -> int:
     return min(2 * round(rate * TONE_SECONDS / 2), NOISE_BLOCK)
 
 
-def _amplitudes(decibels: Level) -> Level:
+def _amplitudes(decibels: Decibels) -> Decibels:
     return 10 ** (decibels / 20)
 
 

@@ -13,7 +13,7 @@ from typing import Literal
 
 import numpy as np
 
-from .distances import Frames, checked
+from .distances import TiledFrames, checked
 from .kmeans import Codebook, kmeans, lbg
 
 Method = Literal["kmeans", "lbg"]
@@ -87,7 +87,7 @@ def codebook_scores(
     own = np.array([test.distortion if normalisation == "distortion" else 1.0 for test in tests])
     if not own.all():
         raise ValueError("a test codebook has no distortion to divide by")
-    vectors = Frames(np.concatenate([test.centres for test in tests]))
+    vectors = TiledFrames(np.concatenate([test.centres for test in tests]))
     starts = np.cumsum([0, *(len(test.centres) for test in tests[:-1])])
     test_shares = np.concatenate([test.shares for test in tests])
     weights = np.ones(len(test_shares))

@@ -39,8 +39,8 @@ def checked(vectors: np.ndarray, name: str) -> np.ndarray:
     return vectors
 
 
-class Frames:
-    """Frames, laid out once for many searches."""
+class TiledFrames:
+    """Frames that are laid out in tiles once, for many searches."""
 
     def __init__(self, frames: np.ndarray) -> None:
         self.rows = checked(frames, "frames")

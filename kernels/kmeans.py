@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from .distances import Frames, checked, cluster_sums
+from .distances import TiledFrames, checked, cluster_sums
 
 SEEDING_FRAMES = 8192  # seeding reads its frames once for each centre, so they must stay in cache
 TOLERANCE = 1e-4  # passes end when one lowers the distortion by less than this share
@@ -55,7 +55,7 @@ def nearest(frames: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
         >>> labels.tolist(), distances.tolist()
         ([1, 0], [1.0, 4.0])
     """
-    return Frames(frames).nearest(checked(centres, "centres"))
+    return TiledFrames(frames).nearest(checked(centres, "centres"))
 
 
 def lloyd(frames: np.ndarray, centres: np.ndarray, *, passes: int) -> Codebook:
@@ -74,7 +74,7 @@ def lloyd(frames: np.ndarray, centres: np.ndarray, *, passes: int) -> Codebook:
         >>> lloyd(frames, np.array([[0.0], [2.0]]), passes=10).centres.tolist()
         [[1.0], [11.0]]
     """
-    return _Partition.of(Frames(frames), checked(centres, "centres")).refined(passes).codebook
+    return _Partition.of(TiledFrames(frames), checked(centres, "centres")).refined(passes).codebook
 
 
 def kmeans(
@@ -103,7 +103,7 @@ def kmeans(
         >>> sorted(codebook.centres.tolist()), codebook.distortion
         ([[1.0], [11.0]], 1.0)
     """
-    data = Frames(frames)
+    data = TiledFrames(frames)
     n_centres = _attainable(n_centres, data)
     if not distortion:
         return _Partition.of(data, _seeds(data, n_centres, rng)).refined(passes).codebook
@@ -134,7 +134,7 @@ def lbg(
         >>> lbg(frames, 4, distortion=1.0).counts.tolist()
         [2, 2]
     """
-    data = Frames(frames)
+    data = TiledFrames(frames)
     return _grow(data, _split_worst, _attainable(n_centres, data), distortion, passes)
 
 
@@ -142,13 +142,13 @@ def lbg(
 class _Partition:
     """Frames dealt to their nearest centres, none of which is without one."""
 
-    data: Frames
+    data: TiledFrames
     labels: np.ndarray  # (T,)
     distances: np.ndarray  # (T,), squared
     codebook: Codebook
 
     @classmethod
-    def of(cls, data: Frames, centres: np.ndarray) -> Self:
+    def of(cls, data: TiledFrames, centres: np.ndarray) -> Self:
         """Assigns the frames. An unused centre moves to a distant frame, or goes if none is."""
         n_wanted = len(centres)
         while True:
@@ -178,19 +178,19 @@ class _Partition:
         return partition
 
 
-def _attainable(n_centres: int, data: Frames) -> int:
+def _attainable(n_centres: int, data: TiledFrames) -> int:
     if n_centres < 1:
         raise ValueError(f"a codebook needs at least one centre, not {n_centres}")
     return min(n_centres, len(data.rows))
 
 
 def _seeds(
-    data: Frames, n_seeds: int, rng: np.random.Generator, distances: np.ndarray | None = None
+    data: TiledFrames, n_seeds: int, rng: np.random.Generator, distances: np.ndarray | None = None
 ) -> np.ndarray:
     if len(data.rows) > (n_sampled := max(SEEDING_FRAMES, 2 * n_seeds)):
         sample = rng.choice(len(data.rows), n_sampled, replace=False)
         data, distances = (
-            Frames(data.rows[sample]),
+            TiledFrames(data.rows[sample]),
             None if distances is None else distances[sample],
         )
     return data.seeds(n_seeds, rng, distances)
@@ -208,7 +208,7 @@ def _split_worst(partition: _Partition, n_more: int) -> np.ndarray:
 
 
 def _grow(
-    data: Frames,
+    data: TiledFrames,
     enlarge: Callable[[_Partition, int], np.ndarray],
     n_centres: int,
     distortion: float,

@@ -69,7 +69,7 @@ def model_vector(
     return _flat([per_segment, midpoints, *slope_terms, *variance_terms])
 
 
-def evidence_vector(whitened: Statistics, adapted: Collection[Parameter]) -> np.ndarray:
+def statistics_vector(whitened: Statistics, adapted: Collection[Parameter]) -> np.ndarray:
     """Returns the test's statistics per frame, in the order of `model_vector`."""
     parts = [whitened.segments, whitened.sums]
     if "slopes" in adapted:

@@ -1,6 +1,7 @@
 """The computations that stages describe, and the items on which workers carry them out."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -91,7 +92,7 @@ class Training(Computation):
         raise NotImplementedError
 
 
-class Comparison(Computation):
+class PairScorer(Computation):
     """Scores the values of one collection, as models, on those of another, as tests."""
 
     models: Collection[Any]
@@ -199,6 +200,15 @@ def joined(items: Sequence[Item]) -> Item:
 
 class AlreadyReportedError(UnusableError):
     """An item has no result, for reasons that are already among the cache's problems."""
+
+
+@contextmanager
+def unusable_if(kind: type[Exception], message: str = "{}") -> Iterator[None]:
+    """Turns a kernel's error into the item's own. The error's text takes the place of any `{}`."""
+    try:
+        yield
+    except kind as error:
+        raise UnusableError(message.format(error)) from None
 
 
 class Cache:

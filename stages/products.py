@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from ..kernels.states import Search, States, Statistics
 from .data.utterances import Pairs
-from .items import Arrays, Collection, Comparison, Computation, Item, Stored
+from .items import Arrays, Collection, Computation, Item, PairScorer, Stored
 from .work import Work
 
 # The names of stored arrays' axes, for xarray.
@@ -37,7 +37,7 @@ class Speech(NamedTuple):
 class Features(Collection[Speech]):
     """Each utterance's frames."""
 
-    per_utterance: ClassVar[bool] = True
+    per_utterance = True
 
     def pooled(self, item: Item) -> np.ndarray:
         """(T, D): the frames of all of a group's usable utterances."""
@@ -106,7 +106,7 @@ class Scorer(Computation):
         return False
 
 
-class TiledScorer(Comparison, Scorer):
+class TiledScorer(PairScorer, Scorer):
     """A system that compares models with tests itself, in tasks."""
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 from .data.dataset import Dataset
 from .data.recordings import Recording
 from .data.utterances import Group, Pairs
-from .items import Arrays, Collection, Comparison, Problem, Stored, Sum, Training, Value
+from .items import Arrays, Collection, PairScorer, Problem, Stored, Sum, Training, Value
 
 
 class Work:
@@ -42,7 +42,7 @@ class Work:
         """Adds a sum up over blocks of the groups, in a fixed order. It is for `Training.train`."""
         raise NotImplementedError
 
-    def scores(self, comparison: Comparison, pairs: Pairs) -> np.ndarray:
+    def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
         """Gives a float64 score for each pair, or NaN if one of its sides is of no use."""
         raise NotImplementedError
 

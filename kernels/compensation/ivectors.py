@@ -27,7 +27,7 @@ RIDGE = 1e-6
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CentredStats:
     """An utterance's Baum-Welch statistics around the UBM, in units of its deviations."""
 
     counts: np.ndarray  # (C,)
@@ -52,12 +52,12 @@ class Extractor:
         loadings = rng.normal(scale=0.3 / np.sqrt(rank), size=(n_parts, n_features, rank))
         return cls(loadings.astype(np.float32))
 
-    def ivector(self, evidence: Evidence) -> np.ndarray:
+    def ivector(self, statistics: CentredStats) -> np.ndarray:
         """Returns the i-vector (R,) of one utterance, so that its bytes depend on no batch."""
-        precisions, projections = self._posteriors(*_stacked([evidence]))
+        precisions, projections = self._posteriors(*_stacked([statistics]))
         return np.linalg.solve(precisions[0], projections[0])
 
-    def expect(self, utterances: Sequence[Evidence]) -> "Expectations":
+    def expect(self, utterances: Sequence[CentredStats]) -> "Expectations":
         """Makes the E step on one block."""
         counts, offsets = _stacked(utterances)
         precisions, projections = self._posteriors(counts, offsets)
@@ -79,7 +79,7 @@ class Extractor:
         if offsets.shape[1] != n_parts * n_features:
             raise ValueError(
                 f"the extractor is for {n_parts} parts of {n_features} features, "
-                f"the evidence has {counts.shape[1]} of {offsets.shape[1] // counts.shape[1]}"
+                f"the statistics have {counts.shape[1]} of {offsets.shape[1] // counts.shape[1]}"
             )
         precisions = np.eye(rank) + _unpacked(counts.astype(np.float32) @ self._grams, rank)
         projections = offsets.astype(np.float32) @ self.loadings.reshape(-1, rank)
@@ -112,7 +112,7 @@ class Expectations:
         return Extractor((loadings @ np.linalg.cholesky(prior)).astype(np.float32))
 
 
-def _stacked(utterances: Sequence[Evidence]) -> tuple[np.ndarray, np.ndarray]:
+def _stacked(utterances: Sequence[CentredStats]) -> tuple[np.ndarray, np.ndarray]:
     counts = np.stack([utterance.counts for utterance in utterances])
     return counts, np.stack([utterance.offsets.ravel() for utterance in utterances])
 

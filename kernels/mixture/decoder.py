@@ -14,7 +14,7 @@ from .checks import check_states, checked_frames, checked_nats
 from .ordering import alike_together
 from .tables import Tables, Totals
 
-Utterance = tuple[np.ndarray, np.ndarray | None]  # frames and breaks
+FramesAndBreaks = tuple[np.ndarray, np.ndarray | None]
 Space = TypeVar("Space")
 
 JOINED_FRAMES = 4096  # short utterances are decoded together, about this many frames a call
@@ -25,7 +25,7 @@ _workspaces = threading.local()
 
 
 @dataclass(frozen=True)
-class Alignment:
+class BestPath:
     """The segments of the best path, in order."""
 
     starts: np.ndarray
@@ -54,11 +54,11 @@ class Mixture:
     def __reduce__(self) -> tuple[type, tuple[States, Search]]:
         return type(self), (self.states, self.search)  # the tables suit this processor only
 
-    def align(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> Alignment:
+    def align(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> BestPath:
         """Returns the best path, whatever `search.paths` is."""
         durations, states, log_likelihood = self._best_path(*self._prepare(frames, breaks))
         durations, states = durations.copy(), self._order[states]
-        return Alignment(durations.cumsum() - durations, durations, states, log_likelihood)
+        return BestPath(durations.cumsum() - durations, durations, states, log_likelihood)
 
     def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> float:
         """Returns the score of the best path, or of all paths together."""
@@ -71,7 +71,7 @@ class Mixture:
         return self.total_statistics([(frames, breaks)], squares=squares)
 
     def total_statistics(
-        self, utterances: Iterable[Utterance], *, squares: bool = True
+        self, utterances: Iterable[FramesAndBreaks], *, squares: bool = True
     ) -> Statistics:
         """Returns the sum of the utterances' statistics, with no overhead for each utterance."""
         shape = self.states.midpoints.shape

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...kernels.evaluation.analyses import state_ratios
-from ...kernels.scoring import evidence_vector
+from ...kernels.scoring import statistics_vector
 from ...stages.products import statistics_from
 from ...stages.ubm.adaptation import SpeakerModels
 from ...stages.ubm.inner_products import ModelVectors
@@ -42,7 +42,7 @@ def score_states(speakers: SpeakerModels, assessment: Assessment, work: Work) ->
     trials[1 - is_target[chosen], places, np.searchsorted([*tests], pairs.columns[chosen])] = 1
     frames = np.array([test.frames for test in tests.values()])
     left = np.array([*models.values()])
-    right = np.array([evidence_vector(test, speakers.adapted) for test in tests.values()])
+    right = np.array([statistics_vector(test, speakers.adapted) for test in tests.values()])
     ratios = [state_ratios(left, right, own * frames.sum(axis=1), states) for own in trials]
     counts = trials.sum(axis=(1, 2)).astype(int)
     basis = f"A sample of {counts[0]:,} target and {counts[1]:,} non-target trials."

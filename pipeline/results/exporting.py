@@ -20,7 +20,7 @@ from ...stages.formats.kaldi import write_ark
 from ...stages.formats.output import Output, created
 from ...stages.formats.scores import TrialScore
 from ...stages.frontend.frames import Frames, SpeechStretches
-from ...stages.hmm.alignment import Alignment, textgrid
+from ...stages.hmm.alignment import textgrid, tiers_in_seconds
 from ...stages.hmm.background import Alignments, ChainBackground, clock_of
 from ...stages.hmm.labels import Interval
 from ...stages.items import Collection
@@ -157,7 +157,7 @@ def aligned_tiers(
     for utterance, arrays in _usable(runner, stage, Alignments(background)):
         start = utterance.start or 0.0
         span = start, start + utterance.seconds
-        yield utterance.name, Alignment.from_arrays(arrays).in_seconds(clock, *span)
+        yield utterance.name, tiers_in_seconds(arrays, clock, *span)
 
 
 def speech_tiers(runner: "Runner", stage: str, frames: Frames) -> Iterator[tuple[str, Tiers]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import InlinePool
-from ...stages.engine.dry_work import Cost, DryStore, DryWork, Ledger, NotTrainedError, probe_sample
+from ...stages.engine.dry_work import Cost, DryStore, DryWork, NotTrainedError, probe_sample
 from ...stages.engine.estimates import RECORD
 from ...stages.engine.progress import Progress
 from ..graph.nodes import Node
@@ -33,10 +33,10 @@ class Plan:
 
 def plan(job: Job) -> Plan:
     graph, corpus = checked(job)
-    progress, ledger, store = progress_of(graph), Ledger(), DryStore(job.open_store().url)
+    progress, costs, store = progress_of(graph), {}, DryStore(job.open_store().url)
     runner = prepare(graph, corpus, StoreIndex(store), InlinePool(), progress, probe_sample)
-    ledger.costs[AUDIO] = Cost(bytes=2 * RECORD * progress[AUDIO].computed)
-    runner.make_work = partial(DryWork, ledger)
+    costs[AUDIO] = Cost(bytes=2 * RECORD * progress[AUDIO].computed)
+    runner.make_work = partial(DryWork, costs)
     for node in graph.nodes.values():  # in turn, so that shared work counts for the first
         _plan_stage(runner, node)
         runner.scores.clear()
@@ -47,7 +47,7 @@ def plan(job: Job) -> Plan:
         about += f"; {n_bad:,} of the utterances are known to be unusable"
     line = BYTES_A_SCORE + sum(len(next(iter(ids), "")) for ids in (corpus.models, corpus.tests))
     table_bytes = line * len(data.trials) * len(score_files(graph))
-    return Plan(about, progress, ledger.costs, store.url, table_bytes)
+    return Plan(about, progress, costs, store.url, table_bytes)
 
 
 def _plan_stage(runner: Runner, node: Node) -> None:

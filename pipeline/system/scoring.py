@@ -18,7 +18,7 @@ from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs
 from ...stages.engine.memory_work import Memory, MemoryCache, MemoryWork, NotingCache
 from ...stages.frontend.frames import Frames
-from ...stages.items import Arrays, Comparison, Item
+from ...stages.items import Arrays, Item, PairScorer
 from ...stages.products import Features, Scorer
 from .files import Tables, from_npz, unless_damaged
 from .manifest import ARRAYS, COPY_AGAIN, MANIFEST, Kept, Manifest, sha256
@@ -121,7 +121,7 @@ class Scoring:
         """The kept values from which a model is scored, and if so asked a test too."""
         cache = NotingCache(MemoryCache(_memories([held])))
         for part in self.scorer.all_parts:
-            if isinstance(part, Comparison):
+            if isinstance(part, PairScorer):
                 for side in (part.models, part.tests) if as_test else (part.models,):
                     Item(cache, held.group).get(side)
         return cache.noted

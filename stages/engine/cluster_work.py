@@ -15,7 +15,7 @@ from ...cluster.workers.pool import Pool
 from ..data.dataset import Dataset
 from ..data.recordings import Recording
 from ..data.utterances import Group, Pairs, group_key, in_reading_order, seconds_of, singly
-from ..items import Arrays, Collection, Comparison, Computation, Item, Sum, Training, Value, add_up
+from ..items import Arrays, Collection, Computation, Item, PairScorer, Sum, Training, Value, add_up
 from . import tasks
 from .cache import TaskCache, as_note
 from .originals import CheckedReading
@@ -88,12 +88,10 @@ class ClusterWork(StoreWork):
             self._send(partial(tasks.sum_sums, sums), inputs, len(missing), rounds=0)
         return add_up(map(self.index.store.read, self.located(sums, keys)))
 
-    def compare(
-        self, comparison: Comparison, pairs: Pairs, blocks: Sequence[Sequence[int]]
-    ) -> None:
+    def compare(self, scorer: PairScorer, pairs: Pairs, blocks: Sequence[Sequence[int]]) -> None:
         if blocks and self.is_finished:
             raise NotStoredError(self.progress.name)
-        keys = pairs.keys(with_text=comparison.depends_on_text)
+        keys = pairs.keys(with_text=scorer.depends_on_text)
         ranks = np.argsort(in_reading_order(pairs.models))
 
         def tile(columns: Sequence[int]) -> tasks.TaskInput:
@@ -104,9 +102,9 @@ class ClusterWork(StoreWork):
             models, tests = [pairs.models[r] for r in needed], [pairs.tests[c] for c in columns]
             rows, counts = places[pairs.rows_of(columns)], pairs.counts[columns]
             block = tasks.Tile([keys[c] for c in columns], tests, models, rows, counts)
-            return self._input(block, comparison, [*models, *tests])
+            return self._input(block, scorer, [*models, *tests])
 
-        self._send(partial(tasks.score_tile, comparison), map(tile, blocks), len(blocks))
+        self._send(partial(tasks.score_tile, scorer), map(tile, blocks), len(blocks))
 
     def read_scores(self, entries: Sequence[EntryRef], pairs: Pairs) -> np.ndarray:
         scores = np.empty(len(pairs))

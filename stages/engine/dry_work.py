@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,9 @@ from ...cluster.storage.store import Listing, Store
 from ...cluster.workers.pool import InlinePool, Pool
 from ..data.recordings import Recording
 from ..data.utterances import Group, Pairs, seconds_of, singly
-from ..items import Arrays, Collection, Comparison, Computation, Sum, Training, Value
+from ..items import Arrays, Collection, Computation, PairScorer, Sum, Training, Value
 from . import probing
-from .estimates import RECORD, Extent, decodes, extent_of, kept_sources, model_bytes, stored_bytes
-from .probing import File
+from .estimates import RECORD, decodes, kept_sources, n_frames, stored_bytes, supervector_bytes
 from .progress import Progress
 from .store_work import FAN_IN, StoreWork, in_blocks
 
@@ -37,14 +35,6 @@ class Cost:
     bytes: float = 0.0
 
 
-@dataclass
-class Ledger:
-    """What the stages of one dry run share."""
-
-    costs: dict[str, Cost] = field(default_factory=dict)  # by stage
-    extents: dict[str, Extent] = field(default_factory=dict)  # of untrained models, by key
-
-
 class DryStore(Store):
     def write(self, result_group: str, entries: Mapping[str, Entry]) -> Listing:
         return {key: PLANNED._replace(note=entry.note) for key, entry in entries.items()}
@@ -59,10 +49,9 @@ class DryStore(Store):
 
 
 class DryWork(StoreWork):
-    def __init__(self, ledger: Ledger, *arguments: Any) -> None:
+    def __init__(self, costs: dict[str, Cost], *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._extents = ledger.extents
-        self._cost = ledger.costs.setdefault(self.progress.name, Cost())
+        self._cost = costs.setdefault(self.progress.name, Cost())
         self._is_making_up = False
 
     def remark(self, text: str) -> None:
@@ -98,25 +87,18 @@ class DryWork(StoreWork):
         with suppress(NotTrainedError):
             training.train(self)
         del self.trainings[depth:]  # those that it was stopped in
-        extent = extent_of(training, self._extents)
-        self._extents[key] = extent
-        self._cost.bytes += model_bytes(extent)
+        self._cost.bytes += 4 * supervector_bytes(training)  # means and variances, as float64
         self.index[key][key] = PLANNED
 
-    def compare(
-        self,
-        comparison: Comparison,
-        pairs: Pairs,
-        blocks: Sequence[Sequence[int]],
-    ) -> None:
-        keys = pairs.keys(with_text=comparison.depends_on_text)
+    def compare(self, scorer: PairScorer, pairs: Pairs, blocks: Sequence[Sequence[int]]) -> None:
+        keys = pairs.keys(with_text=scorer.depends_on_text)
         columns = [*chain.from_iterable(blocks)]
         self.progress.tasks += len(blocks)
-        self.index[comparison.key].update(dict.fromkeys([keys[at] for at in columns], PLANNED))
+        self.index[scorer.key].update(dict.fromkeys([keys[at] for at in columns], PLANNED))
         self._cost.bytes += len(columns) * RECORD + 8 * int(pairs.counts[columns].sum())
-        if columns and decodes(comparison.tests):
+        if columns and decodes(scorer.tests):
             seconds = np.array([seconds_of(pairs.tests[column]) for column in columns])
-            self._decode(comparison.tests, float(seconds @ (pairs.counts[columns] + 1)))
+            self._decode(scorer.tests, float(seconds @ (pairs.counts[columns] + 1)))
 
     def read_scores(self, entries: Sequence[EntryRef], pairs: Pairs) -> np.ndarray:
         self._end_training()
@@ -137,8 +119,7 @@ class DryWork(StoreWork):
         if missing:
             self.index[collection.key].update(dict.fromkeys(missing, PLANNED))
             seconds = sum(map(seconds_of, missing.values()))
-            extent = extent_of(collection, self._extents)
-            self._cost.bytes += stored_bytes(collection, extent, len(missing), seconds)
+            self._cost.bytes += stored_bytes(collection, len(missing), seconds)
             self._decode(collection, seconds * collection.parts.get("passes", 1))
             self._plan_sources(collection, [*missing.values()])
 
@@ -150,7 +131,7 @@ class DryWork(StoreWork):
 
     def _decode(self, computation: Computation, seconds: float) -> None:
         if decodes(computation):
-            self._cost.frames += seconds * extent_of(computation, self._extents).frame_rate
+            self._cost.frames += n_frames(computation, seconds)
 
 
 def probe_sample(
@@ -171,17 +152,7 @@ def probe_sample(
             f"the lengths of {len(unread):,} new files are guessed from their sizes, and none of "
             "them is taken for a copy of a known one"
         )
-        rates = _seconds_a_byte([file for file in files if file.path in found], found)
-        for file in unread:
-            seconds = file.size * rates.get(file.path.rpartition(".")[2], rates[""])
-            found[file.path] = Recording(file.stamp, None, seconds)
+        n_bytes = sum(file.size for file in files if file.path in found)
+        rate = sum(each.seconds for each in found.values()) / max(n_bytes, 1)
+        found |= {file.path: Recording(file.stamp, None, file.size * rate) for file in unread}
     return found
-
-
-def _seconds_a_byte(files: Sequence[File], found: Mapping[str, Recording]) -> dict[str, float]:
-    """By the files' suffix, and under "" for all."""
-    totals = {"": np.zeros(2)}
-    for file in files[:: len(files) // FILES_READ + 1]:
-        for kind in {"", PurePath(file.path).suffix[1:]}:
-            totals[kind] = totals.get(kind, 0) + np.array([found[file.path].seconds, file.size])
-    return {kind: float(seconds / max(size, 1)) for kind, (seconds, size) in totals.items()}

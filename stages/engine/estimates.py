@@ -1,74 +1,51 @@
-"""Guessing the size of results that have not been computed, for a dry run."""
+"""Rough sizes of results that have not been computed, for a dry run."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from ...cluster.keys import tag_of
-from ..frontend.frames import Cepstra, Frames
+from ...kernels.frontend import Analysis
+from ..frontend.frames import Cepstra
 from ..items import Collection, Computation, Stored, computations_in
-from ..products import Features, Vectors
-from ..ubm.adaptation import BaumWelchStats, SpeakerModels
+from ..products import Features
 
 FLOAT = 4  # bytes
 RECORD = 100  # bytes: an entry's key, shapes and checksums
+USUAL_STATES = 256  # for a model whose settings do not give its size
 # How many times a chain's states are usually multiplied: by its units, contexts or Gaussians.
 GROWTH = {"flat_start": 30, "labelled_start": 30, "triphones": 20, "more_gaussians": 2}
 
 
-class Extent(NamedTuple):
-    """The sizes that a computation works with."""
-
-    frame_rate: float = 100.0
-    features: int = 40
-    states: int = 1
-    max_duration: int = 1
+def n_frames(computation: Computation, seconds: float) -> float:
+    return seconds * 1000 / _analysis(computation).shift
 
 
-def extent_of(computation: Computation, planned: Mapping[str, Extent]) -> Extent:
-    """That of its model or else of its input, but for the sizes that it sets itself.
-
-    `planned` has those of the models that are not trained yet, by key.
-    """
-    if isinstance(computation, Frames) and isinstance(computation.cepstra, Cepstra):
-        analysis = computation.cepstra.analysis
-        return Extent(1000 / analysis.shift, computation.shaping.n_features(analysis.cepstra + 1))
-    source = next(computations_in(computation.parts), None)
-    extent = extent_of(source, planned) if source else Extent()
-    if isinstance(trained := computation.parts.get("trained"), Stored):
-        if trained.key in planned:
-            return planned[trained.key]
-        states, max_duration = trained.arrays["durations"].shape
-        extent = extent._replace(states=states, max_duration=max_duration)
-    own, growth = computation.parts, GROWTH.get(tag_of(type(computation)), 1)
-    return extent._replace(
-        states=growth * (own.get("n_states") or own.get("size") or extent.states),
-        max_duration=own.get("max_duration") or extent.max_duration,
-    )
+def stored_bytes(collection: Collection[Any], count: int, seconds: float) -> float:
+    """Whatever is stored for a model or a test is taken to be as large as a supervector."""
+    if isinstance(collection, Cepstra):
+        n_values = n_frames(collection, seconds) * (collection.analysis.cepstra + 2)
+        return count * RECORD + n_values * FLOAT
+    return count * (RECORD + (0 if collection.per_utterance else supervector_bytes(collection)))
 
 
-def stored_bytes(collection: Collection[Any], extent: Extent, count: int, seconds: float) -> float:
-    """For so many entries, made from so much audio."""
-    is_segmental, layer = extent.max_duration > 1, extent.states * extent.features * FLOAT
-    match collection:
-        case Cepstra(analysis=analysis):
-            return count * RECORD + seconds * 1000 / analysis.shift * (analysis.cepstra + 2) * FLOAT
-        case BaumWelchStats(squares=squares):
-            usage = extent.states * extent.max_duration * FLOAT
-            each = usage + layer * (1 + is_segmental + squares)
-        case SpeakerModels(update=update):
-            layers = (
-                {"midpoints", "variances", "slopes"} if is_segmental else {"midpoints", "variances"}
-            )
-            each = layer * len(update & layers)
-        case Vectors():
-            each = layer * (1 + is_segmental)
-        case _:
-            each = layer if "size" in collection.parts else 0
-    return count * (RECORD + each)
+def supervector_bytes(computation: Computation) -> float:
+    """Follows a model's trainings back to the one that set the number of its states."""
+    per_state = 2 * (_analysis(computation).cepstra + 1) * FLOAT  # with deltas
+    part, n_states = computation, None
+    while part and not n_states:
+        own = part.parts
+        n_states = own.get("n_states") or own.get("size")
+        per_state *= GROWTH.get(tag_of(type(part)), 1)
+        if (own.get("max_duration") or 1) > 1:
+            per_state *= 2  # for the slopes
+        model = own.get("trained")
+        part = model.training if isinstance(model, Stored) else next(computations_in(own), None)
+    return per_state * (n_states or USUAL_STATES)
 
 
-def model_bytes(extent: Extent) -> float:
-    return extent.states * (3 * extent.features + 2 * extent.max_duration) * 2 * FLOAT
+def _analysis(computation: Computation) -> Analysis:
+    found = (part.analysis for part in computation.all_parts if isinstance(part, Cepstra))
+    return next(found, None) or Analysis()
 
 
 def decodes(computation: Computation) -> bool:

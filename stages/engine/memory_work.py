@@ -9,7 +9,7 @@ import numpy as np
 from ...cluster.errors import InputError, UnusableError
 from ..data.dataset import Dataset
 from ..data.utterances import Group, Pairs
-from ..items import AlreadyReportedError, Cache, Collection, Comparison, Item, Value
+from ..items import AlreadyReportedError, Cache, Collection, Item, PairScorer, Value
 from ..work import Work
 from .tiles import scores_of_pairs
 
@@ -86,13 +86,13 @@ class MemoryWork(Work):
         cache = MemoryCache(self.memories)
         return [Item(cache, g).get(collection) if g[0].path else None for g in groups]
 
-    def scores(self, comparison: Comparison, pairs: Pairs) -> np.ndarray:
+    def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
         """Scores on the cohort's tests do not change from call to call, so the last are held."""
-        score = partial(scores_of_pairs, comparison, MemoryCache(self.memories), pairs)
+        score = partial(scores_of_pairs, scorer, MemoryCache(self.memories), pairs)
         if not (pairs.is_complete and self.data.background_speaker(pairs.tests[0])):
             return score()[0]
         memory, models = self.memories[pairs.models[0][0].name], [*map(names_of, pairs.models)]
-        place = comparison.key, tuple(",".join(names_of(test)) for test in pairs.tests)
+        place = scorer.key, tuple(",".join(names_of(test)) for test in pairs.tests)
         if (held := memory.get(place)) is None or held[0] != models:
             held = memory[place] = models, score()[0]
         return held[1].copy()

@@ -30,7 +30,7 @@ FOLDERS_TRIED = 16
 EVERY_WORKER = "Every worker must be able to read the audio: at the same path, or from a URL."
 
 
-class File(NamedTuple):
+class StampedFile(NamedTuple):
     path: str
     size: float
     stamp: str
@@ -64,7 +64,9 @@ def probe_audio(
     return found
 
 
-def _probe_all(files: Sequence[File], index: StoreIndex, pool: Pool, progress: Progress) -> None:
+def _probe_all(
+    files: Sequence[StampedFile], index: StoreIndex, pool: Pool, progress: Progress
+) -> None:
     blocks = blocks_of(files)
     for listing in (
         pool.map(progress.name, partial(_probe_files, index.store), blocks) if blocks else ()
@@ -74,11 +76,11 @@ def _probe_all(files: Sequence[File], index: StoreIndex, pool: Pool, progress: P
         progress.rounds_done += 1 / len(blocks)
 
 
-def blocks_of(files: Sequence[File]) -> list[Sequence[File]]:
+def blocks_of(files: Sequence[StampedFile]) -> list[Sequence[StampedFile]]:
     return deal(files, [file.size + BYTES_A_FILE for file in files], BLOCK_BYTES)
 
 
-def stamped(paths: Sequence[str]) -> list[File]:
+def stamped(paths: Sequence[str]) -> list[StampedFile]:
     behind = [*map(file_behind, paths)]  # many paths may point into one archive
     local = {file: version_of(file) for file in dict.fromkeys(behind) if not is_url(file)}
     remote = sorted({*filter(is_url, behind)})
@@ -87,9 +89,11 @@ def stamped(paths: Sequence[str]) -> list[File]:
     return [_file(path, file, versions[file]) for path, file in zip(paths, behind, strict=True)]
 
 
-def _file(path: str, behind: str, version: Version) -> File:
+def _file(path: str, behind: str, version: Version) -> StampedFile:
     stamp = digest(f"{version.size} {version.mark} {path}".encode(errors="surrogateescape"))
-    return File(path, version.size if behind == path else BYTES_AN_ENTRY, stamp, behind, version)
+    return StampedFile(
+        path, version.size if behind == path else BYTES_AN_ENTRY, stamp, behind, version
+    )
 
 
 def _one_from_each_folder(paths: Sequence[str]) -> list[str]:
@@ -111,7 +115,7 @@ def _read_a_byte(path: str) -> None:
         file.read(1)
 
 
-def _probe_files(store: Store, files: Sequence[File]) -> Listing:
+def _probe_files(store: Store, files: Sequence[StampedFile]) -> Listing:
     entries = {}
     for file in files:
         try:

@@ -15,7 +15,7 @@ from ...cluster.storage.index import StoreIndex
 from ...cluster.storage.packs import EntryRef
 from ..data.dataset import Dataset
 from ..data.utterances import Group, Pairs, singly
-from ..items import Collection, Comparison, Computation, Stored, Sum, Training, computations_in
+from ..items import Collection, Computation, PairScorer, Stored, Sum, Training, computations_in
 from ..work import Work
 from .early_stores import SecondOpinion
 from .progress import Progress
@@ -50,9 +50,7 @@ class StoreWork(Work, ABC):
         """Adds the training's result to the index."""
 
     @abstractmethod
-    def compare(
-        self, comparison: Comparison, pairs: Pairs, blocks: Sequence[Sequence[int]]
-    ) -> None:
+    def compare(self, scorer: PairScorer, pairs: Pairs, blocks: Sequence[Sequence[int]]) -> None:
         """Adds the scores of these blocks of the pairs' tests to the index."""
 
     @abstractmethod
@@ -97,22 +95,22 @@ class StoreWork(Work, ABC):
         self.count(key, [key], int(missing))
         return Stored(key, partial(self.index.store.read, self.index[key][key]), training)
 
-    def scores(self, comparison: Comparison, pairs: Pairs) -> np.ndarray:
+    def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
         """Scores are stored by test, so a new test costs only its own."""
-        keys = pairs.keys(with_text=comparison.depends_on_text)
-        self.index.used.update(comparison.reach)
-        with self.index.writing([comparison.key]):
-            there = self.index[comparison.key]
+        keys = pairs.keys(with_text=scorer.depends_on_text)
+        self.index.used.update(scorer.reach)
+        with self.index.writing([scorer.key]):
+            there = self.index[scorer.key]
             missing = {keys[at]: at for at in pairs.test_order if keys[at] not in there}
             columns = [*missing.values()]
             tests = [pairs.tests[column] for column in columns]
-            self.fill(comparison.models, [pairs.models[row] for row in pairs.models_of(columns)])
-            self.fill(comparison.tests, tests)
+            self.fill(scorer.models, [pairs.models[row] for row in pairs.models_of(columns)])
+            self.fill(scorer.tests, tests)
             shares = np.maximum(pairs.counts[columns] / MODELS_A_WEIGHT, 1).tolist()
-            blocks = in_blocks(columns, map(mul, map(comparison.weight, tests), shares))
-            self.compare(comparison, pairs, blocks)
-        self.count(comparison.key, set(keys), len(missing))
-        return self.read_scores(self.located(comparison.key, keys), pairs)
+            blocks = in_blocks(columns, map(mul, map(scorer.weight, tests), shares))
+            self.compare(scorer, pairs, blocks)
+        self.count(scorer.key, set(keys), len(missing))
+        return self.read_scores(self.located(scorer.key, keys), pairs)
 
     def blocks_to_sum(
         self, summand: Sum, groups: Sequence[Group], one_block: bool

@@ -15,7 +15,7 @@ from ...cluster.storage.packs import Entry, EntryRef
 from ...cluster.storage.reader import Reader
 from ...cluster.storage.store import Listing, Store
 from ..data.utterances import Group, Pairs
-from ..items import AlreadyReportedError, Arrays, Collection, Comparison, Item, Problem, Sum, add_up
+from ..items import AlreadyReportedError, Arrays, Collection, Item, PairScorer, Problem, Sum, add_up
 from .cache import TaskCache
 from .originals import CheckedReading, TouchedError
 from .probing import Original
@@ -126,12 +126,12 @@ class Tile(NamedTuple):
     counts: np.ndarray  # of each test's rows
 
 
-def score_tile(comparison: Comparison, cache: TaskCache, tile: Tile) -> None:
+def score_tile(scorer: PairScorer, cache: TaskCache, tile: Tile) -> None:
     rows, columns = tile.rows, np.repeat(np.arange(len(tile.tests)), tile.counts)
     pairs = Pairs(tile.models, tile.tests, rows, columns)
-    scores, model_problems, test_problems = scores_of_pairs(comparison, cache, pairs)
+    scores, model_problems, test_problems = scores_of_pairs(scorer, cache, pairs)
     for column, (start, end) in enumerate(pairwise([0, *np.cumsum(tile.counts).tolist()])):
         problems = [*test_problems.get(column, ())]
         if model_problems:
             problems += [p for row in rows[start:end] for p in model_problems.get(row, ())]
-        cache.file(comparison.key, tile.keys[column], {"scores": scores[start:end]}, problems)
+        cache.file(scorer.key, tile.keys[column], {"scores": scores[start:end]}, problems)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.utterances import Group, Pairs
-from ..items import Cache, Collection, Comparison, Item, Problem
+from ..items import Cache, Collection, Item, PairScorer, Problem
 
 TEST_BYTES, MODEL_BYTES = 24 << 20, 8 << 20  # compared at once: each part of tests reads all models
 MOST_VALUES = 300
@@ -16,16 +16,16 @@ Troubles = dict[int, list[Problem]]  # by a model's or a test's position
 
 
 def scores_of_pairs(
-    comparison: Comparison, cache: Cache, pairs: Pairs
+    scorer: PairScorer, cache: Cache, pairs: Pairs
 ) -> tuple[np.ndarray, Troubles, Troubles]:
     """Gives the scores, and the models' and the tests' problems. An unusable side scores NaN."""
     scores, of_models, of_tests = np.full(len(pairs), np.nan), {}, {}
-    parts = partial(_parts, cache, comparison.gather)
-    for tests, test_places in parts(comparison.tests, pairs.tests, TEST_BYTES, of_tests):
+    parts = partial(_parts, cache, scorer.gather)
+    for tests, test_places in parts(scorer.tests, pairs.tests, TEST_BYTES, of_tests):
         columns = test_places[pairs.columns]
-        for models, places in parts(comparison.models, pairs.models, MODEL_BYTES, of_models):
+        for models, places in parts(scorer.models, pairs.models, MODEL_BYTES, of_models):
             if (own := ((rows := places[pairs.rows]) >= 0) & (columns >= 0)).any():
-                scores[own] = comparison.compare(models, tests, rows[own], columns[own])
+                scores[own] = scorer.compare(models, tests, rows[own], columns[own])
     return scores, of_models, of_tests
 
 

@@ -53,8 +53,8 @@ class OfSpeech:
 class AnalysedTogether(Collection[Arrays], tag="analysed_together"):
     """Asking for these stores several front ends' cepstra, and makes the audio only once."""
 
-    kept: ClassVar[bool] = True
-    per_utterance: ClassVar[bool] = True
+    kept = True
+    per_utterance = True
 
     front_ends: tuple[Features, ...]
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from ..work import Work
 class DetectedSpeech(Collection[Arrays], tag="detected_speech"):
     """The array "stretches" (N, 2) has their starts and ends, in seconds from the utterance's."""
 
-    kept: ClassVar[bool] = True
-    per_utterance: ClassVar[bool] = True
+    kept = True
+    per_utterance = True
 
     network: Network
 

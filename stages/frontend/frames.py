@@ -1,7 +1,5 @@
 """From audio to frames. The cepstra are stored; what follows is cheap, and redone at each read."""
 
-from typing import ClassVar
-
 import numpy as np
 
 from ...cluster.errors import UnusableError
@@ -21,8 +19,8 @@ TOO_FAINT = (
 
 
 class Cepstra(Collection[Arrays], tag="cepstra"):
-    kept: ClassVar[bool] = True
-    per_utterance: ClassVar[bool] = True
+    kept = True
+    per_utterance = True
 
     analysis: Analysis
 
@@ -89,7 +87,7 @@ class DetectedFrames(Frames, tag="detected_frames"):
 class SpeechStretches(Collection[Arrays], tag="speech_stretches"):
     """The stretches that frames are taken from: those marked or detected, or else the loud ones."""
 
-    per_utterance: ClassVar[bool] = True
+    per_utterance = True
 
     frames: Frames
 
@@ -103,8 +101,8 @@ class SpeechStretches(Collection[Arrays], tag="speech_stretches"):
 class Lengths(Collection[Arrays], tag="lengths"):
     """The count of speech frames. Asking for it finds every bad recording before any training."""
 
-    kept: ClassVar[bool] = True
-    per_utterance: ClassVar[bool] = True
+    kept = True
+    per_utterance = True
 
     features: Features
 

@@ -1,6 +1,6 @@
 """Another toolkit's features in place of audio."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -18,8 +18,8 @@ from .sizes import common_size
 
 
 class ReadyMade(Collection[Arrays], tag="ready_made"):
-    kept: ClassVar[bool] = True
-    per_utterance: ClassVar[bool] = True
+    kept = True
+    per_utterance = True
 
     energy_column: int | None
 

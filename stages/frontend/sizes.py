@@ -1,7 +1,6 @@
 """The size of frames or vectors that came from outside, where nothing makes it the same for all."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from ..work import Work
 class Sizes(Collection[Arrays], tag="sizes"):
     """Asking for these also finds every unusable utterance before any training."""
 
-    kept: ClassVar[bool] = True
-    per_utterance: ClassVar[bool] = True
+    kept = True
+    per_utterance = True
 
     source: Features | Vectors
 

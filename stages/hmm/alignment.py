@@ -1,64 +1,15 @@
 """Where the words, phones and states of a text lie in an utterance."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
-from itertools import pairwise
-from typing import NamedTuple, Self
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from .graphs import Inventory, TextGraph
 from .labels import Interval
 from .lexicon import SILENCE
-from .spelling import Inventory, Spelling
 
-
-class Span(NamedTuple):
-    start: int  # frames
-    end: int
-    name: str
-
-
-@dataclass(frozen=True)
-class Alignment:
-    """Three tiers, each of which covers every frame. Silence is a word without a name."""
-
-    words: list[Span]
-    phones: list[Span]
-    states: list[Span]
-
-    @classmethod
-    def of_path(cls, nodes: np.ndarray, spelling: Spelling, inventory: Inventory) -> Self:
-        """From the node that emitted each frame."""
-        states = [inventory.state_names[state] for state in spelling.graph.states]
-        return cls(
-            _spans(spelling.word_of_node[nodes], (*spelling.words, "")),
-            _spans(spelling.phone_of_node[nodes], spelling.phones),
-            _spans(nodes, states),
-        )
-
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """For each tier its names, and the frames before which they end."""
-        arrays = {}
-        for tier, spans in vars(self).items():
-            arrays[tier] = np.array([span.name for span in spans])
-            arrays[f"{tier}_end"] = np.array([span.end for span in spans], np.int32)
-        return arrays
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        tiers = []
-        for tier in fields(cls):
-            ends = arrays[f"{tier.name}_end"].tolist()
-            tiers.append([*map(Span, [0, *ends], ends, arrays[tier.name].tolist())])
-        return cls(*tiers)
-
-    def in_seconds(self, clock: "Clock", start: float, end: float) -> dict[str, list[Interval]]:
-        """The tiers of an utterance that lasts from `start` to `end` in its recording."""
-        tiers = {}
-        for tier, spans in vars(self).items():
-            edges = [start, *(start + clock.before(span.start) for span in spans[1:]), end]
-            tiers[tier] = [*map(Interval, edges, edges[1:], [span.name for span in spans])]
-        return tiers
+TIERS = ("words", "phones", "states")
 
 
 class Clock(NamedTuple):
@@ -74,9 +25,31 @@ class Clock(NamedTuple):
         return max(round((seconds - self.before(0)) / self.shift), 0)
 
 
-def _spans(owners: np.ndarray, names: Sequence[str]) -> list[Span]:
-    edges = [0, *(np.flatnonzero(np.diff(owners)) + 1).tolist(), len(owners)]
-    return [Span(start, end, names[int(owners[start])]) for start, end in pairwise(edges)]
+def alignment_of(nodes: np.ndarray, text: TextGraph, inventory: Inventory) -> dict[str, np.ndarray]:
+    """Makes the three tiers of a forced alignment from the node (T,) that emitted each frame.
+
+    Each tier covers every frame. Its array "words", for instance, has the names, and "words_end"
+    has the frames before which they end. Silence is a word without a name.
+    """
+    owners = text.word_of_node[nodes], text.phone_of_node[nodes], nodes
+    names = (*text.words, ""), text.phones, [inventory.state_names[s] for s in text.graph.states]
+    arrays = {}
+    for tier, owner, name in zip(TIERS, owners, names, strict=True):
+        ends = np.append(np.flatnonzero(np.diff(owner)) + 1, len(nodes))
+        arrays[tier] = np.array([name[number] for number in owner[ends - 1]])
+        arrays[f"{tier}_end"] = ends.astype(np.int32)
+    return arrays
+
+
+def tiers_in_seconds(
+    alignment: Mapping[str, np.ndarray], clock: Clock, start: float, end: float
+) -> dict[str, list[Interval]]:
+    """Times the tiers of an utterance that lasts from `start` to `end` in its recording."""
+    tiers = {}
+    for tier in TIERS:
+        inner = [start + clock.before(frame) for frame in alignment[f"{tier}_end"][:-1].tolist()]
+        tiers[tier] = [*map(Interval, [start, *inner], [*inner, end], alignment[tier].tolist())]
+    return tiers
 
 
 def textgrid(tiers: dict[str, list[Interval]]) -> str:

@@ -1,33 +1,37 @@
 """The background whose states stand in a row, spelt from a text: an HMM, or a segmental HMM."""
 
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
 from ...cluster.errors import InputError
+from ...kernels.chain.decoder import ChainDecoder
+from ...kernels.chain.graph import Graph
 from ...kernels.chain.states import ChainStatistics
 from ...kernels.mixture import Mixture
-from ...kernels.states import Search, States, Statistics
+from ...kernels.states import NoPathError, Search, States, Statistics
 from ..frontend.frames import READY_MADE_TIMING, Cepstra, Frames
-from ..items import Arrays, Collection, Item, Stored
+from ..items import Arrays, Collection, Item, Stored, unusable_if
 from ..products import Background, Features, Speech, statistics_from
 from ..ubm.mixtures import untrained
-from .alignment import Clock
+from .alignment import Clock, alignment_of
+from .graphs import OutOfVocabularyError, graph_compiler
 from .lexicon import Lexicon
-from .model import ChainModel, TextDecoder
-from .spelling import OutOfVocabularyError
+from .model import ChainModel
 
-# What becomes of an utterance whose text cannot be spelt.
+# What becomes of an utterance with no text, or with a word that is out of vocabulary. The last
+# value decodes it with the states as an ergodic model. These values are in keys and saved systems.
 OutOfVocabulary = Literal["refuse", "skip", "side by side"]
+NO_PATH = "{}: check its text, or give units fewer states"
 
 
 class ChainBackground(Background, tag="chain_background"):
     """`trained` also holds the self-loops and the units; see `ChainModel.to_arrays`."""
 
-    reads_text: ClassVar[bool] = True
+    reads_text = True
 
     lexicon: Stored
     n_gaussians: int  # in a state: known before the states are
@@ -39,14 +43,15 @@ class ChainBackground(Background, tag="chain_background"):
 
     @property
     def scored(self) -> np.ndarray:
-        return self.model.scored
+        """Silence does not count, since it tells of the room and not of the speaker."""
+        return np.repeat(self.model.inventory.spoken, self.model.chain.n_gaussians)
 
     @property
     def state_names(self) -> list[str]:
-        return self.model.names
+        return np.repeat(self.model.inventory.state_names, self.model.chain.n_gaussians).tolist()
 
-    def decoder(self, states: States, search: Search) -> "SpeechDecoder":
-        return SpeechDecoder(self.model.decoder(search, states), self.features, self.unsaid)
+    def decoder(self, states: States, search: Search) -> "TextDecoder":
+        return TextDecoder(self, states, search)
 
     def constrained(self, states: States) -> States:
         """A text, not a weight, says which state comes: only shares within a state can move."""
@@ -58,58 +63,76 @@ class ChainBackground(Background, tag="chain_background"):
         return replace(self, unsaid="refuse" if self.unsaid == "refuse" else "skip")
 
 
-class SpeechDecoder:
-    def __init__(self, decoder: TextDecoder, features: Features, unsaid: OutOfVocabulary) -> None:
-        self._decoder, self._features, self._unsaid = decoder, features, unsaid
+class TextDecoder:
+    """Decodes each utterance along the graph of its text, or raises UnusableError."""
+
+    def __init__(self, background: ChainBackground, states: States, search: Search) -> None:
+        self._background, model = background, background.model
+        self._decoder = ChainDecoder(replace(model.chain, states=states), search)
+        self._compile = graph_compiler(model.lexicon, model.inventory)
 
     def statistics(self, item: Item, *, squares: bool) -> Statistics:
         """Squares cost a chain next to nothing, so they are always there."""
-        total = self._decoder.model.chain.no_statistics()
+        total = self._decoder.chain.no_statistics()
 
         def add(utterance: Item) -> None:
             nonlocal total
-            total = self._add(total, utterance[self._features])
+            total = self._add(total, utterance[self._background.features])
 
         list(item.each(add))
         return total
 
     def log_likelihood(self, speech: Speech) -> float:
-        with self._unless_unsaid():
-            return self._decoder.log_likelihood(*speech)
-        return self._mixture.log_likelihood(speech.frames, speech.breaks)
+        if (graph := self._graph(speech.text)) is None:
+            return self._ergodic.log_likelihood(speech.frames, speech.breaks)
+        with unusable_if(NoPathError, NO_PATH):
+            return self._decoder.log_likelihood(speech.frames, speech.breaks, graph)
+
+    def align(self, speech: Speech) -> Arrays:
+        text = self._compile(speech.text)
+        with unusable_if(NoPathError, NO_PATH):
+            nodes = self._decoder.path(speech.frames, speech.breaks, text.graph)
+        return alignment_of(nodes, text, self._background.model.inventory)
 
     def _add(self, total: ChainStatistics, speech: Speech) -> ChainStatistics:
-        with self._unless_unsaid():
-            return self._decoder.add(total, *speech)
-        if self._unsaid == "skip":
+        if graph := self._graph(speech.text):
+            with unusable_if(NoPathError, NO_PATH):
+                return self._decoder.add(total, speech.frames, speech.breaks, graph)
+        if self._background.unsaid == "skip":
             return total
-        own = self._mixture.statistics(speech.frames, speech.breaks)
+        own = self._ergodic.statistics(speech.frames, speech.breaks)
         return total + ChainStatistics(**vars(own), entries=np.zeros_like(total.entries))
 
-    def _unless_unsaid(self) -> AbstractContextManager[None, bool | None]:
-        return nullcontext() if self._unsaid == "refuse" else suppress(OutOfVocabularyError)
+    def _graph(self, text: str) -> Graph | None:
+        """Gives None for a text that is out of vocabulary, unless those are refused."""
+        try:
+            return self._compile(text).graph
+        except OutOfVocabularyError:
+            if self._background.unsaid == "refuse":
+                raise
+            return None
 
     @cached_property
-    def _mixture(self) -> Mixture:
+    def _ergodic(self) -> Mixture:
         # The beam is a chain's: a mixture needs none to be quick.
-        return Mixture(self._decoder.model.states, replace(self._decoder.search, beam=np.inf))
+        return Mixture(self._decoder.chain.states, replace(self._decoder.search, beam=np.inf))
 
 
 class Alignments(Collection[Arrays], tag="alignments"):
     """Each utterance's best path, as `Alignment.to_arrays`, if its text can be spelt."""
 
-    kept: ClassVar[bool] = True
-    per_utterance: ClassVar[bool] = True
+    kept = True
+    per_utterance = True
 
     background: ChainBackground
 
     @cached_property
     def decoder(self) -> TextDecoder:
-        return self.background.model.decoder(self.background.search)
+        return self.background.decoder(self.background.states, self.background.search)
 
     def compute(self, item: Item) -> Arrays:
         with suppress(OutOfVocabularyError):
-            return self.decoder.align(*item[self.background.features]).to_arrays()
+            return self.decoder.align(item[self.background.features])
         return {}
 
 

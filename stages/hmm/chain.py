@@ -1,6 +1,6 @@
 """The start of a text-dependent system: a lexicon, and first models of its phones."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -22,12 +22,12 @@ from ..ubm.training import require_speech
 from ..work import Work
 from .background import ChainBackground, chain_statistics_from, clock_of, stored_form
 from .coverage import Coverage, refuse_gaps, remarks, some_of
+from .graphs import Inventory
 from .label_files import matched, read_labels
 from .lexicon import Lexicon, LexiconSource
 from .model import ChainModel
 from .model_files import FrontEnd, read_models
 from .seeding import EvenShares, LabelledShares, first_chain
-from .spelling import Inventory
 
 SEARCH = Search("forward-backward", beam=500.0)  # 200 loses some best paths in read sentences
 WORD_STATES, PHONE_STATES = 8, 3
@@ -43,7 +43,7 @@ class Pronunciations(Training, tag="pronunciations"):
 class FlatStart(Training, tag="flat_start"):
     """Models for the phones of the background's texts, from even shares of each utterance."""
 
-    reads_text: ClassVar[bool] = True
+    reads_text = True
 
     features: Features
     lexicon: Stored

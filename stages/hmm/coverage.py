@@ -37,15 +37,15 @@ class Coverage:
         """The words that have no entry."""
         return self._where(self.lexicon.lacks)
 
-    def unsaid(self) -> set[str]:
-        """The utterances whose texts cannot be spelt."""
+    def undecodable(self) -> set[str]:
+        """The utterances whose texts cannot be guessed."""
         unknown = self._where(lambda word: not self.lexicon.pronunciations(word))
         return {*self.without_text}.union(*unknown.values())
 
     def phones(self) -> set[str]:
-        """Those of the utterances whose texts can be spelt."""
-        unsaid = self.unsaid()
-        words = (word for word, names in self.by_word.items() if not unsaid.issuperset(names))
+        """Those of the utterances whose texts can be guessed."""
+        undecodable = self.undecodable()
+        words = (word for word, names in self.by_word.items() if not undecodable.issuperset(names))
         return {
             phone for word in words for way in self.lexicon.pronunciations(word) for phone in way
         }
@@ -93,17 +93,17 @@ def refuse_gaps(coverage: Coverage) -> None:
 
 def remarks(coverage: Coverage, background: set[str], knows: Callable[[str], bool]) -> list[str]:
     """What was done about the gaps. `background` names the rows that train."""
-    unsaid, why = coverage.unsaid(), "for lack of a text or a pronunciation"
+    undecodable, why = coverage.undecodable(), "for lack of a text or a pronunciation"
     untrained = [
         f"{phone} in {some_of(rows, 1)}"
         for phone, names in coverage.untrained(knows).items()
-        if (rows := [name for name in names if name not in unsaid])
+        if (rows := [name for name in names if name not in undecodable])
     ]
-    spelt = [*filter(coverage.lexicon.pronunciations, coverage.missing())]
+    guessed = [*filter(coverage.lexicon.pronunciations, coverage.missing())]
     gaps = {
-        "words spelt, since the lexicon lacks them": spelt,
-        f"background rows left out {why}": sorted(unsaid & background),
-        f"other rows decoded without their words {why}": sorted(unsaid - background),
+        "words spelt, since the lexicon lacks them": guessed,
+        f"background rows left out {why}": sorted(undecodable & background),
+        f"other rows decoded without their words {why}": sorted(undecodable - background),
         "units never met in training, so left out of scores": untrained,
     }
     return [f"{what}: {len(each):,} ({some_of(each, 5)})" for what, each in gaps.items() if each]

@@ -15,13 +15,13 @@ _ENTRY = re.compile(
 _is_number = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?").fullmatch
 
 
-class Entry(NamedTuple):
+class DictionaryEntry(NamedTuple):
     line: int
     word: str
     phones: list[str]
 
 
-def read_entries(text: str, path: str) -> list[Entry]:
+def read_entries(text: str, path: str) -> list[DictionaryEntry]:
     """Each pronunciation, without the probabilities that may stand before it."""
     entries = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
@@ -29,7 +29,7 @@ def read_entries(text: str, path: str) -> list[Entry]:
             found = _ENTRY.fullmatch(line)
             word, phones = (found["word"], found["phones"].split()) if found else (line, [])
             # HTK escapes a leading quote with a backslash.
-            entries.append(Entry(number, word.removeprefix("\\"), phones))
+            entries.append(DictionaryEntry(number, word.removeprefix("\\"), phones))
     if not entries:
         raise InputError(f"The lexicon {path} is empty. Write a word and its phones on each line.")
     if any(entry.phones and _is_number(entry.phones[0]) for entry in entries):
@@ -43,7 +43,7 @@ def read_entries(text: str, path: str) -> list[Entry]:
     return entries
 
 
-def _without_probabilities(entries: list[Entry]) -> list[Entry]:
+def _without_probabilities(entries: list[DictionaryEntry]) -> list[DictionaryEntry]:
     """Where figures are phones too, as in X-SAMPA, a whole number is a probability only in a
     column that has one in every line."""
     numbers = [[*takewhile(_is_number, entry.phones)] for entry in entries]
@@ -58,7 +58,7 @@ def _without_probabilities(entries: list[Entry]) -> list[Entry]:
     return kept
 
 
-def _figures_are_phones(entries: list[Entry], numbers: list[list[str]]) -> bool:
+def _figures_are_phones(entries: list[DictionaryEntry], numbers: list[list[str]]) -> bool:
     all_numbered = all(numbers)
     for entry, own in zip(entries, numbers, strict=True):
         rest = entry.phones[len(own) :] or own[-1:]

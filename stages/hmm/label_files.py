@@ -8,9 +8,9 @@ from ..data.dataset import Dataset
 from ..formats.files import opened
 from ..formats.text import composed, decoded
 from .coverage import some_of
+from .graphs import Inventory
 from .labels import Interval, parse_labels
 from .lexicon import SILENCE
-from .spelling import Inventory
 
 Labels = Mapping[str, list[Interval]]  # by an utterance's fingerprint, in its own time
 

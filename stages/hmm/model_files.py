@@ -12,9 +12,9 @@ from ...cluster.errors import InputError
 from ..formats.output import created
 from ..frontend.frames import Cepstra, Frames
 from ..products import Features
+from .graphs import Inventory
 from .lexicon import Lexicon
 from .model import ChainModel
-from .spelling import Inventory
 
 FORMAT = 1
 

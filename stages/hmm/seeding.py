@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import ClassVar
 
 import numpy as np
 
@@ -14,9 +13,9 @@ from ..frontend.frames import Frames
 from ..items import Arrays, Item, Stored, Sum, joined
 from ..products import Features, arrays_of
 from .alignment import Clock
+from .graphs import Inventory, OutOfVocabularyError, Unit, compile_graph
 from .labels import Interval
 from .lexicon import SILENCE, Lexicon
-from .spelling import Inventory, OutOfVocabularyError, Unit, spell
 
 FIRST_FLOOR = 0.05  # of the global variance
 FEWEST_FRAMES = 3
@@ -30,7 +29,7 @@ class EvenShares(Sum, tag="even_shares"):
     Each pause is dealt to silence. Otherwise the words' outer states would learn the pauses.
     """
 
-    reads_text: ClassVar[bool] = True
+    reads_text = True
 
     features: Features
     lexicon: Stored
@@ -48,10 +47,10 @@ class EvenShares(Sum, tag="even_shares"):
     def stretches(self, item: Item) -> list[Stretch]:
         frames, _, text = item[self.features]
         try:
-            spelling = spell(text, self._lexicon, self.inventory)
+            compiled = compile_graph(text, self._lexicon, self.inventory)
         except OutOfVocabularyError:
             return []
-        spoken = spelling.graph.states[spelling.plain]
+        spoken = compiled.graph.states[compiled.plain]
         silence = self.inventory.states_of(Unit("", SILENCE, ""))
         if len(speech := _inside(self._speech_frames(item))) < len(spoken):
             return [(frames, np.concatenate([silence, spoken, silence]))]

@@ -5,7 +5,6 @@ Both are measured from the background (see `kernels.scoring`) and stored as floa
 
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +19,7 @@ from ..products import Background, Decoder, statistics_from
 class BaumWelchStats(Collection[Arrays], tag="evidence"):
     """A group's whitened statistics, with the states that do not count in a score left empty."""
 
-    kept: ClassVar[bool] = True
+    kept = True
 
     background: Background
     search: Search
@@ -58,7 +57,7 @@ class BaumWelchStats(Collection[Arrays], tag="evidence"):
 class SpeakerModels(Collection[Arrays], tag="speakers"):
     """A model for each group: the parameters that MAP moved from the background's."""
 
-    kept: ClassVar[bool] = True
+    kept = True
 
     evidence: BaumWelchStats
     update: frozenset[Parameter]

@@ -51,7 +51,7 @@ class StatisticsVectors(Vectors, tag="evidence_vectors"):
 
     def compute(self, item: Item) -> Arrays:
         adapted = self.evidence.adaptable(self.update)
-        return {"vector": scoring.evidence_vector(statistics_from(item[self.evidence]), adapted)}
+        return {"vector": scoring.statistics_vector(statistics_from(item[self.evidence]), adapted)}
 
 
 class Supervectors(Vectors, tag="supervectors"):

@@ -1,7 +1,7 @@
 """The vectors of a trained system: what each back end makes of a model or a test."""
 
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class EvenSupervectors(Supervectors, tag="even_supervectors"):
         return {"vector": even_supervector(whitened, relevance=self.relevance, slopes=self.slopes)}
 
 
-class IvectorStatistics(Collection[ivectors.Evidence], tag="factor_evidence"):
+class IvectorStatistics(Collection[ivectors.CentredStats], tag="factor_evidence"):
     evidence: BaumWelchStats
     slopes: bool
     frame_weight: float
@@ -30,13 +30,13 @@ class IvectorStatistics(Collection[ivectors.Evidence], tag="factor_evidence"):
     def has_slopes(self) -> bool:
         return self.slopes and self.evidence.background.states.max_duration > 1
 
-    def compute(self, item: Item) -> ivectors.Evidence:
+    def compute(self, item: Item) -> ivectors.CentredStats:
         whitened = statistics_from(item[self.evidence])
-        return ivectors.Evidence.of(whitened, slopes=self.has_slopes, scale=self.frame_weight)
+        return ivectors.CentredStats.of(whitened, slopes=self.has_slopes, scale=self.frame_weight)
 
 
 class Ivectors(Vectors, tag="ivectors"):
-    kept: ClassVar[bool] = True
+    kept = True
 
     learnt: Stored
     evidence: IvectorStatistics
@@ -50,7 +50,7 @@ class Ivectors(Vectors, tag="ivectors"):
 
 
 class WithoutNuisance(Vectors, tag="without_nuisance"):
-    kept: ClassVar[bool] = True
+    kept = True
 
     learnt: Stored
     vectors: Vectors

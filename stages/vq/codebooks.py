@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -22,7 +22,7 @@ FRAMES_PER_VECTOR = 2  # at least: a codebook that copies its frames has no dist
 class Codebooks(Collection[Arrays], tag="codebooks"):
     """The fields of a `Codebook` for each group."""
 
-    kept: ClassVar[bool] = True
+    kept = True
 
     features: Features
     size: int

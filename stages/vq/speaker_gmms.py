@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -24,7 +24,7 @@ PASSES_PER_SPLIT = 2
 
 
 class SpeakerGmms(Collection[Arrays], tag="speaker_gmms"):
-    kept: ClassVar[bool] = True
+    kept = True
 
     features: Features
     size: int
@@ -57,7 +57,7 @@ class SpeakerMixtures(Collection[Mixture], tag="speaker_mixtures"):
 class Baselines(Collection[Arrays], tag="baselines"):
     """Each group's log likelihood a frame under the background."""
 
-    kept: ClassVar[bool] = True
+    kept = True
 
     background: Background
 

@@ -8,7 +8,7 @@ from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from segvox.kernels.compensation import nuisance
-from segvox.kernels.compensation.ivectors import Evidence, Extractor
+from segvox.kernels.compensation.ivectors import CentredStats, Extractor
 from segvox.kernels.compensation.plda import Lda, Plda, Scatter
 from segvox.kernels.scoring import even_supervector, whiten
 from segvox.kernels.states import States, Statistics
@@ -92,7 +92,7 @@ def utterance(rng, background, loadings, w, n_segments):
     segments = np.outer(owners.sum(1), [0, 0, 1])
     sums = owners @ frames.sum(1)
     statistics = Statistics(segments, sums, owners @ (U @ frames), np.zeros_like(sums), 0.0)
-    evidence = Evidence.of(whiten(statistics, background, squares=False), slopes=True)
+    evidence = CentredStats.of(whiten(statistics, background, squares=False), slopes=True)
     return evidence, design.reshape(-1, RANK), residuals.ravel()
 
 

@@ -142,7 +142,7 @@ def test_scores_from_statistics_equal_scores_frame_by_frame(update, offset):
     speaker = estimate(background, mixture.statistics(enrolment), update, Floors(), relevance=4)
 
     model = scoring.model_vector(shifted, background, update, 1.5)
-    score = model @ scoring.evidence_vector(evidence, update)
+    score = model @ scoring.statistics_vector(evidence, update)
 
     path = mixture.align(test)
     ratio = frame_by_frame(speaker, test, path, 1.5) - frame_by_frame(background, test, path, 1.5)

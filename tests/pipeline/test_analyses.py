@@ -76,7 +76,7 @@ def test_each_states_ratio_is_that_of_its_own_frames():
     sums = frames.sum(axis=1), (u * frames).sum(axis=1), np.zeros((3, 2))
     whitened = scoring.whiten(Statistics(background.durations, *sums, 0), background, squares=False)
     model = scoring.model_vector(offsets, background, adapted, 1)[None]
-    test = scoring.evidence_vector(whitened, adapted)[None]
+    test = scoring.statistics_vector(whitened, adapted)[None]
     found = analyses.state_ratios(model, test, np.array([[9]]), background)
     assert found == pytest.approx(log_likelihoods(speaker) - log_likelihoods(background), rel=1e-4)
 

@@ -121,7 +121,7 @@ stages:
     evaluation = run(recipe, studio)
     for system in ("ratio", "separate", "cosine"):
         assert_tells_speakers_apart(evaluation, studio, system)
-    assert "s-ih+k 2" in evaluation.runner.products["segments"].model.names
+    assert "s-ih+k 2" in evaluation.runner.products["segments"].state_names
 
 
 def test_shared_scores_of_adapted_weights_are_a_chains_not_a_mixtures(studio, run):
@@ -148,10 +148,11 @@ def test_system_a_scores_as_the_hmm_where_tau_does_not_bind(studio, run):
 def test_fixed_durations_stay_as_they_are_through_training(durations, studio, run):
     made = run("shmm", studio, f"segments.durations={durations}").runner.products
     hmm, model = made["ubm"].model, made["segments"].model
-    loops = np.repeat(hmm.chain.loops, 2)[model.scored, None]
+    scored = np.repeat(model.inventory.spoken, 2)
+    loops = np.repeat(hmm.chain.loops, 2)[scored, None]
     wanted = 1 / 15 if durations == "uniform" else (1 - loops) * loops ** np.arange(15)
-    np.testing.assert_allclose(model.states.durations[model.scored], wanted)
-    assert model.states.slopes[model.scored].any()
+    np.testing.assert_allclose(model.states.durations[scored], wanted)
+    assert model.states.slopes[scored].any()
     np.testing.assert_array_equal(model.chain.loops > 0, ~model.inventory.spoken)
 
 

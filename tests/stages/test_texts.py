@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from segvox.cluster.errors import InputError, UnusableError
+from segvox.stages.hmm.graphs import UNTRAINED, Inventory, Unit, compile_graph
 from segvox.stages.hmm.labels import parse_labels
 from segvox.stages.hmm.lexicon import SILENCE, Lexicon, LexiconSource
-from segvox.stages.hmm.spelling import UNTRAINED, Inventory, Unit, spell
 
 CMUDICT = """\
 ;;; a comment
@@ -130,11 +130,11 @@ def test_a_graph_holds_each_way_of_saying_the_text_once(seed):
         phones = [SILENCE, *itertools.chain(*parts), SILENCE]
         units = map(Unit, phones, phones[1:-1], phones[2:])
         wanted[tuple(np.concatenate([inventory.states_of(unit) for unit in units]))] += 1
-    assert paths_of(spell(" ".join(words), LEXICON, inventory).graph) == wanted
+    assert paths_of(compile_graph(" ".join(words), LEXICON, inventory).graph) == wanted
 
 
 def test_a_pronunciation_with_an_untrained_phone_yields_to_another():
-    spelling = spell("ab", LEXICON, Inventory().with_phones("a", 2))
+    spelling = compile_graph("ab", LEXICON, Inventory().with_phones("a", 2))
     assert spelling.phones == (SILENCE, "a", SILENCE)
 
 
@@ -143,7 +143,7 @@ def test_a_pronunciation_with_an_untrained_phone_yields_to_another():
 )
 def test_what_cannot_be_spelt_says_why(text, reason):
     with pytest.raises(UnusableError, match=reason):
-        spell(text, LEXICON, MONOPHONES)
+        compile_graph(text, LEXICON, MONOPHONES)
 
 
 def test_timit_labels_become_cmudict_phones():

@@ -109,7 +109,7 @@ class Inventory:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class TextGraph:
     """A text's graph, and what each of its N nodes is part of."""
 
     graph: Graph
@@ -140,12 +140,12 @@ _START = -1
 
 
 @lru_cache(maxsize=2)
-def speller(lexicon: Lexicon, inventory: Inventory) -> Callable[[str], Spelling]:
+def graph_compiler(lexicon: Lexicon, inventory: Inventory) -> Callable[[str], TextGraph]:
     """`spell` with a memory, since every pass of training spells the same texts."""
-    return lru_cache(maxsize=2048)(lambda text: spell(text, lexicon, inventory))
+    return lru_cache(maxsize=2048)(lambda text: compile_graph(text, lexicon, inventory))
 
 
-def spell(text: str, lexicon: Lexicon, inventory: Inventory) -> Spelling:
+def compile_graph(text: str, lexicon: Lexicon, inventory: Inventory) -> TextGraph:
     """Any pronunciation of each word, with optional silence around and between the words."""
     words = lexicon.words(text)
     if not words:
@@ -158,7 +158,7 @@ def spell(text: str, lexicon: Lexicon, inventory: Inventory) -> Spelling:
 
 def _in_context(
     words: list[str], phones: list[_Phone], ends: tuple[int, ...], inventory: Inventory
-) -> Spelling:
+) -> TextGraph:
     """Gives each phone a row of nodes for every unit that its possible neighbours call for."""
     rights = [{SILENCE} if number in ends else set() for number in range(len(phones))]
     for phone in phones:
@@ -184,7 +184,7 @@ def _in_context(
     nodes = np.arange(len(states))
     graph = Graph(np.array(states), np.array(arcs), np.isin(nodes, initial), np.isin(nodes, final))
     plain = [own[0] for phone, own in zip(phones, copies, strict=True) if phone.plain]
-    return Spelling(
+    return TextGraph(
         graph,
         tuple(words),
         tuple(phone.name for phone in phones),
