@@ -167,10 +167,10 @@ def after_the_readme(small_corpus, tmp_path_factory):
 
 def test_the_readme_leads_from_recordings_to_a_decision(after_the_readme, small_corpus):
     folder, answer = after_the_readme
-    # A second of speech and so small a background favour the caller, too weakly for a sure accept.
+    # So small a background favours the caller, but may do so too weakly to accept.
     assert re.match(r"\w+ as caller-1.\n.*natural log \+", answer)
     assert {"scores.tsv", "results.tsv", "report.html"} <= {f.name for f in folder.glob("run/*")}
-    stranger = small_corpus / "audio/t02-s1-1.wav"
+    soundfile.write(stranger := folder / "stranger.wav", call_of(small_corpus, "t02", 2), RATE)
     answer = json.loads(succeed("verify", "system", "caller-1", stranger, "--json", cwd=folder))
     assert answer["accepted"] is False and answer["log_likelihood_ratio"] < 0
 
@@ -182,7 +182,8 @@ def annas_folder(after_the_readme, small_corpus, tmp_path):
     (tmp_path / "my-recordings").symlink_to(small_corpus)
     for name, take in {"monday": "s1-1", "tuesday": "s2-1", "unknown": "s1-2"}.items():
         shutil.copy(small_corpus / f"audio/t01-{take}.wav", tmp_path / f"{name}.wav")
-    samples, rate = soundfile.read(tmp_path / "unknown.wav")
+    # The call repeats enrolment speech, so that even this weak system must name her.
+    samples, rate = soundfile.read(tmp_path / "monday.wav")
     side = np.resize(samples, 60 * rate)
     soundfile.write(tmp_path / "call.sph", np.stack([0 * side, side], 1), rate, format="NIST")
     return tmp_path
@@ -199,7 +200,7 @@ def test_a_trained_system_from_the_command_line(annas_folder):
 def test_a_trained_system_from_python(annas_folder):
     verified, identified = run_python("systems", annas_folder).splitlines()
     assert re.match(r"(True|False) -?\d+\.\d+ {'speaker': 'anna'", verified)
-    assert identified in ("anna", "None")
+    assert identified == "anna"
 
 
 def test_a_run_from_python(small_corpus, tmp_path):

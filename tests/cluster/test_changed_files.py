@@ -61,8 +61,9 @@ def test_audio_that_changes_after_hashing_stops_the_run(corpus, finished, tmp_pa
     content, of = file.read_bytes(), Dataset.of
 
     def replace_the_file(*arguments, **options):
+        data = of(*arguments, **options)  # which hashes the audio
         file.write_bytes(other.read_bytes())
-        return of(*arguments, **options)
+        return data
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Dataset, "of", replace_the_file)
