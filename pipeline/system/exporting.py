@@ -159,7 +159,12 @@ def _settings(runner: Runner, node: Node) -> dict[str, Any]:
     """They are for people to read. A file goes by its name alone, which gives away no folder."""
     files = {name: value.name for name, value in node.stage if isinstance(value, Path)}
     do = runner.graph.recipe.stages[node.stage_name]["do"]
-    return {"do": do, **node.stage.model_dump(mode="json"), **files}
+    settings = {"do": do, **node.stage.model_dump(mode="json"), **files}
+    for setting, stages in node.stage.inputs().items():
+        sources = (runner.stand_ins.get(node.inputs[each], node.inputs[each]) for each in stages)
+        ran = [runner.graph.nodes[source].stage_name for source in sources]
+        settings[setting] = ran[0] if isinstance(settings[setting], str) else ran
+    return settings
 
 
 def _self_test(runner: Runner, name: str, scoring: Scoring) -> tuple[Arrays, dict[str, Any] | None]:
