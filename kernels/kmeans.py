@@ -189,10 +189,8 @@ def _seeds(
 ) -> np.ndarray:
     if len(data.rows) > (n_sampled := max(SEEDING_FRAMES, 2 * n_seeds)):
         sample = rng.choice(len(data.rows), n_sampled, replace=False)
-        data, distances = (
-            TiledFrames(data.rows[sample]),
-            None if distances is None else distances[sample],
-        )
+        data = TiledFrames(data.rows[sample])
+        distances = None if distances is None else distances[sample]
     return data.seeds(n_seeds, rng, distances)
 
 

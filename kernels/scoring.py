@@ -94,7 +94,7 @@ def supervector(
     for totals, per_segment in kinds:
         factors = np.sqrt(occupancy @ per_segment) / (whitened.segments @ per_segment + relevance)
         parts.append(totals * factors.astype(np.float32)[:, None])
-    return unit(_flat(parts))
+    return unit_length(_flat(parts))
 
 
 def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) -> np.ndarray:
@@ -107,12 +107,13 @@ def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) ->
     for totals in [whitened.sums, whitened.moments] if has_slopes else [whitened.sums]:
         squared_lengths = np.square(totals).sum(axis=1, keepdims=True)
         parts.append(totals / np.sqrt(squared_lengths + relevance * totals.shape[1]))
-    return unit(_flat(parts))
+    return unit_length(_flat(parts))
 
 
-def unit(vector: np.ndarray) -> np.ndarray:
-    """Scales the vector to length 1, unless it has no length."""
-    return vector / (np.sqrt(np.square(vector).sum()) or 1)
+def unit_length(vectors: np.ndarray) -> np.ndarray:
+    """Scales the last axis to length 1, so that an inner product is a cosine. Zeros stay zeros."""
+    lengths = np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True))
+    return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def _log_ratio(speaker: np.ndarray, background: np.ndarray) -> np.ndarray:

@@ -1,4 +1,9 @@
-"""The computations that stages describe, and the items on which workers carry them out."""
+"""The computations that stages describe, and the items on which workers carry them out.
+
+In the examples here and in `products`, `stage` and `work`, `work` is the `Work` that a stage's
+`run` is given. Its background is Ann, with utterances of 1 and 2 seconds, and Bob, with one of 4.
+Its trials score both of them on one test of 3 seconds. `Seconds` is the example of `Collection`.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,6 +31,15 @@ class Computation(Keyed):
     A subclass is a frozen dataclass, with no decorator needed. Its fields may be plain values,
     arrays, dataclasses, paths, trained results and other computations, and they all count in the
     key under which its results are stored.
+
+    Attributes:
+        reads_text: Whether it looks at transcripts itself, which then count in its items' keys.
+
+    Example:
+        >>> class Scaled(Computation):
+        ...     factor: float
+        >>> Scaled(2.0).key == Scaled(2.0).key, Scaled(2.0).key == Scaled(3.0).key
+        (True, False)
     """
 
     reads_text: ClassVar[bool] = False  # whether it looks at transcripts itself
@@ -56,9 +70,19 @@ def computations_in(value: Any) -> Iterator[Computation]:
 class Collection(Computation, Generic[Value]):
     """A result for each utterance or each group of utterances, made when it is first asked for.
 
-    If `kept` is true, each result is a dict of arrays and goes into the store. Otherwise it is made
-    again at every reading, which suits what is cheap. If `per_utterance` is true, `compute` is only
-    given single utterances; otherwise it is given all of a model's or a test's at once.
+    Attributes:
+        kept: Whether results go into the store, in which case each is a dict of arrays. Otherwise
+            a result is made again at every reading, which suits what is cheap.
+        per_utterance: Whether `compute` is given only single utterances. Otherwise it is given
+            all of a model's or a test's at once.
+
+    Example:
+        >>> class Seconds(Collection):
+        ...     kept = True
+        ...     def compute(self, item):
+        ...         return {"seconds": np.array(sum(each.seconds for each in item.group))}
+        >>> [float(each["seconds"]) for each in work.values(Seconds(), work.data.trials.models)]
+        [3.0, 4.0]
     """
 
     kept: ClassVar[bool] = False
@@ -73,10 +97,20 @@ class Collection(Computation, Generic[Value]):
 
 
 class Sum(Computation):
-    """Arrays that add up over blocks of items, such as the statistics of a pass of EM."""
+    """Arrays that add up over blocks of items, such as the Baum-Welch statistics of a pass of EM.
+
+    Each block is one task. `Training` has an example.
+    """
 
     def compute(self, items: Sequence["Item"]) -> Arrays:
-        """Makes the sum over one block, which is empty if no item gave anything."""
+        """Makes the sum over one block.
+
+        Args:
+            items: An item for each of the block's groups.
+
+        Returns:
+            Arrays by name, with the same shapes in every block, or {} if no item gave anything.
+        """
         raise NotImplementedError
 
     def weight(self, group: Group) -> float:
@@ -85,15 +119,40 @@ class Sum(Computation):
 
 
 class Training(Computation):
-    """One result that is learnt from the background speech, such as a pass of EM."""
+    """One result that is learnt from the background speech, such as a pass of EM.
+
+    Example:
+        >>> class TotalSeconds(Sum, Training):
+        ...     def compute(self, items):
+        ...         return add_up(item[Seconds()] for item in items)
+        ...     def train(self, work):
+        ...         return work.total(self, [*work.data.speakers.values()])
+        >>> float(work.keep(TotalSeconds()).arrays["seconds"])
+        7.0
+    """
 
     def train(self, work: Any) -> Arrays:
-        """Learns it, in the client, with a `Work` whose `total` gives sums over `work.data`."""
+        """Learns the result. It runs in the client, and only if the store lacks the result.
+
+        Args:
+            work: The `Work` whose `data` holds the background, and whose `total` sums over it.
+
+        Returns:
+            The arrays to store, by name.
+        """
         raise NotImplementedError
 
 
 class PairScorer(Computation):
-    """Scores the values of one collection, as models, on those of another, as tests."""
+    """Scores the values of one collection, as models, on those of another, as tests.
+
+    A subclass defines `compare_pair`, or `compare` if it can score many pairs at once for less.
+    Plugins subclass `products.TiledScorer`, which has an example.
+
+    Attributes:
+        models: The collection that gives each model's value.
+        tests: The collection that gives each test's value.
+    """
 
     models: Collection[Any]
     tests: Collection[Any]
@@ -103,7 +162,22 @@ class PairScorer(Computation):
         return values
 
     def compare(self, models: Any, tests: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Scores `models[rows[i]]` on `tests[columns[i]]`. No score may depend on the others."""
+        """Scores a tile of P pairs. No score may depend on the other pairs of its tile.
+
+        Args:
+            models: What `gather` made of some models' values, which by default is their list.
+            tests: What `gather` made of some tests' values.
+            rows: Each pair's index into `models`, (P,).
+            columns: Each pair's index into `tests`, (P,).
+
+        Returns:
+            The scores, (P,).
+        """
+        pairs = zip(rows, columns, strict=True)
+        return np.array([self.compare_pair(models[row], tests[column]) for row, column in pairs])
+
+    def compare_pair(self, model: Any, test: Any) -> float:
+        """Scores one model's value on one test's. A higher score means the same speaker."""
         raise NotImplementedError
 
     def weight(self, test: Group) -> float:
@@ -132,7 +206,18 @@ class Stored(Keyed):
 
 
 class Item:
-    """A group of utterances, often of one. `item[collection]` is its result there."""
+    """A group of utterances, often of one. `item[collection]` is its result in that collection.
+
+    Attributes:
+        group: The utterances. They say where their audio is, but not who speaks.
+
+    Example:
+        >>> class Longest(Collection):
+        ...     def compute(self, item):
+        ...         return max(float(each["seconds"]) for each in item.values(Seconds()))
+        >>> work.values(Longest(), work.data.trials.models)
+        [2.0, 4.0]
+    """
 
     def __init__(self, cache: "Cache", group: Group) -> None:
         self.cache, self.group = cache, group
@@ -194,7 +279,7 @@ class _PluginItem(Item):
 
 
 def joined(items: Sequence[Item]) -> Item:
-    """All the items' utterances as one group."""
+    """Makes one item of all the items' utterances."""
     return Item(items[0].cache, tuple(utterance for item in items for utterance in item.group))
 
 
@@ -243,6 +328,7 @@ class Cache:
 
 
 def add_up(terms: Iterable[Arrays]) -> Arrays:
+    """Adds dicts of arrays name by name, in the order given."""
     total: dict[str, np.ndarray] = {}
     for term in terms:
         for name, values in term.items():

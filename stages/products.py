@@ -1,8 +1,8 @@
 """The kinds of thing that stages hand each other."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -29,38 +29,68 @@ DIMENSIONS = {
 
 
 class Speech(NamedTuple):
+    """One utterance's T frames of D features.
+
+    Attributes:
+        frames: The features, (T, D) float32. T is never 0.
+        breaks: The indices of the frames at which stretches of speech start. No segment spans one.
+        text: The transcript, or "" if there is none.
+    """
+
     frames: np.ndarray  # (T, D) float32, never empty
     breaks: np.ndarray  # the frames at which stretches of speech start
     text: str
 
 
 class Features(Collection[Speech]):
-    """Each utterance's frames."""
+    """Each utterance's frames. A subclass's `compute` returns a `Speech`.
+
+    Example:
+        >>> class Ones(Features):
+        ...     def compute(self, item):
+        ...         frames = np.ones((round(100 * item.utterance.seconds), 13), np.float32)
+        ...         return Speech(frames, np.array([0]), item.utterance.text)
+        >>> [speech.frames.shape for speech in work.values(Ones(), work.data.trials.tests)]
+        [(300, 13)]
+    """
 
     per_utterance = True
 
     def pooled(self, item: Item) -> np.ndarray:
-        """(T, D): the frames of all of a group's usable utterances."""
+        """Joins the frames of all of an item's usable utterances into one array (T, D)."""
         return np.concatenate([speech.frames for speech in item.values(self)])
 
 
 class Vectors(Collection[Arrays]):
-    """One float32 array, "vector", for each model or test."""
+    """A vector for each model or test. A subclass's `compute` returns {"vector": (V,) float32}.
+
+    Example:
+        >>> class Counts(Vectors):
+        ...     def compute(self, item):
+        ...         return {"vector": np.array([len(item.group), 1], np.float32)}
+        >>> [each["vector"].tolist() for each in work.values(Counts(), work.data.trials.models)]
+        [[2.0, 1.0], [1.0, 1.0]]
+    """
 
 
 class Decoder(Protocol):
+    """Decodes speech with one set of states. `Background.decoder` makes it."""
+
     def statistics(self, item: Item, *, squares: bool) -> Statistics:
-        """Summed over the item's usable utterances."""
+        """Sums the Baum-Welch statistics of the item's usable utterances."""
         ...
 
     def log_likelihood(self, speech: Speech) -> float: ...
 
 
 class Background(Computation):
-    """States that model everyone's speech, and the way in which paths run through them.
+    """A universal background model (UBM): S states that model everyone's speech.
 
-    `trained` holds the fields of `States`, "usage" (S, τ), which counts the background's segments,
-    and for each pass its log-likelihood a frame ("curve").
+    Attributes:
+        features: The frames that it models.
+        trained: The fields of `States`; "usage" (S, τ), which is the occupancy; and "curve"
+            (passes,), which is the log likelihood per frame at each pass of EM.
+        search: How paths through the states are scored and pruned.
     """
 
     features: Features
@@ -73,11 +103,12 @@ class Background(Computation):
 
     @property
     def usage(self) -> np.ndarray:
+        """The occupancy (S, τ), which counts the background's segments by state and duration."""
         return self.trained.arrays["usage"]
 
     @property
     def scored(self) -> np.ndarray | None:
-        """(S,): the states that count in a score, if not all do."""
+        """A mask (S,) of the states that count in a score, or None if all do."""
         return None
 
     @property
@@ -85,19 +116,47 @@ class Background(Computation):
         return [*map(str, range(self.states.n_states))]
 
     def constrained(self, states: States) -> States:
-        """A speaker's states, with any parameters that the model's shape ties together tied."""
+        """Ties those of a speaker's parameters that the model's shape ties together."""
         return states
 
     def decoder(self, states: States, search: Search) -> Decoder:
-        """For the background's states, or a speaker's version of them."""
+        """Builds a decoder for the UBM's states, or for a speaker's adapted version of them."""
         raise NotImplementedError
+
+    @cached_property
+    def own_decoder(self) -> Callable[[Search], Decoder]:
+        """Gives the decoder of the UBM's own states, which is built once for each search."""
+        return cache(partial(self.decoder, self.states))
 
 
 class Scorer(Computation):
-    """A system: it scores any models on any tests, the trials' or a cohort's."""
+    """A system, which scores any models on any tests: the trials', or a cohort's.
+
+    Subclass it to make scores from other scores, and `TiledScorer` to make them from speech.
+
+    Example:
+        >>> class Zero(Scorer):
+        ...     def score(self, work, pairs):
+        ...         return np.zeros(len(pairs))
+        >>> class Shifted(Scorer):
+        ...     raw: Scorer
+        ...     offset: float
+        ...     def score(self, work, pairs):
+        ...         return self.raw.score(work, pairs) + self.offset
+        >>> Shifted(Zero(), 0.5).score(work, work.data.trials).tolist()
+        [0.5, 0.5]
+    """
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
-        """A float64 for each pair, or NaN if a side is unusable."""
+        """Scores P pairs. A higher score means the same speaker.
+
+        Args:
+            work: The `Work` to hand on to other scorers.
+            pairs: What to score: `pairs.models[pairs.rows[i]]` on `pairs.tests[pairs.columns[i]]`.
+
+        Returns:
+            The scores, (P,) float64, with NaN where a side is unusable.
+        """
         raise NotImplementedError
 
     @property
@@ -107,7 +166,18 @@ class Scorer(Computation):
 
 
 class TiledScorer(PairScorer, Scorer):
-    """A system that compares models with tests itself, in tasks."""
+    """A system that compares models with tests itself. Workers score tiles of its pairs.
+
+    Its first fields are the collections `models` and `tests`. A subclass defines `compare_pair`,
+    or `compare` for a whole tile at once.
+
+    Example:
+        >>> class AlikeInLength(TiledScorer):
+        ...     def compare_pair(self, model, test):
+        ...         return 1 - abs(model["seconds"] - test["seconds"])
+        >>> AlikeInLength(Seconds(), Seconds()).score(work, work.data.trials).tolist()
+        [1.0, 0.0]
+    """
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return work.scores(self, pairs)

@@ -80,7 +80,7 @@ class Settings(BaseModel):
         return key_of(code_name(type(self)), dict(self))
 
     def as_a(self, kind: Any) -> Any:
-        """A kernel's dataclass of settings, from the fields of the same names."""
+        """Builds a kernel's dataclass of settings from the fields of the same names."""
         return kind(**{name: getattr(self, name) for name in (each.name for each in fields(kind))})
 
 
@@ -95,6 +95,22 @@ class Stage(Settings):
 
     Its fields are its settings, each with a docstring for help. One of the type `Input[Kind]` names
     another stage in the recipe, and holds what that stage made by the time of `run`.
+
+    Example:
+        >>> from segvox.stages.products import Features
+        >>> class Clipped(Features):
+        ...     source: Features
+        ...     limit: float
+        >>> class Clip(Stage):
+        ...     features: Input[Features]
+        ...     limit: float = 20
+        ...     def run(self, work) -> Features:
+        ...         return Clipped(self.features, self.limit)
+        >>> stage = Clip(features="mfcc", limit=15)
+        >>> stage.inputs()
+        {'features': ['mfcc']}
+        >>> stage.given({"mfcc": Features()}).run(work).limit
+        15.0
     """
 
     # Settings that came after a release, with the values that give what was done before them.
@@ -104,14 +120,23 @@ class Stage(Settings):
         """Raises InputError, before any stage runs, if the corpus does not suit the settings."""
 
     def run(self, work: Work) -> Computation:
-        """Does the stage's work. The annotation tells the recipe's checks what it returns."""
+        """Does the stage's work.
+
+        Args:
+            work: The corpus, as `work.data`, and the means to train and to store results.
+
+        Returns:
+            What later stages get, such as `Features` or a `Scorer`. A subclass must annotate its
+            kind, by which recipes are checked.
+        """
         raise NotImplementedError
 
     def review(self, made: Any, work: Work) -> None:
-        """Looks at the trained results in what `run` made, to remark on them or to refuse them."""
+        """Looks at `made`, which `run` returned, to remark on its trained arrays or refuse them."""
 
     @classmethod
     def product(cls) -> type:
+        """Gives the kind of thing that the stage makes, from the annotation of `run`."""
         annotation = get_type_hints(cls.run).get("return")
         kind = get_origin(annotation) or annotation
         if not (isinstance(kind, type) and issubclass(kind, Computation)):

@@ -17,10 +17,17 @@ from .items import Arrays, Collection, PairScorer, Problem, Stored, Sum, Trainin
 
 
 class Work:
-    """Each request is answered from the store if it can be, so that running again is resuming.
+    """Answers each request from the store if it can, so that running again is resuming.
 
-    `data` is the corpus as stages see it: `data.background` lists the utterances to train on,
-    `data.speakers` groups them by speaker, and `data.trials` holds the pairs to score.
+    Attributes:
+        data: The corpus as stages see it. `data.background` lists the utterances to train on,
+            `data.speakers` groups them by speaker, and `data.trials` holds the pairs to score.
+
+    Example:
+        >>> speakers = [*work.data.speakers.values()]
+        >>> work.fill(Seconds(), speakers)
+        >>> [float(each["seconds"]) for each in work.values(Seconds(), speakers)]
+        [3.0, 4.0]
     """
 
     def __init__(self, data: Dataset) -> None:
@@ -28,22 +35,59 @@ class Work:
         self.problems: list[Problem] = []  # the utterances that turned out to be of no use
 
     def fill(self, collection: Collection[Any], groups: Sequence[Group]) -> None:
-        """Has the workers make and store each group's result now, and not when it is first read."""
+        """Has the workers make and store results now, and not when they are first read.
+
+        Args:
+            collection: What to make. If it is not kept, the kept collections it reads are made.
+            groups: Tuples of utterances, such as `data.trials.models`.
+        """
 
     def values(self, collection: Collection[Value], groups: Sequence[Group]) -> list[Value | None]:
-        """Brings each group's result to this process, or None if it has none. Keep them small."""
+        """Brings results to this process, so they should be small.
+
+        Args:
+            collection: What to read, or to make if it is missing.
+            groups: Tuples of utterances, such as `data.trials.models`.
+
+        Returns:
+            Each group's result, in order, with None for a group that is unusable.
+        """
         raise NotImplementedError
 
     def keep(self, training: Training) -> Stored:
-        """Trains, unless the same training on the same background is stored already."""
+        """Trains, unless the same training on the same background is stored already.
+
+        Args:
+            training: What to learn.
+
+        Returns:
+            The result, whose `arrays` are what `training.train` returned.
+        """
         raise NotImplementedError
 
     def total(self, summand: Sum, groups: Sequence[Group], *, one_block: bool = False) -> Arrays:
-        """Adds a sum up over blocks of the groups, in a fixed order. It is for `Training.train`."""
+        """Adds a sum up over blocks of groups, in a fixed order. Call it from `Training.train`.
+
+        Args:
+            summand: What to sum over each block.
+            groups: Tuples of utterances. A group is never split between blocks.
+            one_block: Whether a single task is given all the groups.
+
+        Returns:
+            The totals by name, or {} if no group gave anything.
+        """
         raise NotImplementedError
 
     def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
-        """Gives a float64 score for each pair, or NaN if one of its sides is of no use."""
+        """Has the workers score P pairs, in tiles.
+
+        Args:
+            scorer: What compares a model with a test.
+            pairs: The models and tests, and which of them meet.
+
+        Returns:
+            The scores, (P,) float64, with NaN where a side is unusable.
+        """
         raise NotImplementedError
 
     def recordings(self, paths: Sequence[str]) -> dict[str, Recording]:

@@ -93,9 +93,8 @@ class ChainDecoder:
     def _lay_out(self, graph: Graph) -> Nodes:
         """Gathers the parameters of the graph's states alone, a node to each lane."""
         states = graph.links.states
-        coefficients, constants = (
-            _in_lanes(t, states) for t in (self._coefficients, self._constants)
-        )
+        coefficients = _in_lanes(self._coefficients, states)
+        constants = _in_lanes(self._constants, states)
         stay, leave = self._transitions.take(states, axis=1)
         return Nodes(coefficients, constants, stay, leave, *graph.links)
 

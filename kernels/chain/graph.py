@@ -54,10 +54,8 @@ class Graph:
         for source, target in sorted(self.arcs.tolist(), reverse=True):
             needs[source] = min(needs[source], needs[target] + 1)
         sources, targets = self.arcs.astype(np.int64).T
-        forwards, backwards = (
-            _by_node(sources, targets, n_nodes),
-            _by_node(targets, sources, n_nodes),
-        )
+        forwards = _by_node(sources, targets, n_nodes)
+        backwards = _by_node(targets, sources, n_nodes)
         return Links(states, needs, *forwards, *backwards)
 
     @cached_property

@@ -13,7 +13,8 @@ Shapes: N vectors of V values, R axes.
 
 import numpy as np
 
-from .speakers import split_by_speaker, unit_length
+from ..scoring import unit_length
+from .speakers import split_by_speaker
 
 # Axes with under this share of the largest one's spread are float32 rounding.
 NEGLIGIBLE = 1e-5

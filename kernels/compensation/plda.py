@@ -14,7 +14,8 @@ from typing import Self
 
 import numpy as np
 
-from .speakers import split_by_speaker, unit_length
+from ..scoring import unit_length
+from .speakers import split_by_speaker
 
 # Keeps covariances invertible when there are fewer vectors than values.
 MIN_SHRINKAGE = 1e-6

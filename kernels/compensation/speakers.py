@@ -1,4 +1,4 @@
-"""Groups rows of vectors by speaker, and normalises their length."""
+"""Groups rows of vectors by speaker."""
 
 import numpy as np
 
@@ -14,9 +14,3 @@ def split_by_speaker(
     for label, mean in enumerate(means):
         mean[:] = vectors[labels == label].mean(axis=0)
     return counts, means, vectors - means[labels]
-
-
-def unit_length(vectors: np.ndarray) -> np.ndarray:
-    """Scales the last axis to length 1. A zero vector stays zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)

@@ -1,6 +1,6 @@
 """What trained states show about the dynamics of speech (Liu, chapters 7 to 10).
 
-`usage` (S, τ) counts the background's segments of each state and duration.
+`occupancy` (S, τ) counts the background's segments of each state and duration.
 """
 
 import numpy as np
@@ -13,8 +13,10 @@ TELLING = (0.38, 1.15)  # the slopes that told speakers apart best on YOHO
 
 def trajectory(states: States, state: int) -> np.ndarray:
     """(frames, D): the state's line at its mean duration, rounded to whole frames."""
-    chances = states.durations[state]
-    duration = round(float(chances @ np.arange(1, len(chances) + 1) / chances.sum()))
+    probabilities = states.durations[state]
+    duration = round(
+        float(probabilities @ np.arange(1, len(probabilities) + 1) / probabilities.sum())
+    )
     offsets = np.arange(duration) - (duration - 1) / 2
     return states.midpoints[state] + offsets[:, None] * states.slopes[state]
 
@@ -26,24 +28,24 @@ def slope_shares(values: np.ndarray) -> tuple[float, float]:
     return float((sizes <= NEAR_ZERO).mean()), float(telling.mean())
 
 
-def duration_shares(usage: np.ndarray) -> np.ndarray:
+def duration_shares(occupancy: np.ndarray) -> np.ndarray:
     """(τ,): the share of all segments that last 1..τ frames."""
-    return usage.sum(axis=0) / usage.sum()
+    return occupancy.sum(axis=0) / occupancy.sum()
 
 
-def mean_duration(usage: np.ndarray) -> float:
+def mean_duration(occupancy: np.ndarray) -> float:
     """In frames, over all segments."""
-    return float(duration_shares(usage) @ np.arange(1, usage.shape[1] + 1))
+    return float(duration_shares(occupancy) @ np.arange(1, occupancy.shape[1] + 1))
 
 
 def parameter_counts(states: States) -> dict[str, int]:
     """The numbers that each field stores. Slopes that are all zero, and sure things, are none."""
     return {
         "midpoints": states.midpoints.size,
-        "slopes": states.slopes.size * bool(states.slopes.any()),
+        "slopes": states.slopes.size if states.slopes.any() else 0,
         "variances": states.variances.size,
-        "weights": states.weights.size * bool((states.weights != 1).any()),
-        "durations": states.durations.size * (states.max_duration > 1),
+        "weights": states.weights.size if (states.weights != 1).any() else 0,
+        "durations": states.durations.size if states.max_duration > 1 else 0,
     }
 
 

@@ -1,4 +1,4 @@
-"""Front ends: `analyse` turns samples into cepstra, and `shape` turns those into frames."""
+"""Front ends: `analyse` turns samples into cepstra, and `shape` adds deltas, VAD and CMVN."""
 
 from .analysis import Analysis
 from .cepstra import analyse, log_spectra

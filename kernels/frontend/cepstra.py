@@ -59,7 +59,7 @@ def log_spectra(
     `statics` are laid out as `shape` gives them. Pre-emphasis is not undone, and if means were
     removed, the result is relative to the mean spectrum. Log energy only sets the overall level.
     """
-    first = int(level != "c0")
+    first = 0 if level == "c0" else 1
     cepstra = statics[..., 1:] if level == "energy" else statics
     if analysis.kind == "lpcc":
         hertz = np.linspace(0, analysis.rate / 2, n_points)
@@ -129,7 +129,7 @@ class _Transform(ABC):
     def framing(self) -> tuple[lanes.Framing, np.ndarray]:
         """With scratch for the windowed frames."""
         emphasis = np.float32(self.analysis.preemphasis)
-        offset_weight = np.float32(self.analysis.remove_offset / len(self.window))
+        offset_weight = np.float32(1 / len(self.window) if self.analysis.remove_offset else 0)
         phases = np.empty((self.analysis.shift_samples, self.n_steps), np.float32)
         framing = self.window, emphasis, offset_weight, self.sources, self.slots, phases
         return lanes.Framing(*framing), aligned((len(self.slots), LANES))

@@ -1,4 +1,4 @@
-"""So that a misspelt choice, in a notebook, is not taken for another."""
+"""Checks settings, so that a misspelt choice in a notebook is not taken for another."""
 
 from dataclasses import fields
 from typing import Any, Literal, get_args, get_origin

@@ -1,4 +1,4 @@
-"""Telling speech from pauses by frame energy."""
+"""Voice activity detection (VAD) by frame energy, which tells speech from pauses."""
 
 import math
 from typing import Literal

@@ -16,7 +16,7 @@ SHORTEST = 6  # frames of a stretch
 # Within some frames of clear speech, doubtful ones are mostly breaths and weak endings.
 LEAST_LOG_ODDS, REACH = -3.0, 15
 # A stretch's log odds must add up to this, so a doubtful or brief sound is no speech.
-LEAST_EVIDENCE = 25.0
+LEAST_TOTAL = 25.0
 
 
 def detect_speech(
@@ -41,6 +41,6 @@ def speech_frames(log_odds: np.ndarray) -> np.ndarray:
     """The runs of frames that clearly are speech, and the doubtful frames beside them."""
     found = runs(log_odds > 0)
     totals = np.concatenate([[0], np.cumsum(log_odds, dtype=float)])
-    evidence = totals[found[:, 1]] - totals[found[:, 0]]
-    clear = mask_of(found[evidence >= LEAST_EVIDENCE], len(log_odds))
+    of_runs = totals[found[:, 1]] - totals[found[:, 0]]
+    clear = mask_of(found[of_runs >= LEAST_TOTAL], len(log_odds))
     return widened(clear, REACH) & (log_odds > LEAST_LOG_ODDS)

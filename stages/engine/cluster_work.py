@@ -29,7 +29,7 @@ class NotStoredError(Exception):
 
 
 class ClusterWork(StoreWork):
-    """For a run that `is_finished` it trains and scores nothing: that might differ."""
+    """Sends out tasks. If the run `is_finished`, it refuses to train or to score anew."""
 
     def __init__(
         self,
@@ -121,7 +121,8 @@ class ClusterWork(StoreWork):
     ) -> None:
         if not n_tasks:
             return
-        for result in self.pool.map(self.progress.name, tasks.Task(self.index.store, job), inputs):
+        task = partial(tasks.run_task, self.index.store, job)
+        for result in self.pool.map(self.progress.name, task, inputs):
             self.index.add(result.listings)
             self.progress.tasks += 1
             self.progress.task_seconds += result.seconds

@@ -106,7 +106,7 @@ class DryWork(StoreWork):
         return np.zeros(len(pairs))
 
     def count(self, result_group: str, keys: Any, n_computed: int) -> None:
-        """What an earlier stage would compute is not there yet."""
+        """Does not count as reused what an earlier stage would still have to compute."""
         listing = self.index[result_group]
         super().count(result_group, [key for key in keys if listing[key].pack], 0)
         self.progress.computed += n_computed
@@ -124,7 +124,7 @@ class DryWork(StoreWork):
             self._plan_sources(collection, [*missing.values()])
 
     def _plan_sources(self, computation: Computation, groups: Sequence[Group]) -> None:
-        """What tasks would make on the way."""
+        """Counts the stored results that tasks would make on the way."""
         for source in kept_sources(computation):
             units = singly([*chain.from_iterable(groups)]) if source.per_utterance else groups
             self._plan(source, self.missing(source.key, {source.key_for(u): u for u in units}))
@@ -137,7 +137,7 @@ class DryWork(StoreWork):
 def probe_sample(
     paths: Sequence[str], index: StoreIndex, pool: Pool, progress: Progress
 ) -> dict[str, Recording]:
-    """A survey that stores nothing, and reads only a sample if there are many new files."""
+    """Probes as `probe_audio` does, but stores nothing, and samples if many files are new."""
     files, known = probing.stamped(paths), index[probing.RESULT_GROUP]
     found = {
         f.path: probing.recording_from(*known[f.stamp].note) for f in files if f.stamp in known

@@ -5,21 +5,19 @@ They filed a passing read error as damage, read fewer formats, and read some fil
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...cluster.errors import UnusableError
 from ...cluster.keys import key_of
 from ...cluster.retrying import patiently
 from ...cluster.storage.index import StoreIndex
-from ..audio import probe, read_chunks
+from ..audio import probe
+from ..data.dataset import Dataset
 from ..data.utterances import Utterance
-
-if TYPE_CHECKING:
-    from ..data.dataset import Dataset
 
 
 class EarlyProbes:
-    """Takes the early entries out of the survey's listing, so that their files are read again."""
+    """Takes the early entries out of the index of recordings, so that they are probed again."""
 
     def __init__(self, index: StoreIndex, result_group: str) -> None:
         self._lengths: dict[str, int] = {}  # in samples, by the hash of the content
@@ -34,7 +32,7 @@ class EarlyProbes:
         return False
 
     def digest_for(self, content: str, info: dict[str, Any] | None) -> str:
-        """Another one if the file was read to another length, since its results are filed so."""
+        """Gives a new hash to a file that was read in part, so that its results are made anew."""
         if info and self._lengths.get(content, info["samples"]) != info["samples"]:
             return key_of(content, info["samples"])
         return content
@@ -43,7 +41,7 @@ class EarlyProbes:
 class SecondOpinion:
     """Finds the recordings that a store calls damaged although they are sound."""
 
-    def __init__(self, data: "Dataset") -> None:
+    def __init__(self, data: Dataset) -> None:
         self._data = data
         self._is_sound: dict[str, bool] = {}  # by fingerprint
 
@@ -69,9 +67,8 @@ class SecondOpinion:
 
 
 def _reads_through(utterance: Utterance) -> bool:
-    path, span = utterance.path, {"start": utterance.start, "end": utterance.end}
     try:
-        for _ in read_chunks(path, rate=probe(path).rate, channel=utterance.channel, **span):
+        for _ in utterance.chunks(probe(utterance.path).rate):
             pass
     except UnusableError:
         return False

@@ -53,7 +53,11 @@ def probe_audio(
     files = stamped(paths)
     early = EarlyProbes(index, RESULT_GROUP)
     missing = [file for file in files if file.stamp not in index[RESULT_GROUP]]
-    _probe_all(missing, index, pool, progress)
+    if blocks := blocks_of(missing):
+        for listing in pool.map(progress.name, partial(_probe_files, index.store), blocks):
+            index.add({RESULT_GROUP: listing})
+            progress.tasks += 1
+            progress.rounds_done += 1 / len(blocks)
     progress.computed = sum(file.stamp not in early.stamps for file in missing)
     progress.reused = len(files) - progress.computed
     found = {}
@@ -62,18 +66,6 @@ def probe_audio(
         index.originals[file.path] = Original(file.behind, file.version, content)
         found[file.path] = recording_from(early.digest_for(content, info), info)
     return found
-
-
-def _probe_all(
-    files: Sequence[StampedFile], index: StoreIndex, pool: Pool, progress: Progress
-) -> None:
-    blocks = blocks_of(files)
-    for listing in (
-        pool.map(progress.name, partial(_probe_files, index.store), blocks) if blocks else ()
-    ):
-        index.add({RESULT_GROUP: listing})
-        progress.tasks += 1
-        progress.rounds_done += 1 / len(blocks)
 
 
 def blocks_of(files: Sequence[StampedFile]) -> list[Sequence[StampedFile]]:
@@ -97,7 +89,7 @@ def _file(path: str, behind: str, version: Version) -> StampedFile:
 
 
 def _one_from_each_folder(paths: Sequence[str]) -> list[str]:
-    """Of some folders, spread over the corpus."""
+    """Picks one file from each of a few folders, spread over the corpus."""
     examples = [*{path.rpartition("/")[0]: path for path in paths}.values()]
     return [*map(file_behind, examples[:: len(examples) // FOLDERS_TRIED + 1])]
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,39 +27,34 @@ Job = Callable[[TaskCache, Any], None]
 
 class TaskInput(NamedTuple):
     block: Any
-    addresses: Mapping[str, Listing]  # by shelf: what exists already of all that the task may read
+    addresses: Mapping[str, Listing]  # by result group: what the task may read, if it exists
     originals: Mapping[str, Original]  # by path
     files: Mapping[Path, str]  # the keys of those that plugins hold
 
 
 class TaskResult(NamedTuple):
-    listings: dict[str, Listing]  # by shelf
+    listings: dict[str, Listing]  # by result group
     seconds: float
 
 
-@dataclass(frozen=True)
-class Task:
-    """Runs `job(desk, block)` and publishes a pack for each shelf that it added to."""
+def run_task(store: Store, job: Job, given: TaskInput) -> TaskResult:
+    """Runs `job(cache, block)`, and publishes a pack for each result group that it added to."""
+    with suppress(TouchedError):
+        return patiently(_attempt, store, job, given)
+    return patiently(_attempt, store, job, given)
 
-    store: Store
-    job: Job
 
-    def __call__(self, given: TaskInput) -> TaskResult:
-        with suppress(TouchedError):
-            return patiently(self._run, given)
-        return patiently(self._run, given)
-
-    def _run(self, given: TaskInput) -> TaskResult:
-        began, reading = time.perf_counter(), CheckedReading(given.originals, given.files)
-        with self.store.reader() as reader, reading:
-            cache = PublishingCache(self.store, reader, given.addresses, reading)
-            try:
-                self.job(cache, given.block)
-            except Exception:
-                reading.check()  # a file that changed is the likelier cause
-                raise
-        cache.publish()
-        return TaskResult(cache.published, time.perf_counter() - began)
+def _attempt(store: Store, job: Job, given: TaskInput) -> TaskResult:
+    began, reading = time.perf_counter(), CheckedReading(given.originals, given.files)
+    with store.reader() as reader, reading:
+        cache = PublishingCache(store, reader, given.addresses, reading)
+        try:
+            job(cache, given.block)
+        except Exception:
+            reading.check()  # a file that changed is the likelier cause
+            raise
+    cache.publish()
+    return TaskResult(cache.published, time.perf_counter() - began)
 
 
 class PublishingCache(TaskCache):

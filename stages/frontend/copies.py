@@ -1,4 +1,4 @@
-"""Other recordings of the same speech. They are made while audio is read, and never stored."""
+"""Data augmentation: simulated copies of speech, which are made as audio is read."""
 
 import math
 from collections.abc import Iterator

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...cluster.errors import UnusableError
 from ...kernels.vad.detection import RATE, detect_speech
 from ...kernels.vad.network import Network
 from ..data.utterances import Group, as_stretches, singly
-from ..items import Arrays, Collection, Computation, Item
+from ..items import Arrays, Collection, Computation, Item, unusable_if
 from ..work import Work
 
 
@@ -27,10 +26,8 @@ class DetectedSpeech(Collection[Arrays], tag="detected_speech"):
         if utterance.speech is not None:
             return {"stretches": np.array(utterance.speech, float).reshape(-1, 2)}
         chunks, channel, n_channels = utterance.all_channels(RATE)
-        try:
+        with unusable_if(ValueError):
             return {"stretches": detect_speech(chunks, self.network, channel, n_channels)}
-        except ValueError as error:
-            raise UnusableError(str(error)) from None
 
 
 @cache

@@ -17,54 +17,60 @@ CEPSTRA_STORED = 19  # at least, so that systems with fewer share them
 
 
 class FeaturesStage(Stage):
-    """Turns audio into frames of cepstra."""
+    """Turns audio into frames of cepstra, with speech detection (VAD) and normalisation (CMVN)."""
 
     kind: Literal["mfcc", "lfcc", "lpcc"] = "mfcc"
-    """Mel-frequency, linear-frequency or LPC cepstra."""
+    """The kind of cepstra is mel-frequency (`mfcc`), linear-frequency (`lfcc`) or linear prediction
+    (`lpcc`)."""
     rate: int = Field(8000, ge=1000, le=192_000)
-    """Hz. Audio at other rates is resampled."""
+    """The sampling rate of the analysis, in Hz. Audio at other rates is resampled."""
     window: PositiveFloat = Field(25, le=500)
-    """Milliseconds in a frame."""
+    """The length of each frame's Hamming window, in milliseconds."""
     shift: PositiveFloat = Field(10, le=500)
-    """Milliseconds between frames."""
+    """The frame shift, which is the time from one frame to the next, in milliseconds."""
     filters: int = Field(30, ge=2, le=256)
-    """The size of the filter bank."""
+    """The number of triangular filters in the filter bank."""
     low: float = 100
-    """Hz: the filter bank's lower edge."""
+    """The lower edge of the filter bank, in Hz."""
     high: float | None = None
-    """Hz: its upper edge. By default, 95% of half the rate."""
+    """The upper edge of the filter bank, in Hz. By default, it is 95% of half the sampling rate."""
     spectrum: Literal["power", "magnitude"] = "power"
-    """What the filters sum."""
+    """Whether the filters sum the `power` spectrum or the `magnitude` spectrum."""
     cepstra: int = Field(19, ge=0, le=255)
-    """N, of c1..cN. 0 leaves the level alone."""
+    """The number N of cepstral coefficients c1 to cN. With 0, a frame holds only its `level`."""
     order: int | None = None
-    """Of linear prediction. By default, N."""
+    """The order of linear prediction (LPC) for `lpcc`. By default, it equals `cepstra`."""
     remove_offset: bool = True
-    """Takes each window's mean out of its samples, which HTK by default does not."""
+    """Whether each window's mean (its DC offset) is removed from its samples, which HTK by default
+    does not do."""
     preemphasis: float = Field(0.97, ge=0, le=1)
-    """0 is none."""
+    """The pre-emphasis coefficient; 0 turns it off."""
     lifter: int = Field(22, ge=0)
-    """0 is none."""
+    """The cepstral liftering coefficient; 0 turns it off."""
     level: Level = "c0"
-    """What stands beside the cepstra: c0, log energy or neither."""
+    """A frame's level is given by `c0` or by the log `energy`, or is left out (`none`)."""
     statics: bool = True
-    """Whether a frame holds the cepstra themselves."""
+    """Whether a frame holds the static coefficients, which are the cepstra themselves."""
     deltas: bool = True
-    """Their slopes over ±2 frames."""
+    """Whether a frame holds the deltas, which are the cepstra's slopes over ±2 frames."""
     accelerations: bool = False
-    """The deltas' slopes."""
+    """Whether a frame holds the accelerations (delta-deltas), which are the deltas' slopes."""
     rasta: bool = False
-    """Filters each cepstrum over time, to remove a fixed channel."""
+    """Whether each coefficient is RASTA-filtered over time, which removes a fixed channel."""
     speech: SpeechRule = "detector"
-    """How speech is found (VAD). The `detector` drops tones, music, noise and the other side's
-    echo, and then pauses by their energy. The others go by energy alone: speech is within 30 dB of
-    the peak (`peak`), and also well above the floor (`both`), or it is every frame (`none`)."""
+    """The method of voice activity detection (VAD). The `detector` drops tones, music, noise and
+    the other side's echo, and then pauses by their energy. The others go by energy alone: speech is
+    within 30 dB of the peak (`peak`), and also well above the floor (`both`), or it is every frame
+    (`none`)."""
     keep_silence: bool = False
-    """Keeps every frame, as chains need, but still normalises by the speech alone."""
+    """Whether frames without speech are kept, as HMMs need. Normalisation (CMVN) still measures the
+    speech alone."""
     normalise: Literal["none", "mean", "variance", "warp"] = "mean"
-    """Removes the mean, scales to unit variance too, or warps to a normal distribution."""
+    """Features get cepstral mean normalisation (CMN, `mean`), mean and variance normalisation
+    (CMVN, `variance`), feature warping (`warp`) or `none`."""
     span: int | None = Field(None, le=100_000)
-    """Frames in a sliding window for normalising. By default, the utterance (300 to warp)."""
+    """The number of frames in the sliding window of normalisation (CMVN). By default, it is the
+    whole utterance, or 300 frames for feature warping."""
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:

@@ -5,7 +5,7 @@ import numpy as np
 from ...cluster.errors import UnusableError
 from ...kernels.frontend import Analysis, PostProcessing, SpeechRule, analyse, find_speech, shape
 from ...kernels.vad.masks import frames_within, stretches_of
-from ..items import Arrays, Collection, Item
+from ..items import Arrays, Collection, Item, unusable_if
 from ..products import Features, Speech
 from .detector import DetectedSpeech
 
@@ -25,14 +25,14 @@ class Cepstra(Collection[Arrays], tag="cepstra"):
     analysis: Analysis
 
     def compute(self, item: Item) -> Arrays:
-        try:
+        with unusable_if(ValueError):
             cepstra, energy = analyse(item.utterance.chunks(self.analysis.rate), self.analysis)
-        except ValueError as error:
-            raise UnusableError(str(error)) from None
         return {"cepstra": cepstra, "energy": energy}
 
 
 class Frames(Features, tag="frames"):
+    """The frames that models see: stored cepstra after deltas, VAD and CMVN."""
+
     cepstra: Collection[Arrays]
     shaping: PostProcessing
 

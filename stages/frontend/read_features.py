@@ -46,16 +46,18 @@ class ReadFeaturesStage(Stage):
     """Reads frames from the corpus's paths: HTK files, or places in Kaldi archives."""
 
     deltas: bool = False
-    """Adds each column's slope over ±2 frames."""
+    """Whether to add the deltas, which are each column's slope over ±2 frames."""
     accelerations: bool = False
-    """Adds the deltas' slopes."""
+    """Whether to add the accelerations (delta-deltas), which are the deltas' slopes."""
     normalise: Literal["none", "mean", "variance", "warp"] = "none"
-    """Removes the mean, scales to unit variance too, or warps to a normal distribution."""
+    """Features get mean normalisation (CMN, `mean`), mean and variance normalisation (CMVN,
+    `variance`), feature warping (`warp`) or `none`."""
     span: int | None = Field(None, ge=2, le=100_000)
-    """Frames in a sliding window for normalising. By default, the utterance (300 to warp)."""
+    """The number of frames in the sliding window of normalisation (CMVN). By default, it is the
+    whole utterance, or 300 frames for feature warping."""
     energy_column: int | None = Field(None, ge=1)
-    """The column, from 1, with the natural log of each frame's energy, as in Kaldi's MFCCs. It is
-    used to drop silence. By default, every frame is speech."""
+    """The column, counted from 1, that holds the natural log of each frame's energy, as in Kaldi's
+    MFCCs. It is used to drop silence (VAD). By default, every frame is speech."""
 
     def run(self, work: Work) -> Features:
         speech = "none" if self.energy_column is None else "both"

@@ -1,4 +1,4 @@
-"""The size of frames or vectors that came from outside, where nothing makes it the same for all."""
+"""Checks that the frames or vectors from another toolkit all have the same size."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ class Sizes(Collection[Arrays], tag="sizes"):
 def common_size(
     work: Work, source: Features | Vectors, utterances: Sequence[Utterance]
 ) -> int | None:
-    """None if no utterance is usable."""
+    """Gives the size that all share, or None if no utterance is usable."""
     found = work.values(Sizes(source), singly(utterances))
     examples = {int(each["size"]): of for of, each in zip(utterances, found, strict=True) if each}
     if len(examples) > 1:

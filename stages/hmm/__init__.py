@@ -1,1 +1,1 @@
-"""Text-dependent systems: lexicons, and HMMs that are spelt from a text."""
+"""Text-dependent systems: lexicons, and HMMs ("chains") that follow the graph of a text."""

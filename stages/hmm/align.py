@@ -7,10 +7,10 @@ from .background import Alignments, ChainBackground
 
 
 class AlignStage(Stage):
-    """Aligns every utterance with its text, and stores the words, phones and states."""
+    """Force-aligns every utterance with its text, and stores the words, phones and states."""
 
     background: Input[ChainBackground]
-    """A trained chain."""
+    """The stage that trained the HMM to align with."""
 
     def run(self, work: Work) -> Alignments:
         alignments = Alignments(self.background)

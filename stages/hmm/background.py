@@ -1,4 +1,4 @@
-"""The background whose states stand in a row, spelt from a text: an HMM, or a segmental HMM."""
+"""The left-to-right UBM, which follows the graph of a text: an HMM or a segmental HMM."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -119,7 +119,7 @@ class TextDecoder:
 
 
 class Alignments(Collection[Arrays], tag="alignments"):
-    """Each utterance's best path, as `Alignment.to_arrays`, if its text can be spelt."""
+    """Each utterance's forced alignment, as `alignment_of` gives it, unless out of vocabulary."""
 
     kept = True
     per_utterance = True
@@ -137,7 +137,7 @@ class Alignments(Collection[Arrays], tag="alignments"):
 
 
 def stored_form(model: ChainModel) -> Arrays:
-    """What a `ChainBackground` holds before a pass over these states."""
+    """Gives the arrays that a `ChainBackground` holds before a pass of EM over these states."""
     return {**untrained(model.states), **model.to_arrays()}
 
 

@@ -114,22 +114,25 @@ def _compare_front_ends(theirs: FrontEnd, ours: FrontEnd, work: Work) -> None:
 
 
 class ChainStage(Stage):
-    """Spells each text as a chain of phones or whole words, and gives those their first HMMs."""
+    """Compiles each text into a graph of phones or words, and gives those their first HMMs."""
 
     features: Input[Features]
-    """The frames to model, with `keep_silence`."""
+    """The stage that makes the frames to model, which must set `keep_silence`."""
     lexicon: Literal["words", "english"] | File = "words"
-    """`words` makes each word a unit, in any language. `english` has the phones of the digits and
-    of the numbers up to 99. Or a dictionary file, in CMUdict's or HTK's format."""
+    """The pronunciation lexicon is `words`, which makes each word a unit in any language;
+    `english`, which has the phones of the numbers up to 99; or a dictionary file in CMUdict's or
+    HTK's format."""
     states: int | None = Field(None, ge=1, le=100)
-    """In each unit. By default, 8 for a word and 3 for a phone."""
+    """The number of HMM states in each unit. By default, a word has 8 and a phone has 3."""
     missing: Literal["refuse", "skip", "spell"] = "refuse"
-    """For rows without a text or with a word that the lexicon lacks. `skip` leaves them out of
-    training, and enrols and tests them without their texts. `spell` first guesses such words."""
+    """Rows with no text or with an out-of-vocabulary (OOV) word stop the run under `refuse`. With
+    `skip` they are left out of training, and are enrolled and tested without their texts. With
+    `spell`, such words' pronunciations are first guessed from their letters."""
     labels: bool = False
-    """Starts from time labels: the .PHN, .lab or .mlf files in the corpus's `labels` column."""
+    """Whether the models start from time labels instead of a flat start. The labels are the .PHN,
+    .lab or .mlf files in the corpus's `labels` column."""
     models: File | None = None
-    """Starts from the models of another corpus, as `segvox export models` writes them. They must
+    """A file of another corpus's HMMs to start from, as `segvox export models` writes it. They must
     have been trained with the same feature settings."""
 
     @field_validator("lexicon", mode="wrap")

@@ -1,4 +1,4 @@
-"""Which of a corpus's texts a lexicon and a training set fall short of, in words for the user."""
+"""Finds the words that are out of vocabulary and the phones that were never trained."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ NAMES_LISTED = 3
 
 @dataclass(frozen=True)
 class Coverage:
-    """Utterances, by name."""
+    """The names of the utterances that hold each word, and of those that have no text."""
 
     lexicon: Lexicon
     by_word: Mapping[str, list[str]]
@@ -34,16 +34,16 @@ class Coverage:
         return cls(lexicon, dict(by_word), without_text)
 
     def missing(self) -> dict[str, list[str]]:
-        """The words that have no entry."""
+        """Gives the out-of-vocabulary words, each with the utterances that hold it."""
         return self._where(self.lexicon.lacks)
 
     def undecodable(self) -> set[str]:
-        """The utterances whose texts cannot be guessed."""
+        """Gives the utterances that lack a text, or a pronunciation of one of their words."""
         unknown = self._where(lambda word: not self.lexicon.pronunciations(word))
         return {*self.without_text}.union(*unknown.values())
 
     def phones(self) -> set[str]:
-        """Those of the utterances whose texts can be guessed."""
+        """Gives the phones of the utterances whose texts can be compiled into graphs."""
         undecodable = self.undecodable()
         words = (word for word, names in self.by_word.items() if not undecodable.issuperset(names))
         return {
@@ -73,7 +73,9 @@ def listing(found: Mapping[str, list[str]]) -> list[str]:
     """A line for each word, the commonest first, with the utterances that hold it."""
     words = sorted(found, key=lambda word: -len(found[word]))
     lines = [f"  {word}: {some_of(found[word])}" for word in words[:WORDS_LISTED]]
-    return lines + [f"  and {some_of(words[WORDS_LISTED:], 100)}"] * (len(words) > WORDS_LISTED)
+    if rest := words[WORDS_LISTED:]:
+        lines.append(f"  and {some_of(rest, 100)}")
+    return lines
 
 
 def refuse_gaps(coverage: Coverage) -> None:

@@ -1,4 +1,4 @@
-"""Spells a text as a graph: words, their phones, each phone's unit in context, its states."""
+"""Compiles a text into a decoding graph: words, their phones, units in context, and states."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -76,10 +76,6 @@ class Inventory:
         return np.cumsum((0, *self.sizes[:-1]))
 
     @cached_property
-    def unit_of_state(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.units)), self.sizes)
-
-    @cached_property
     def state_names(self) -> list[str]:
         sized = zip(self.units, self.sizes, strict=True)
         return [f"{unit} {state + 1}" for unit, size in sized for state in range(size)]
@@ -87,8 +83,7 @@ class Inventory:
     @cached_property
     def spoken(self) -> np.ndarray:
         """For each state, whether it is of a phone, and not of silence or the stand-in."""
-        phones = np.array([unit.phone not in (SILENCE, UNTRAINED) for unit in self.units])
-        return phones[self.unit_of_state]
+        return np.repeat([u.phone not in (SILENCE, UNTRAINED) for u in self.units], self.sizes)
 
     def states_of(self, unit: Unit) -> np.ndarray:
         """The states that model a unit, after backing off."""
@@ -141,12 +136,12 @@ _START = -1
 
 @lru_cache(maxsize=2)
 def graph_compiler(lexicon: Lexicon, inventory: Inventory) -> Callable[[str], TextGraph]:
-    """`spell` with a memory, since every pass of training spells the same texts."""
+    """Gives `compile_graph` with a cache, since every pass of training meets the same texts."""
     return lru_cache(maxsize=2048)(lambda text: compile_graph(text, lexicon, inventory))
 
 
 def compile_graph(text: str, lexicon: Lexicon, inventory: Inventory) -> TextGraph:
-    """Any pronunciation of each word, with optional silence around and between the words."""
+    """Allows any pronunciation of each word, with optional silence around and between words."""
     words = lexicon.words(text)
     if not words:
         raise OutOfVocabularyError("it has no text: fill in the text column")
@@ -178,8 +173,10 @@ def _in_context(
             owners += [number] * size
             arcs += [(node, node + 1) for node in range(copy.first, copy.last)]
             arcs += [(last, copy.first) for last in _leading_to(copy, phone, phones, copies)]
-            initial += [copy.first] if _START in phone.after and SILENCE in its_lefts else []
-            final += [copy.last] if number in ends and SILENCE in its_rights else []
+            if _START in phone.after and SILENCE in its_lefts:
+                initial.append(copy.first)
+            if number in ends and SILENCE in its_rights:
+                final.append(copy.last)
 
     nodes = np.arange(len(states))
     graph = Graph(np.array(states), np.array(arcs), np.isin(nodes, initial), np.isin(nodes, final))

@@ -111,20 +111,18 @@ class Lexicon:
         while letters:
             sizes = range(len(letters), _SHORTEST_PIECE - 1, -1)
             size = next((size for size in sizes if self._listed(letters[:size])), 1)
-            phones += self._listed(letters[:size])[0] if size > 1 else self._sound(letters[0])
+            phones += self._listed(letters[:size])[0] if size > 1 else self._sounds[letters[0]]
             letters = letters[size:]
         return (tuple(phone for phone, _ in groupby(phones)),) if phones else ()
 
-    def _sound(self, letter: str) -> list[str]:
-        """The phone that most often starts the words that start with a letter."""
-        if letter not in self._sounds:
-            counts = Counter(re.findall(rf"\n{re.escape(letter)}\S*\t(\S+)", "\n" + self.entries))
-            self._sounds[letter] = [phone for phone, _ in counts.most_common(1)]
-        return self._sounds[letter]
-
     @cached_property
     def _sounds(self) -> dict[str, list[str]]:
-        return {}
+        """For each letter, the phone that most often starts the words that start with it."""
+        sounds = defaultdict(list)
+        starts = Counter(re.findall(r"^(.)\S*\t(\S+)", self.entries, re.MULTILINE))
+        for (letter, phone), _ in starts.most_common():
+            sounds.setdefault(letter, [phone])
+        return sounds
 
 
 def english_number(figures: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""A chain together with all it takes to spell a text, and its decoder."""
+"""An HMM together with the units and the lexicon that it takes to compile a text's graph."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

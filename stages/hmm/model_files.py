@@ -38,10 +38,8 @@ def _settings(frames: Frames, cepstra: Cepstra) -> dict[str, Any]:
     analysis = cepstra.analysis
     settings = asdict(analysis) | asdict(frames.shaping)
     if analysis.kind == "lpcc":
-        settings["order"], unused = (
-            analysis.prediction_order,
-            ("filters", "low", "high", "spectrum"),
-        )
+        settings["order"] = analysis.prediction_order
+        unused = "filters", "low", "high", "spectrum"
     else:
         settings["high"], unused = analysis.band[1], ("order",)
     # The rule for speech chooses frames, and each corpus may need its own.

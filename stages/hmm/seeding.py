@@ -1,4 +1,4 @@
-"""A chain's first models: from even shares of each utterance or labelled unit, or from a file."""
+"""The flat start: an HMM's first states, from even shares of each utterance or labelled unit."""
 
 import json
 from collections.abc import Iterable, Sequence

@@ -14,10 +14,9 @@ from ..products import arrays_of
 from ..stage import Input, Stage
 from ..ubm.searching import Searching
 from ..ubm.train import Phase
-from ..ubm.training import Flooring, Pass, after, remark_on_floors
+from ..ubm.training import Flooring, Pass, after, doublings, remark_on_floors
 from ..work import Work
 from .background import Alignments, ChainBackground, chain_statistics_from, stored_form
-from .model import ChainModel
 
 LARGE_MODEL = 250_000  # midpoints' values
 
@@ -36,65 +35,63 @@ class ChainPass(Pass, tag="chain_pass"):
         return {**arrays_of(chain.states), "loops": chain.loops}
 
 
-class Growth(Training):
+class Triphones(Training, tag="triphones"):
+    """Contexts are counted on forced alignments, which know where the pauses are."""
+
     start: ChainBackground
-
-    def grow(self, model: ChainModel, work: Work) -> ChainModel:
-        raise NotImplementedError
-
-    def train(self, work: Work) -> Arrays:
-        return stored_form(self.grow(self.start.model, work))
-
-
-class Triphones(Growth, tag="triphones"):
-    """Contexts are counted on the best paths, which know where the pauses are."""
-
     min_count: int
 
-    def grow(self, model: ChainModel, work: Work) -> ChainModel:
+    def train(self, work: Work) -> Arrays:
         found = work.values(Alignments(self.start), singly(work.data.background))
         phone_rows = (each["phones"].tolist() for each in found if each)
-        return model.in_contexts(phone_rows, self.min_count)
+        return stored_form(self.start.model.in_contexts(phone_rows, self.min_count))
 
 
-class Segments(Growth, tag="segments"):
+class Segments(Training, tag="segments"):
+    start: ChainBackground
     max_duration: int
     durations: DurationModel
 
-    def grow(self, model: ChainModel, work: Work) -> ChainModel:
-        if model.states.max_duration > 1:
+    def train(self, work: Work) -> Arrays:
+        if (model := self.start.model).states.max_duration > 1:
             raise InputError("`start` has segments already: leave `max_duration` out.")
         spoken = model.inventory.spoken
         chain = with_segments(model.chain, self.max_duration, self.durations, spoken)
-        return replace(model, chain=chain)
+        return stored_form(replace(model, chain=chain))
 
 
-class MoreGaussians(Growth, tag="more_gaussians"):
+class MoreGaussians(Training, tag="more_gaussians"):
+    start: ChainBackground
     n_gaussians: int
 
-    def grow(self, model: ChainModel, work: Work) -> ChainModel:
-        return replace(model, chain=with_gaussians(model.chain, self.n_gaussians))
+    def train(self, work: Work) -> Arrays:
+        chain = with_gaussians(self.start.model.chain, self.n_gaussians)
+        return stored_form(replace(self.start.model, chain=chain))
 
 
 class TrainChainStage(Searching, Flooring, Stage):
-    """Trains an HMM or a segmental HMM on the background's texts, by EM."""
+    """Trains an HMM or a segmental HMM as the UBM, by Baum-Welch (EM) on the background's texts."""
 
     start: Input[ChainBackground]
-    """A `chain` stage, or a trained chain."""
+    """The `chain` or `train_chain` stage whose HMM training starts from."""
     triphones: bool = False
-    """Gives phones models of their own in common contexts, across words too. That makes some
+    """Whether phones get models of their own in common contexts, across words too. That makes some
     twenty times the states, so keep to one Gaussian in each unless speech is plentiful."""
     min_count: int = Field(30, ge=1)
-    """How often a triphone must occur to get a model; else its biphone; else the phone serves."""
+    """The number of times that a triphone must occur to get a model. A rarer one backs off to a
+    biphone, and then to the monophone."""
     max_duration: int | None = Field(None, ge=2, le=100)
-    """τ: makes a segmental HMM of an HMM, with states that last up to this many frames."""
+    """The number of frames in the longest segment, which is Liu's τ. Setting it turns an HMM into a
+    segmental HMM."""
     durations: DurationModel = "counted"
-    """Of those states: learnt, all alike, or as the HMM's self-loops give them, cut at τ."""
+    """The duration model of segmental states is learnt (`counted`), `uniform`, or `geometric`, as
+    the HMM's self-loops give it up to `max_duration`."""
     gaussians: int = Field(1, ge=1, le=64)
-    """In each state, at least. They are doubled up to this, with the schedule after each step."""
+    """The least number of Gaussians in each state. They are doubled up to this (mixing up), and the
+    schedule is run after each step."""
     schedule: list[Phase] = Field([Phase(passes=5)], max_length=100)
-    """Phases, each with its `passes` and the parameters that they `update` (by default, all).
-    An HMM's `durations` are its self-loops."""
+    """The phases of training, each with its number of EM `passes` and the parameters that they
+    `update` (by default, all). An HMM's `durations` are its self-loops."""
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
@@ -106,11 +103,11 @@ class TrainChainStage(Searching, Flooring, Stage):
 
     def run(self, work: Work) -> ChainBackground:
         chain = replace(self.start.for_training(), search=self.search(self.start.search))
-        sizes = self._doublings()
+        sizes = doublings(self.start.n_gaussians, self.gaussians)
         passes = [frozenset(phase.update) for phase in self.schedule for _ in range(phase.passes)]
         if self.durations != "counted":
             passes = [update - {"durations"} for update in passes]
-        work.expect(len(passes) * len(sizes) + self.triphones)
+        work.expect(len(passes) * len(sizes) + (1 if self.triphones else 0))
         if self.triphones:
             chain = after(Triphones(chain, self.min_count), chain, work)
         if self.max_duration:
@@ -129,10 +126,3 @@ class TrainChainStage(Searching, Flooring, Stage):
                 f"with {made.states.n_states:,} Gaussians, the statistics of each test take "
                 f"{4 * size / 1e6:.0f} MB or more: fewer `gaussians` save memory, time and disk"
             )
-
-    def _doublings(self) -> list[int]:
-        """The Gaussians a state in each run of the schedule."""
-        sizes = [self.start.n_gaussians]
-        while sizes[-1] < self.gaussians:
-            sizes.append(min(2 * sizes[-1], self.gaussians))
-        return sizes

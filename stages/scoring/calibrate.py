@@ -16,10 +16,10 @@ class CalibrateStage(Stage):
     """
 
     scores: Input[Scorer]
-    """The system to calibrate."""
+    """The stage whose scores are calibrated."""
     copies: Input[Copies] | None = None
-    """Channels for the tests, if few speakers have two sessions. Given these, recordings are also
-    cut in two, for more trials."""
+    """The `augment` stage whose channels simulate tests if few speakers have two sessions. With it,
+    recordings are also cut in two, for more trials."""
 
     def run(self, work: Work) -> Scorer:
         if work.data.background_is_enrolment:

@@ -78,20 +78,25 @@ class FuseStage(Stage):
     """Adds up systems' scores by given weights, or fuses and calibrates by logistic regression."""
 
     scores: list[Input[Scorer]] = Field(min_length=1)
-    """The systems. A list of one, without `weights`, calibrates it."""
+    """The stages whose scores are fused. A list of one, without `weights`, calibrates that
+    system."""
     weights: list[float] | None = None
-    """One for each system. If not given they are fitted, which gives log-likelihood ratios."""
+    """The fusion weights, one for each of `scores`. By default, they are fitted by logistic
+    regression, which gives log-likelihood ratios."""
     offset: float = 0
-    """Added to the sum under given `weights`."""
+    """The constant that is added to the weighted sum when `weights` are given."""
     development: File | None = None
-    """Labelled trials to fit on, which name the corpus's models and tests as its own trials do.
-    If not given, weights are fitted by cross-validation over the trials' speakers."""
+    """The file of labelled development trials to fit on, which name the corpus's models and tests
+    as its own trials do. By default, weights are fitted by cross-validation over the trials'
+    speakers."""
     folds: int = Field(5, ge=3, le=20)
-    """Of speakers. Each fit leaves out two, since a trial has two speakers."""
+    """The number of folds of speakers in cross-validation. Each fit leaves out two, since a trial
+    has two speakers."""
     prior: float = Field(0.5, gt=0, lt=1)
-    """The share of the fit's weight that lies on targets."""
+    """The target prior of the logistic regression, which is the share of its weight that lies on
+    target trials."""
     otherwise: Input[Scorer] | None = None
-    """The system to take the fusion's place if one of `scores` is left out. By default, a fit is
+    """The stage that takes the fusion's place if one of `scores` is left out. By default, a fit is
     made on the stand-ins, and given `weights` give way to the system with the greatest."""
 
     @model_validator(mode="after")

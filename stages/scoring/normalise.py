@@ -16,21 +16,25 @@ class NormaliseStage(Stage):
     """Normalises scores against a cohort of background speakers."""
 
     scores: Input[Scorer]
-    """The system to normalise."""
+    """The stage whose scores are normalised."""
     method: Literal["t", "z", "zt", "s", "as"] = "t"
-    """T-norm, Z-norm, Z then T, the mean of both (S), or that on the `top` scores (adaptive S)."""
+    """The method is T-norm (`t`), Z-norm (`z`), ZT-norm (`zt`), S-norm (`s`), which is the mean of
+    T-norm and Z-norm, or adaptive S-norm (`as`)."""
     cohort: int = Field(300, ge=2, le=100_000)
-    """The most speakers in a cohort."""
+    """The most background speakers in the cohort of impostors."""
     min_cohort: int = Field(20, ge=2)
-    """With fewer background speakers the stage is left out: so small a cohort does harm."""
+    """The fewest speakers in a cohort. With fewer the stage is left out, since so small a cohort
+    does harm."""
     otherwise: Input[Scorer] | None = None
-    """The system to stand in then, if `scores` are poor without normalising, as cosines are."""
+    """The stage that stands in if this one is left out, for `scores` that are poor without
+    normalisation, as cosines are. By default, `scores` stands in."""
     top: int = Field(100, ge=2)
-    """How many of the highest cohort scores adaptive S-norm uses."""
+    """The number of the highest cohort scores that adaptive S-norm uses."""
     by: str | None = None
-    """A column in which the cohort matches the side it replaces: `sex`, `handset` (H-norm)."""
+    """The column of the corpus in which the cohort must match the side that it replaces, such as
+    `sex`, or `handset` for H-norm. By default, the whole cohort is used."""
     seed: int = Field(0, ge=0)
-    """Of the choice of speakers."""
+    """The random seed from which the cohort's speakers are drawn."""
 
     @model_validator(mode="after")
     def _leaves_two_impostors(self) -> Self:

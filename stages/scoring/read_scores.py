@@ -37,10 +37,10 @@ class ReadScoresStage(Stage):
     """Reads the trials' scores from a file."""
 
     file: File
-    """A table of model, test and score, or Kaldi's or VoxCeleb's list. If the scores are to be
-    fused on development trials, it holds those too."""
+    """The file of scores: a table of model, test and score, or Kaldi's or VoxCeleb's list. If the
+    scores are to be fused on development trials, it holds those too."""
     calibrated: bool = False
-    """Whether they are natural-log likelihood ratios, for the report to judge as such."""
+    """Whether the scores are natural-log likelihood ratios, for the report to judge as such."""
 
     def check(self, data: Dataset) -> None:
         if data.corpus_with_answers is not None and len(data.trials):

@@ -1,4 +1,4 @@
-"""Speaker models by MAP."""
+"""The stage that enrols speakers by maximum a posteriori (MAP) adaptation."""
 
 from pydantic import Field
 
@@ -11,28 +11,31 @@ from .searching import Searching
 
 
 class AdaptStage(Searching, Stage):
-    """Makes each speaker's model from the background's, by MAP."""
+    """Adapts each speaker's model from the UBM, by maximum a posteriori (MAP) estimation."""
 
     background: Input[Background]
-    """A trained mixture or chain."""
+    """The stage that trained the universal background model (UBM), a GMM or an HMM."""
     update: list[Parameter] = Field(["midpoints", "slopes"], min_length=1)
-    """What is adapted. A GMM's means are its midpoints."""
+    """The parameters that MAP adapts. A GMM's means are its midpoints."""
     relevance: float = Field(16, ge=0)
-    """How many frames the background counts for in each state. 0 is plain re-estimation."""
+    """MAP's relevance factor, which is how many frames the UBM counts for in each state. With 0,
+    speakers' models are maximum-likelihood estimates."""
     relevance_growth: float = Field(0, ge=0, le=1000)
-    """Raises it, for a long enrolment, to this many times the frames of an average state."""
+    """For a long enrolment, the relevance factor rises to this many times the frames of an average
+    state; 0 turns that off."""
     slope_relevance: float | None = Field(None, ge=0)
-    """The same for slopes, if it differs."""
+    """MAP's relevance factor for the slopes. By default, it is the same as for the midpoints."""
     passes: int = Field(1, ge=1, le=100)
-    """After the first, the speech is aligned with the speaker's own model."""
+    """The number of passes of MAP. Those after the first align the speech with the speaker's own
+    model."""
     variance_floor: float = Field(0.1, gt=0, le=1)
-    """The least adapted variance, as a share of the background's."""
+    """The variance floor of a speaker's model, as a share of the UBM's variance."""
 
     def run(self, work: Work) -> SpeakerModels:
         search = self.search(self.background.search)
-        evidence = BaumWelchStats(self.background, search, squares="variances" in self.update)
+        statistics = BaumWelchStats(self.background, search, squares="variances" in self.update)
         speakers = SpeakerModels(
-            evidence,
+            statistics,
             frozenset(self.update),
             self.relevance,
             self.relevance_growth,

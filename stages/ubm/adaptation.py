@@ -1,6 +1,6 @@
-"""Each group's statistics under the background, and the speaker models adapted from them.
+"""Each group's Baum-Welch statistics under the UBM, and the speaker models adapted from them.
 
-Both are measured from the background (see `kernels.scoring`) and stored as float32.
+Both are measured from the UBM (see `kernels.scoring`) and stored as float32.
 """
 
 from dataclasses import replace
@@ -17,17 +17,13 @@ from ..products import Background, Decoder, statistics_from
 
 
 class BaumWelchStats(Collection[Arrays], tag="evidence"):
-    """A group's whitened statistics, with the states that do not count in a score left empty."""
+    """A group's whitened Baum-Welch statistics. States that count in no score are left empty."""
 
     kept = True
 
     background: Background
     search: Search
     squares: bool = False
-
-    @cached_property
-    def decoder(self) -> Decoder:
-        return self.background.decoder(self.background.states, self.search)
 
     def under(self, decoder: Decoder, item: Item) -> Statistics:
         statistics = decoder.statistics(item, squares=self.squares)
@@ -43,11 +39,12 @@ class BaumWelchStats(Collection[Arrays], tag="evidence"):
         return parameters if is_segmental else parameters - {"slopes", "durations"}
 
     def compute(self, item: Item) -> Arrays:
-        whitened = self.under(self.decoder, item)
+        whitened = self.under(self.background.own_decoder(self.search), item)
         names = ["segments", "sums"]
-        names += ["moments"] * (self.background.states.max_duration > 1) + [
-            "squares"
-        ] * self.squares
+        if self.background.states.max_duration > 1:
+            names.append("moments")
+        if self.squares:
+            names.append("squares")
         arrays = {name: getattr(whitened, name).astype(np.float32) for name in names}
         if not arrays["segments"].any():
             raise UnusableError("none of its frames fell to a state that counts in a score")
@@ -55,7 +52,7 @@ class BaumWelchStats(Collection[Arrays], tag="evidence"):
 
 
 class SpeakerModels(Collection[Arrays], tag="speakers"):
-    """A model for each group: the parameters that MAP moved from the background's."""
+    """A model for each group, stored as the offsets by which MAP moved it from the UBM."""
 
     kept = True
 

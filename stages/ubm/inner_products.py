@@ -44,7 +44,7 @@ class ModelVectors(Vectors, tag="model_vectors"):
 
 
 class StatisticsVectors(Vectors, tag="evidence_vectors"):
-    """What `ModelVectors` multiply to give the likelihood ratio on the background's alignment."""
+    """A test's statistics. Times a model's vector, they give the log-likelihood ratio."""
 
     evidence: BaumWelchStats
     update: frozenset[Parameter]
@@ -55,7 +55,7 @@ class StatisticsVectors(Vectors, tag="evidence_vectors"):
 
 
 class Supervectors(Vectors, tag="supervectors"):
-    """MAP offsets at unit length, whose inner product is their cosine."""
+    """MAP's offsets as a supervector of unit length, so that an inner product is a cosine."""
 
     evidence: BaumWelchStats
     relevance: float

@@ -61,20 +61,21 @@ def one_gaussian(features: Features, work: Work) -> Stored:
 
 
 class KmeansStage(Stage):
-    """Seeds a mixture's states by k-means on a sample of the background."""
+    """Initialises a UBM by k-means on a sample of the background's frames."""
 
     features: Input[Features]
-    """The frames to model."""
+    """The stage that makes the frames to model."""
     states: int = Field(300, ge=1, le=16_384)
-    """How many states, or components."""
+    """The number of states, which are the Gaussian components of a GMM."""
     frames_per_state: int = Field(100, ge=1, le=10_000)
-    """The size of the sample."""
+    """The number of frames that are sampled for each state."""
     passes: int = Field(5, ge=1, le=1000)
-    """Of Lloyd's algorithm, at most."""
+    """The most passes of k-means (Lloyd's algorithm)."""
     standardise: bool = True
-    """Measures distances in each feature's deviations, so that none outweighs the rest."""
+    """Whether distances are measured in each feature's standard deviations, so that no feature
+    outweighs the rest."""
     seed: int = Field(0, ge=0)
-    """Of the sample and the first centres."""
+    """The random seed from which the sample and the first centres are drawn."""
 
     def run(self, work: Work) -> Background:
         n_frames = self.states * self.frames_per_state

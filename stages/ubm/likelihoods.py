@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -29,33 +28,19 @@ class DecodedTests(Collection[Decoded], tag="decoded_tests"):
     background: Background
     search: Search
 
-    @cached_property
-    def decoder(self) -> Decoder:
-        return self.background.decoder(self.background.states, self.search)
-
     def compute(self, item: Item) -> Decoded:
         return [*item.each(self._decode)]
 
     def _decode(self, item: Item) -> tuple[Speech, float]:
         speech = item[self.background.features]
-        return speech, self.decoder.log_likelihood(speech)
+        return speech, self.background.own_decoder(self.search).log_likelihood(speech)
 
 
 class SeparateAlignments(TiledScorer, tag="separate_alignments"):
     models: SpeakerDecoders
     tests: DecodedTests
 
-    def compare(
-        self,
-        models: Sequence[Decoder],
-        tests: Sequence[Decoded],
-        rows: np.ndarray,
-        columns: np.ndarray,
-    ) -> np.ndarray:
-        pairs = zip(rows, columns, strict=True)
-        return np.array([self._ratio(models[row], tests[column]) for row, column in pairs])
-
-    def _ratio(self, model: Decoder, test: Decoded) -> float:
+    def compare_pair(self, model: Decoder, test: Decoded) -> float:
         gain = sum(model.log_likelihood(speech) - background for speech, background in test)
         return gain / self.tests.search.scale / sum(len(speech.frames) for speech, _ in test)
 

@@ -18,12 +18,12 @@ class GivenStates(Training, tag="given_states"):
 
 
 class ReadGmmStage(Stage):
-    """Reads a Kaldi GMM as a background model, which sums over its components as Kaldi does."""
+    """Reads a Kaldi GMM as the UBM, which sums over its components as Kaldi does."""
 
     file: File
-    """A diagonal GMM, text or binary, such as final.dubm."""
+    """The file of a diagonal GMM in Kaldi's text or binary format, such as final.dubm."""
     features: Input[Features]
-    """Frames made as those that it was trained on were."""
+    """The stage that makes the frames, which must be like those that the GMM was trained on."""
 
     def check(self, data: Dataset) -> None:
         read_gmm(str(self.file))

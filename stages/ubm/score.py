@@ -15,17 +15,19 @@ from .searching import Searching
 
 
 class ScoreStage(Searching, Stage):
-    """Scores tests on speaker models."""
+    """Scores tests on speaker models that were adapted from a UBM."""
 
     models: Input[SpeakerModels]
-    """The adapted models."""
+    """The `adapt` stage that makes the speakers' models."""
     method: Literal["shared", "separate", "cosine", "top"] = "shared"
-    """The log-likelihood ratio a frame: on the background's alignment (`shared`), on each model's
-    own (`separate`), or on a GMM's `top` components. Or the `cosine` of two supervectors."""
+    """The score is the log-likelihood ratio per frame on the UBM's alignment (`shared`), on each
+    model's own alignment (`separate`) or on a GMM's best components (`top`). With `cosine`, it is
+    the cosine of two supervectors."""
     top: int = Field(5, ge=1, le=100)
-    """How many of the background's best components count in each frame."""
+    """The number of the UBM's best components that count in each frame under `method: top` (top-C
+    scoring)."""
     cosine_relevance: PositiveFloat = 4
-    """The relevance of the MAP offsets in a supervector."""
+    """MAP's relevance factor for the supervectors of `method: cosine`."""
 
     def run(self, work: Work) -> Scorer:
         work.expect(2)

@@ -10,20 +10,26 @@ from ..stage import Settings
 
 
 class Searching(Settings):
-    """How paths are found. What a stage leaves unset is as in the stage that it builds on."""
+    """These settings control decoding. One that is unset is as in the stage that this builds on."""
 
     paths: Literal["viterbi", "forward-backward"] | None = None
-    """The best path, or the sum over all. At first, `viterbi`."""
+    """Decoding follows the best path (`viterbi`), or sums over all paths as Baum-Welch training
+    does (`forward-backward`). If no stage sets it, `kmeans` starts with the first, and `split`,
+    `read_gmm` and `chain` with the second."""
     scale: PositiveFloat | None = Field(None, le=100)
-    """Multiplies the Gaussian terms: under 1, summed paths share frames out more. At first, 1."""
+    """The acoustic scale, which multiplies the Gaussian log likelihoods. Under 1, it makes
+    posteriors flatter. If no stage sets it, it is 1."""
     weight_scale: float | None = Field(None, ge=0, le=1000)
-    """λ1, which multiplies the states' log weights. At first, 1."""
+    """The factor on the states' log weights, which is Liu's λ1. If no stage sets it, it is 1."""
     penalty: float | None = Field(None, ge=-10_000, le=10_000)
-    """λ2, the cost of a segment: positive values favour long ones. At first, 0."""
+    """The insertion penalty of a segment, which is Liu's λ2. Positive values favour long segments.
+    If no stage sets it, it is 0."""
     beam: PositiveFloat | None = None
-    """Drops paths this far below the best, in log likelihood. At first, none."""
+    """The pruning beam: paths this far below the best in log likelihood are dropped. If no stage
+    sets it, it is 500 for HMMs, and GMMs have none."""
     min_duration_probability: float | None = Field(None, ge=0, lt=1)
-    """Skips less likely durations. At first, 0."""
+    """Durations that are less probable than this are pruned. So that a path remains, a GMM's states
+    keep single frames and an HMM's keep their likeliest duration. If no stage sets it, it is 0."""
 
     def search(self, inherited: Search) -> Search:
         given = {name: getattr(self, name) for name in Searching.model_fields}

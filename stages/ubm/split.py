@@ -11,9 +11,9 @@ from ..products import Background, Features, arrays_of
 from ..stage import Input, Stage
 from ..work import Work
 from .kmeans import one_gaussian
-from .mixtures import MixtureBackground, expected_usage
+from .mixtures import MixtureBackground, expected_occupancy
 from .searching import Searching
-from .training import Flooring, Pass, after, remark_on_floors
+from .training import Flooring, Pass, after, doublings, remark_on_floors
 
 
 class Split(Training, tag="split"):
@@ -22,25 +22,29 @@ class Split(Training, tag="split"):
 
     def train(self, work: Work) -> Arrays:
         states = split_heaviest(self.start.states, self.n_states)
-        return {**self.start.trained.arrays, **arrays_of(states), "usage": expected_usage(states)}
+        return {
+            **self.start.trained.arrays,
+            **arrays_of(states),
+            "usage": expected_occupancy(states),
+        }
 
 
 class SplitStage(Searching, Flooring, Stage):
-    """Grows a GMM from one Gaussian by splitting. Its paths are summed, unless set."""
+    """Grows a UBM from one Gaussian by splitting its components (mixing up), with EM."""
 
     features: Input[Features]
-    """The frames to model."""
+    """The stage that makes the frames to model."""
     states: int = Field(512, ge=1, le=16_384)
-    """How many components to reach."""
+    """The number of Gaussian components to reach."""
     method: Literal["binary", "heaviest"] = "binary"
-    """Splits every component at each step, or only the heaviest."""
+    """Each step splits every component (`binary`), or only the `heaviest`."""
     passes: int = Field(2, ge=1, le=100)
-    """Of EM after each step."""
+    """The number of passes of EM after each step of splitting."""
 
     def sizes(self) -> list[int]:
         if self.method == "heaviest":
             return [*range(2, self.states + 1)]
-        return [min(2 << step, self.states) for step in range((self.states - 1).bit_length())]
+        return doublings(1, self.states)[1:]
 
     def run(self, work: Work) -> Background:
         work.expect(1 + len(self.sizes()) * self.passes)

@@ -18,13 +18,13 @@ from .training import Flooring, Pass, after, remark_on_floors
 
 class Phase(Settings):
     passes: int = Field(1, ge=0, le=1000)
-    """At most."""
+    """The most passes of EM in this phase."""
     update: list[Parameter] = Field(default=[*get_args(Parameter)])
-    """What each pass re-estimates."""
+    """The parameters that each pass of this phase re-estimates."""
 
 
 class Restart(Training, tag="restart"):
-    """Another model's states, side by side, with durations up to a new limit."""
+    """Makes an ergodic model of another model's states, with durations up to a new limit."""
 
     start: Background
     max_duration: int | None
@@ -42,22 +42,27 @@ class Restart(Training, tag="restart"):
 
 
 class TrainStage(Searching, Flooring, Stage):
-    """Trains a GMM or a segmental GMM on the background, by EM."""
+    """Trains a GMM or a segmental GMM as the universal background model (UBM), by EM."""
 
     start: Input[Background]
-    """The states to start from: a seed, a trained mixture, or a chain."""
+    """The stage whose states training starts from: `kmeans`, or any trained GMM or HMM."""
     features: Input[Features] | None = None
-    """Frames of the same size to train on, if not those of `start`."""
+    """The stage that makes the frames to train on. By default, they are those of `start`; others
+    must have the same size."""
     max_duration: int | None = Field(None, ge=1, le=100)
-    """τ, the frames in the longest segment. 1 is a plain GMM. By default, as in `start`."""
+    """The number of frames in the longest segment, which is Liu's τ. With 1, the model is a plain
+    GMM. By default, it is as in `start`."""
     schedule: list[Phase] = Field([Phase(passes=5)], max_length=100)
-    """Phases, each with its `passes` and the parameters that they `update` (by default, all)."""
+    """The phases of training, each with its number of EM `passes` and the parameters that they
+    `update` (by default, all)."""
     min_gain: PositiveFloat | None = None
-    """Ends a phase once a pass gains less log likelihood a frame than this."""
+    """The convergence threshold: a phase ends once a pass gains less than this in log likelihood
+    per frame. By default, every pass is made."""
     initial_slope: float = Field(0, ge=0, le=10)
-    """Starts every slope at this many deviations a frame, up or down at random."""
+    """Every slope starts at this many standard deviations per frame, up or down at random. With 0,
+    the slopes of `start` are kept."""
     seed: int = Field(0, ge=0)
-    """Of those signs."""
+    """The random seed from which the signs of the initial slopes are drawn."""
 
     def run(self, work: Work) -> Background:
         work.expect(sum(phase.passes for phase in self.schedule))

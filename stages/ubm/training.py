@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Literal, TypeVar
 
 import numpy as np
@@ -14,25 +13,26 @@ from ...kernels.estimation import Floors, Parameter
 from ...kernels.states import Statistics
 from ..data.utterances import singly
 from ..items import Arrays, Item, Sum, Training, joined
-from ..products import Background, Decoder, arrays_of, states_from, statistics_from
+from ..products import Background, arrays_of, states_from, statistics_from
 from ..stage import Settings
 from ..work import Work
-from .mixtures import expected_usage
+from .mixtures import expected_occupancy
 
 Model = TypeVar("Model", bound=Background)
 
 
 class Flooring(Settings):
-    """What keeps a state with little data usable."""
+    """These settings keep a state with little data usable."""
 
     variance_floor: PositiveFloat = Field(0.01, le=10_000)
-    """The least variance of a state, as a share of the feature's own."""
+    """The variance floor of each state, as a share of the feature's global variance."""
     absolute_floor: bool = False
-    """Takes `variance_floor` in the features' units instead, as Liu does."""
+    """Whether `variance_floor` is in the features' own units, as Liu's is, and not a share."""
     min_frames: PositiveFloat = Field(3, le=10_000)
-    """A state that emits fewer frames in a pass is starved."""
+    """The minimum occupancy: a state that emits fewer frames than this in a pass is starved."""
     starved: Literal["keep", "reseed"] = "keep"
-    """Whether a starved state keeps its values, or gives way to half of the heaviest state."""
+    """A starved state can `keep` its values, or give way to half of the heaviest state
+    (`reseed`)."""
 
     @property
     def flooring(self) -> "Flooring":
@@ -46,19 +46,18 @@ class Flooring(Settings):
 
 
 class Expectation(Sum, tag="expectation"):
-    """The statistics of speech under a background model."""
+    """The E step: sums the Baum-Welch statistics of speech under a UBM."""
 
     background: Background
 
-    @cached_property
-    def decoder(self) -> Decoder:
-        return self.background.decoder(self.background.states, self.background.search)
-
     def compute(self, items: Sequence[Item]) -> Arrays:
-        return arrays_of(self.decoder.statistics(joined(items), squares=True))
+        decoder = self.background.own_decoder(self.background.search)
+        return arrays_of(decoder.statistics(joined(items), squares=True))
 
 
 class Pass(Training, tag="pass"):
+    """One pass of EM: sums the statistics of the background, and re-estimates the UBM from them."""
+
     start: Background
     update: frozenset[Parameter]
     flooring: Flooring
@@ -79,7 +78,7 @@ class Pass(Training, tag="pass"):
         usage = statistics.segments
         if self.flooring.starved == "reseed" and starved.any():
             states = estimation.reseed(states, starved)
-            usage = expected_usage(states) * usage.sum()
+            usage = expected_occupancy(states) * usage.sum()
         return {**before, **estimated, **arrays_of(states), **history, "usage": usage}
 
     def estimate(self, totals: Arrays, floors: Floors) -> Arrays:
@@ -89,8 +88,16 @@ class Pass(Training, tag="pass"):
 
 
 def after(training: Training, background: Model, work: Work) -> Model:
-    """The background with the training's result as its states."""
+    """Trains, and gives the UBM with the result as its states."""
     return replace(background, trained=work.keep(training))
+
+
+def doublings(first: int, last: int) -> list[int]:
+    """Lists the sizes through which a model grows by splitting, from `first` up to `last`."""
+    sizes = [first]
+    while sizes[-1] < last:
+        sizes.append(min(2 * sizes[-1], last))
+    return sizes
 
 
 def require_speech(totals: Arrays) -> Arrays:

@@ -1,8 +1,8 @@
-"""Learning how one speaker's recordings differ, from the background's speakers and their copies."""
+"""What NAP, LDA, PLDA and i-vectors share to learn session variability from the background."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +26,6 @@ from ..products import Vectors
 from ..stage import Stage
 from ..ubm.training import require_speech
 from ..work import Work
-
-Value = TypeVar("Value")
 
 VECTOR_SECONDS = 2.0  # a vector's share of a block, as if it were so much audio
 LARGEST_SCATTER = 2048  # values in a vector, whose square is summed
@@ -74,9 +72,7 @@ class SpeakerSum(Sum):
     def weight(self, group: Group) -> float:
         return VECTOR_SECONDS * len(group)
 
-    def usable(
-        self, items: Sequence[Item], source: Collection[Value]
-    ) -> tuple[list[Value], list[int]]:
+    def usable(self, items: Sequence[Item], source: Collection[Any]) -> tuple[list[Any], list[int]]:
         """The result of each utterance that has one, and the number of its speaker."""
         values, speakers = [], []
         for speaker, item in enumerate(items):

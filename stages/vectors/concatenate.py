@@ -14,9 +14,9 @@ class ConcatenateStage(Stage):
     """Lays vectors end to end, so that their cosine is a weighted mean of the parts' cosines."""
 
     vectors: list[Input[Vectors]] = Field(min_length=1)
-    """The parts."""
+    """The stages that make the vectors to join."""
     weights: list[Annotated[float, Field(ge=0.001, le=1000)]] | None = None
-    """One for each part. By default, they are equal."""
+    """The weights of the parts' cosines, one for each of `vectors`. By default, they are equal."""
 
     @model_validator(mode="after")
     def _has_a_weight_for_each(self) -> Self:

@@ -25,12 +25,14 @@ class MeanVector(VectorSum, Training, tag="mean_vector"):
 
 
 class CosineStage(Stage):
-    """Scores a test's vector on a model's by their cosine."""
+    """Scores a test's vector on a model's by their cosine similarity."""
 
     vectors: Input[Vectors]
-    """Supervectors, i-vectors or ready-made ones, compensated or not."""
+    """The stage that makes the vectors: supervectors, i-vectors or embeddings, compensated or
+    not."""
     centre: bool = True
-    """Measures the angle at the mean of the background's vectors, if there is a background."""
+    """Whether the mean of the background's vectors is subtracted first, if there is a
+    background."""
 
     def run(self, work: Work) -> Scorer:
         work.expect(3)

@@ -1,4 +1,4 @@
-"""Short vectors, by a factor analysis of the statistics."""
+"""The stage that trains a total variability model, and extracts i-vectors with it."""
 
 from collections.abc import Sequence
 
@@ -44,7 +44,7 @@ class RandomVariability(Training, tag="random_loadings"):
 
     def train(self, work: Work) -> Arrays:
         states = self.evidence.evidence.background.states
-        n_parts = states.n_states * (1 + self.evidence.has_slopes)
+        n_parts = 2 * states.n_states if self.evidence.has_slopes else states.n_states
         rng = np.random.default_rng(self.seed)
         return {"loadings": Extractor.random(n_parts, states.n_features, self.rank, rng).loadings}
 
@@ -69,26 +69,30 @@ class TotalVariability(CompensationTraining, tag="loadings"):
 
 
 class IvectorsStage(Searching, CompensationStage):
-    """Trains an i-vector extractor by EM, and gives each model and test its i-vector."""
+    """Trains a total variability matrix by EM, and gives each model and test its i-vector."""
 
     background: Input[Background]
-    """A trained mixture or chain."""
+    """The stage that trained the universal background model (UBM), a GMM or an HMM."""
     copies: Input[Copies] | None = None
-    """More speech to train on, beside the background's own."""
+    """The `augment` stage whose simulated sessions are trained on, beside the background's own."""
     dimensions: int = Field(100, ge=1, le=1000)
-    """Of an i-vector: at most half as many as the utterances to train on."""
+    """The size of an i-vector, which is the rank of the total variability matrix. It is held to
+    half the number of training utterances."""
     passes: int = Field(4, ge=1, le=100)
-    """Of EM."""
+    """The number of passes of EM that train the total variability matrix."""
     slopes: bool = True
     """Whether an i-vector moves a segmental model's slopes, as well as its midpoints."""
     frame_weight: float = Field(0.3, gt=0, le=1)
-    """What a frame counts for. Neighbours are not independent, so it is less than 1."""
+    """The posterior scale, which is what a frame counts for in the Baum-Welch statistics. It is
+    under 1 because neighbouring frames are not independent."""
     seed: int = Field(0, ge=0)
-    """Of the loadings that EM starts from."""
+    """The random seed from which the first total variability matrix is drawn."""
 
     def run(self, work: Work) -> Vectors:
         work.expect(2 + self.passes)
-        statistics = BaumWelchStats(self.background, self.search(self.background.search))
-        evidence = IvectorStatistics(statistics, self.slopes, self.frame_weight)
-        training = TotalVariability(evidence, self.copies, self.dimensions, self.passes, self.seed)
-        return Ivectors(work.keep(training), evidence)
+        baum_welch = BaumWelchStats(self.background, self.search(self.background.search))
+        statistics = IvectorStatistics(baum_welch, self.slopes, self.frame_weight)
+        training = TotalVariability(
+            statistics, self.copies, self.dimensions, self.passes, self.seed
+        )
+        return Ivectors(work.keep(training), statistics)

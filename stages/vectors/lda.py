@@ -41,16 +41,17 @@ class Discriminants(CompensationTraining, tag="discriminants"):
 
 
 class LdaStage(CompensationStage):
-    """Keeps the dimensions that best tell speakers apart, evens out sessions, and sets length 1."""
+    """Projects vectors by linear discriminant analysis (LDA), and normalises their length."""
 
     vectors: Input[Vectors]
-    """i-vectors, or ready-made ones."""
+    """The stage that makes the vectors to project, such as i-vectors or embeddings."""
     copies: Input[Copies] | None = None
-    """Simulated sessions to learn from, beside the background's own."""
+    """The `augment` stage whose simulated sessions are trained on, beside the background's own."""
     dimensions: int = Field(100, ge=1, le=2048)
-    """How many to keep, at most."""
+    """The most dimensions that LDA keeps."""
     shrinkage: float = Field(0.1, ge=0, le=1)
-    """Moves the covariance within speakers this far towards a sphere, which suits small data."""
+    """The share by which the within-speaker covariance is shrunk towards a sphere, which suits
+    small data."""
 
     def run(self, work: Work) -> Vectors:
         work.expect(2)

@@ -1,4 +1,4 @@
-"""Nuisance attribute projection."""
+"""The stage of nuisance attribute projection (NAP), and its training."""
 
 import numpy as np
 from pydantic import Field
@@ -34,7 +34,7 @@ class ScatterProduct(VectorSum, tag="scatter_product"):
 
 
 class NapPass(Training, tag="nuisance_search"):
-    """One pass of the search for the main axes of that scatter."""
+    """One pass of subspace iteration towards the main axes of the scatter within speakers."""
 
     vectors: Vectors
     copies: Copies | None
@@ -81,18 +81,20 @@ class NapDirections(CompensationTraining, tag="nuisance_directions"):
 
 
 class NuisanceStage(CompensationStage):
-    """Removes the directions in which one speaker's vectors differ most."""
+    """Removes the directions of session variability, by nuisance attribute projection (NAP)."""
 
     vectors: Input[Vectors]
-    """Supervectors, or any others."""
+    """The stage that makes the vectors to compensate, such as supervectors."""
     copies: Input[Copies] | None = None
-    """Simulated sessions to learn from, beside the background's own."""
+    """The `augment` stage whose simulated sessions are trained on, beside the background's own."""
     directions: int = Field(50, ge=1, le=1000)
-    """How many to remove: at most a quarter of all."""
+    """The number of nuisance directions to remove, which is NAP's rank. It is held to a quarter of
+    a vector's size."""
     passes: int = Field(3, ge=1, le=100)
-    """Over the background's vectors, each of which finds the directions more exactly."""
+    """The number of passes over the background's vectors. Each finds the directions more
+    exactly."""
     seed: int = Field(0, ge=0)
-    """Of the directions that the search starts from."""
+    """The random seed from which the first directions are drawn."""
 
     def run(self, work: Work) -> Vectors:
         work.expect(1 + self.passes)

@@ -41,17 +41,18 @@ class Covariances(CompensationTraining, tag="covariances"):
 
 
 class PldaStage(CompensationStage):
-    """Scores vectors, at length 1, by the likelihood ratio of one speaker to two.
+    """Scores length-normalised vectors by the log-likelihood ratio of probabilistic LDA (PLDA).
 
     A model is one vector, however many utterances it is made from.
     """
 
     vectors: Input[Vectors]
-    """As a rule, from an `lda` stage."""
+    """The stage that makes the vectors to score, which as a rule is an `lda` stage."""
     copies: Input[Copies] | None = None
-    """Simulated sessions to learn from, beside the background's own."""
+    """The `augment` stage whose simulated sessions are trained on, beside the background's own."""
     shrinkage: float = Field(0.1, ge=0, le=1)
-    """Moves both covariances this far towards spheres, which suits small data."""
+    """The share by which the within-speaker and between-speaker covariances are shrunk towards
+    spheres, which suits small data."""
 
     def run(self, work: Work) -> Scorer:
         work.expect(3)

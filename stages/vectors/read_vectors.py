@@ -59,11 +59,11 @@ def _by_id(file: str) -> dict[str, np.ndarray]:
 
 
 class ReadVectorsStage(Stage):
-    """Reads a vector for each utterance."""
+    """Reads an embedding, such as an x-vector, for each utterance."""
 
     file: File | None = None
-    """A Kaldi ark or scp, or NumPy's npz, by utterance id. By default, the corpus's paths are
-    the vectors' places, such as `xvector.ark:1234`."""
+    """The file of vectors by utterance id: a Kaldi ark or scp, or NumPy's npz. By default, the
+    corpus's paths are the vectors' places, such as `xvector.ark:1234`."""
 
     def check(self, data: Dataset) -> None:
         self._embeddings(data)

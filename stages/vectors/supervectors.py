@@ -14,20 +14,20 @@ from .transforms import EvenSupervectors
 
 
 class SupervectorsStage(Searching, Stage):
-    """Lays all the states' offsets from the background end to end, as a vector of length 1."""
+    """Joins all the states' offsets from the UBM into a supervector of length 1."""
 
     background: Input[Background]
-    """A trained mixture or chain."""
+    """The stage that trained the universal background model (UBM), a GMM or an HMM."""
     weighting: Literal["even", "map"] = "even"
-    """Gives every state with enough frames the same length, or takes MAP's offsets, weighted by
-    the root of the state's share of the background."""
+    """With `even`, every state with enough frames gets the same length. With `map`, MAP's offsets
+    are weighted by the root of each state's occupancy in the UBM."""
     relevance: PositiveFloat = 4
-    """How many frames the background counts for in each state."""
+    """The relevance factor, which is how many frames the UBM counts for in each state."""
     slopes: bool = True
-    """Whether a segmental model's slopes stand beside its midpoints."""
+    """Whether a supervector holds a segmental model's slopes, as well as its midpoints."""
 
     def run(self, work: Work) -> Vectors:
-        evidence = BaumWelchStats(self.background, self.search(self.background.search))
-        work.fill(evidence, [*work.data.trials.models, *work.data.trials.tests])
+        statistics = BaumWelchStats(self.background, self.search(self.background.search))
+        work.fill(statistics, [*work.data.trials.models, *work.data.trials.tests])
         kind = EvenSupervectors if self.weighting == "even" else Supervectors
-        return kind(evidence, self.relevance, self.slopes)
+        return kind(statistics, self.relevance, self.slopes)

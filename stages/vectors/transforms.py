@@ -8,7 +8,7 @@ import numpy as np
 from ...kernels.compensation import ivectors, nuisance
 from ...kernels.compensation.ivectors import Extractor
 from ...kernels.compensation.plda import Lda, Plda
-from ...kernels.scoring import even_supervector, unit
+from ...kernels.scoring import even_supervector, unit_length
 from ..items import Arrays, Collection, Item, Stored
 from ..products import Vectors, statistics_from
 from ..ubm.adaptation import BaumWelchStats
@@ -86,7 +86,9 @@ class UnitVectors(Vectors, tag="unit_vectors"):
 
     def compute(self, item: Item) -> Arrays:
         vector = item[self.vectors]["vector"]
-        return {"vector": unit(vector - self.centre.arrays["vector"] if self.centre else vector)}
+        if self.centre:
+            vector = vector - self.centre.arrays["vector"]
+        return {"vector": unit_length(vector)}
 
 
 class Concatenated(Vectors, tag="concatenated"):
@@ -95,7 +97,7 @@ class Concatenated(Vectors, tag="concatenated"):
 
     def compute(self, item: Item) -> Arrays:
         pairs = zip(self.sources, self.weights, strict=True)
-        parts = [unit(item[source]["vector"]) * weight**0.5 for source, weight in pairs]
+        parts = [unit_length(item[source]["vector"]) * weight**0.5 for source, weight in pairs]
         return {"vector": np.concatenate(parts)}
 
 

@@ -87,26 +87,31 @@ class Quantisation(TiledScorer, tag="quantisation"):
 
 
 class CodebooksStage(Stage):
-    """Scores a test by how well the model's codebook quantises it."""
+    """Scores a test by vector quantisation (VQ): how well the model's codebook fits it."""
 
     features: Input[Features]
-    """The frames to quantise."""
+    """The stage that makes the frames to quantise."""
     method: Method = "kmeans"
-    """k-means from spread seeds, or LBG splitting from the mean."""
+    """Codebooks are trained by `kmeans` from k-means++ seeds, or by Linde-Buzo-Gray splitting
+    (`lbg`)."""
     size: int = Field(256, ge=1, le=16_384)
-    """The vectors in a model's codebook, at most, and at most half as many as its frames."""
+    """The most code vectors in a model's codebook. It never has more than half as many as its
+    frames."""
     test_size: int = Field(128, ge=1, le=16_384)
-    """The vectors in a test's codebook, at most, and at most half as many as its frames."""
+    """The most code vectors in a test's codebook. It never has more than half as many as its
+    frames."""
     distortion: float = Field(0, ge=0, lt=1)
-    """Stops each codebook's growth at this distortion, as a share of the background's variance."""
+    """Each codebook stops growing at this distortion, as a share of the background's variance; 0
+    lets it reach its full size."""
     tests: Literal["codebook", "frames"] = "codebook"
-    """Scores a test's codebook, or each of its frames, as classic VQ does."""
+    """A test is scored by its own `codebook`, or by each of its `frames`, as in classic VQ."""
     normalise: Normalisation = "none"
-    """Divides by the test codebook's own distortion, or weights by the clusters' shares."""
+    """A score can be divided by the test codebook's own `distortion`, weighted by the clusters'
+    `shares` of the frames, or left as it is (`none`)."""
     passes: int = Field(10, ge=1, le=1000)
-    """Of Lloyd's algorithm at each size, at most."""
+    """The most passes of k-means (Lloyd's algorithm) at each size of a codebook."""
     seed: int = Field(0, ge=0)
-    """Of k-means."""
+    """The random seed from which k-means draws its first centres."""
 
     @model_validator(mode="after")
     def _has_a_distortion(self) -> Self:

@@ -1,8 +1,6 @@
 """Verification by GMMs that are trained on each speaker's own speech, and nothing else."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,11 +11,12 @@ from ...kernels.kmeans import nearest
 from ...kernels.mixture import Mixture
 from ...kernels.states import States
 from ..items import Arrays, Collection, Item
-from ..products import Background, Decoder, Features, Scorer, TiledScorer
+from ..products import Background, Features, Scorer, TiledScorer
 from ..stage import Input, Stage
 from ..work import Work
 
 Start = Literal["kmeans", "lbg", "split"]
+ScoredFrames = tuple[np.ndarray, float]  # a test's frames, and the UBM's log likelihood per frame
 
 CODEBOOK_PASSES = 10
 PASSES_PER_SPLIT = 2
@@ -61,19 +60,11 @@ class Baselines(Collection[Arrays], tag="baselines"):
 
     background: Background
 
-    @cached_property
-    def decoder(self) -> Decoder:
-        return self.background.decoder(self.background.states, self.background.search)
-
     def compute(self, item: Item) -> Arrays:
         speeches = [*item.values(self.background.features)]
-        total = sum(map(self.decoder.log_likelihood, speeches))
+        decoder = self.background.own_decoder(self.background.search)
+        total = sum(map(decoder.log_likelihood, speeches))
         return {"log_likelihood": np.array(total / sum(len(each.frames) for each in speeches))}
-
-
-class ScoredFrames(NamedTuple):
-    frames: np.ndarray
-    baseline: float
 
 
 class ScoredTests(Collection[ScoredFrames], tag="heard_tests"):
@@ -82,44 +73,37 @@ class ScoredTests(Collection[ScoredFrames], tag="heard_tests"):
 
     def compute(self, item: Item) -> ScoredFrames:
         baseline = float(item[self.baselines]["log_likelihood"]) if self.baselines else 0.0
-        return ScoredFrames(self.features.pooled(item), baseline)
+        return self.features.pooled(item), baseline
 
 
 class OwnLikelihood(TiledScorer, tag="own_likelihood"):
     models: SpeakerMixtures
     tests: ScoredTests
 
-    def compare(
-        self,
-        models: Sequence[Mixture],
-        tests: Sequence[ScoredFrames],
-        rows: np.ndarray,
-        columns: np.ndarray,
-    ) -> np.ndarray:
-        scores = np.empty(len(rows))
-        for pair, (row, column) in enumerate(zip(rows, columns, strict=True)):
-            frames, baseline = tests[column]
-            scores[pair] = models[row].log_likelihood(frames) / len(frames) - baseline
-        return scores
+    def compare_pair(self, model: Mixture, test: ScoredFrames) -> float:
+        frames, baseline = test
+        return model.log_likelihood(frames) / len(frames) - baseline
 
 
 class SpeakerGmmsStage(Stage):
-    """Scores a test by its log likelihood a frame under a GMM of the model's speech alone."""
+    """Scores a test by its log likelihood per frame under a GMM of the model's speech alone."""
 
     features: Input[Features]
-    """The frames to model."""
+    """The stage that makes the frames to model."""
     background: Input[Background] | None = None
-    """A model of everyone, whose log likelihood a frame is taken off. T-norm cancels it."""
+    """The stage that trained a UBM, whose log likelihood per frame is then subtracted from each
+    score. T-norm cancels it."""
     states: int = Field(32, ge=1, le=2048)
-    """The components of each GMM, at most."""
+    """The most Gaussian components in each speaker's GMM."""
     start: Start = "kmeans"
-    """A codebook by k-means or LBG, or one Gaussian, splitting the heaviest again and again."""
+    """Each GMM starts from a codebook made by `kmeans` or `lbg`, or grows from one Gaussian whose
+    heaviest component is `split` again and again."""
     passes: int = Field(5, ge=0, le=1000)
-    """Of EM at the full size."""
+    """The number of passes of EM once a GMM has its full size."""
     variance_floor: float = Field(0.1, gt=0, le=1)
-    """The least variance of a component, as a share of the speaker's."""
+    """The variance floor of each component, as a share of the speaker's own variance."""
     seed: int = Field(0, ge=0)
-    """Of k-means."""
+    """The random seed from which k-means draws its first centres."""
 
     def run(self, work: Work) -> Scorer:
         return self.scorer()
