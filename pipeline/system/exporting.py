@@ -233,7 +233,8 @@ def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
     if not abs(found - expected) <= TOLERANCE * max(abs(expected), 1):
         raise InputError(
             f"{name} cannot be exported: on its own it gives {found:.5g} for a trial that had "
-            f"{expected:.5g} in the run. One of its stages reads more than a system holds."
+            f"{expected:.5g} in the run. If segvox's source has changed since the run, run it "
+            "again. Otherwise, one of its stages reads more than a system holds."
         )
 
 

@@ -1,0 +1,152 @@
+"""What each stored computation gives on a tiny corpus, and the keys under which it is stored.
+
+usage, in tests/: python -m golden.entries
+
+That adds the entries that `entries.jsonl` lacks, and changes none that it has. A new computation
+needs a stage at the end of one of the recipes here. The audio is kept as files, which
+`write_corpus` once made, because keys hash it and another processor would round it differently.
+"""
+
+import json
+import shutil
+import tempfile
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from runs import read_rows, write_rows
+from stepwise import prepared
+
+from segvox.cluster.keys import found_in, key_of, tag_of
+from segvox.cluster.source import earlier_edits
+from segvox.kernels.states import States
+from segvox.stages.engine.cluster_work import ClusterWork
+from segvox.stages.formats.htk import HtkFeatures, write_htk
+from segvox.stages.formats.kaldi_gmm import write_gmm
+from segvox.stages.items import PairScorer, Stored
+
+HERE = Path(__file__).parent
+ENTRIES = HERE / "entries.jsonl"
+
+
+class NotingWork(ClusterWork):
+    """Notes the computation that each result group belongs to."""
+
+    def __init__(self, owners, *arguments, pool):
+        super().__init__(*arguments, pool)
+        self.owners = owners
+
+    def fill(self, collection, groups):
+        self.owners.update(collection.reach)
+        super().fill(collection, groups)
+
+    def keep(self, training):
+        stored = super().keep(training)
+        self.owners.update({**training.reach, stored.key: training})
+        return stored
+
+    def scores(self, comparison, pairs):
+        self.owners.update({**comparison.reach, comparison.key: comparison})
+        return super().scores(comparison, pairs)
+
+
+def recorded():
+    return dict(map(json.loads, ENTRIES.read_text("utf-8").splitlines()))
+
+
+def computed(folder):
+    """By name, which is the stage, the tag, and each raised version that went into the result."""
+    shutil.copytree(HERE, folder, dirs_exist_ok=True)
+    write_other_toolkits_files(folder)
+    edits = earlier_edits.set({})  # the keys are those that this source would have if released
+    try:
+        return dict([
+            *_entries(prepared(folder / "audio.yaml", folder / "corpus", folder / "first")),
+            *_entries(prepared(folder / "ready-made.yaml", folder / "htk", folder / "second")),
+        ])  # fmt: skip
+    finally:
+        earlier_edits.reset(edits)
+
+
+def write_other_toolkits_files(folder):
+    rng, rows = np.random.RandomState(0), read_rows(folder / "corpus/utterances.tsv")
+
+    def draw(*shape):
+        return rng.randint(-64, 64, shape).astype(np.float32) / 16
+
+    write_gmm(folder / "given.dubm", States.gaussians(draw(2, 9), np.ones((2, 9)), np.ones(2) / 2))
+    np.savez(folder / "vectors.npz", **{row["utterance"]: draw(6) for row in rows})
+    (folder / "htk").mkdir()
+    for row in rows:
+        row["path"] = f"{row['utterance']}.htk"
+        write_htk(folder / "htk" / row["path"], HtkFeatures(draw(40, 3) + 10, 0.01))
+        del row["labels"]
+    write_rows(folder / "htk/utterances.tsv", rows)
+    shutil.copy(folder / "corpus/trials.tsv", folder / "htk")
+
+
+def _entries(runner):
+    """The stages run in turn, so that a result which several share counts for the first."""
+    owners, seen = {}, set()
+    runner.make_work = partial(NotingWork, owners, pool=runner.pool)
+    for stage, node in runner.graph.nodes.items():
+        runner.run_stage(node)
+        assert stage not in runner.stand_ins, runner.progress[stage].remarks
+        new = sorted({(group, key) for group in owners for key in runner.index[group]} - seen)
+        seen.update(new)
+        by_tag = defaultdict(list)
+        for group, key in new:
+            by_tag[tag_of(type(owners[group]))].append((group, key))
+        with runner.index.store.reader() as reader:
+            for keys in by_tag.values():
+                results = [reader.read(runner.index[group][key]) for group, key in keys]
+                yield _entry(stage, [*{owners[group] for group, _ in keys}], keys, results)
+        if stage in runner.scores and not isinstance(made := runner.products[stage], PairScorer):
+            yield _entry(stage, [made], made.key, [{"scores": runner.scores[stage]}])
+
+
+def _entry(stage, computations, keys, results):
+    kinds = {type(part) for part in _sources(computations)}
+    raised = sorted(f"{tag_of(kind)}={kind.version}" for kind in kinds if kind.version != 1)
+    arrays = defaultdict(list)
+    for result in results:
+        for name, values in result.items():
+            arrays[name].append(np.ravel(values))
+    summaries = {name: _summary(name, np.concatenate(arrays[name])) for name in sorted(arrays)}
+    name = " ".join([stage, tag_of(type(computations[0])), *raised])
+    return name, {"keys": key_of(keys), "arrays": summaries}
+
+
+def _sources(computations):
+    """They and all that they are made from, through trained results too."""
+    found = [*computations]
+    for each in found:
+        trainings = [stored.training for stored in found_in(each.parts, Stored)]
+        found += [part for part in (*each.all_parts, *trainings) if part and part not in found]
+    return found
+
+
+def _summary(name, values):
+    """The count, the root mean square, and two random projections of about that size."""
+    if values.dtype.kind in "US" or not len(values):
+        return [len(values), 0, 0, 0]
+    values = np.nan_to_num(values.astype(float), nan=0, posinf=0, neginf=0)
+    if name != "scores":
+        values = np.abs(values)  # since the sign of an eigenvector is arbitrary
+    weights = np.random.RandomState(0).standard_normal((2, len(values))) / len(values) ** 0.5
+    figures = np.sqrt(np.mean(values**2)), *(weights @ values)
+    return [len(values), *(float(f"{each:.6g}") for each in figures)]
+
+
+def add_new_entries():
+    with tempfile.TemporaryDirectory() as folder, ENTRIES.open("a", encoding="utf-8") as file:
+        old = recorded()
+        for name, entry in computed(Path(folder)).items():
+            if name not in old:
+                file.write(json.dumps([name, entry]) + "\n")
+                print(f"Added {name}.")
+
+
+if __name__ == "__main__":
+    add_new_entries()
