@@ -1,6 +1,6 @@
 """The classes in `stages/`, found by importing all of its files and not through the catalogue."""
 
-import re
+import ast
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -11,15 +11,17 @@ STAGES = Path(__file__).parent.parent / "stages"
 
 
 @cache
-def _source():
+def _called():
+    """Imports every file, and gives the names that are called in them."""
     files = [*STAGES.rglob("[!_]*.py")]
     for file in files:
         import_module(".".join(["segvox.stages", *file.relative_to(STAGES).with_suffix("").parts]))
-    return "\n".join(file.read_text("utf-8") for file in files)
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_bytes())))
+    return {getattr(node.func, "id", "") for node in nodes if isinstance(node, ast.Call)}
 
 
 def subclasses(kind):
-    _source()
+    _called()
     children = [each for each in kind.__subclasses__() if each.__module__.startswith("segvox.")]
     return {each for child in children for each in (child, *subclasses(child))}
 
@@ -30,7 +32,5 @@ def computations():
     return [
         kind
         for kind in subclasses(Computation)
-        if kind.stable_tag
-        or not subclasses(kind)
-        or re.search(rf"(?<!class )(?<!case )\b{kind.__name__}\(", _source())
+        if kind.stable_tag or not subclasses(kind) or kind.__name__ in _called()
     ]

@@ -8,6 +8,7 @@ from segvox.cluster.keys import tag_of
 from segvox.stages.items import PairScorer, Training
 
 TOLERANCE = 1e-3  # of an array's root mean square, which allows for other processors' rounding
+NOISE = 1e-6  # for arrays that are zero but for rounding
 ADD = "in tests/, run `python -m golden.entries`"
 
 
@@ -23,7 +24,8 @@ def pairs(found):
 
 def agree(old, new):
     return old.keys() == new.keys() and all(
-        new[name][0] == count and new[name][1:] == pytest.approx(rest, abs=TOLERANCE * rest[0])
+        new[name][0] == count
+        and new[name][1:] == pytest.approx(rest, abs=TOLERANCE * rest[0] + NOISE)
         for name, (count, *rest) in old.items()
     )
 
