@@ -1,6 +1,15 @@
 """What users call from Python. docs/api.md describes each name; all else may change.
 
-The names are imported when they are first used, because every command imports this package.
+A failure that segvox can explain is a `SegvoxError`, whose message says what is wrong, where, and
+how to mend it. An `InputError` is a wrong call, recipe, table or recording. A `StorageError` is a
+disk or server that cannot be read or written, and a `ClusterError` is a scheduler or worker that is
+missing or lost. After those two, the same call may succeed later, and a run resumes.
+
+>>> try:
+...     run("sgm", "corpus", "my-run")
+... except InputError as error:
+...     print(error.exit_status, error)
+2 sgm is neither a file nor a built-in recipe. Did you mean `sgmm`?
 """
 
 from importlib import import_module
@@ -18,6 +27,7 @@ _MODULES = {"System": ".system", "evaluate": ".outside"}
 
 
 def __getattr__(name: str) -> Any:
+    """Imports the heavy names when they are first used, since every command comes by here."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_MODULES[name], __name__), name)

@@ -1,4 +1,4 @@
-"""The Python twin of `segvox run`. It imports late, because every command imports this package."""
+"""`segvox run` for Python. It imports late, because every command imports this package."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -30,12 +30,33 @@ def run(
     overwrite: bool = False,
     quiet: bool = False,
 ) -> "xarray.Dataset":
-    """Runs or resumes a recipe, on `client` or else on a local cluster of `workers` threads.
+    """Runs a recipe on a corpus, as `segvox run` does. Running it again resumes.
 
-    `settings` is like `--set`: `{"ubm.max_duration": {"sweep": [1, 5]}}`. The result has `score`
-    by system and trial, and each column of `results.tsv` by system. Every sweep is a dimension.
-    `by` is like `--by`: the columns that split `results.tsv`, such as `["condition7=Y+sex"]`.
-    `overwrite` also replaces files in `out` that segvox did not write, or that were edited.
+    Args:
+        recipe: The name of a built-in recipe, or the path of a YAML file.
+        corpus: The folder with utterances.tsv and trials.tsv.
+        out: The folder for the scores, the error rates and the report.
+        client: A Dask client to run on. Without one, a local cluster of threads is started.
+        settings: Changes to the recipe, such as `{"ubm.max_duration": {"sweep": [1, 5]}}`.
+        by: The columns that split results.tsv, such as `["condition7=Y+sex"]`.
+        plugins: Python files with stages of your own.
+        store: The folder or URL where the work is kept, if not in `out`.
+        workers: The number of threads in the local cluster. By default, each core gets one.
+        skip_bad_files: Whether to go on without the recordings that are unusable.
+        overwrite: Whether to also replace files in `out` that were edited, or are not segvox's.
+        quiet: Whether to print warnings alone, and no progress.
+
+    Returns:
+        An `xarray.Dataset`. Its `score` has the dimensions (system, *sweeps, trial), and each
+            number of results.tsv has (system, *sweeps). `attrs["result"]` names the recipe's
+            result.
+
+    Example:
+        >>> results = run("sgmm", "corpus", "my-run", settings={"seed.states": 16}, quiet=True)
+        >>> results.score.dims
+        ('system', 'trial')
+        >>> float(results.eer_percent.sel(system=results.attrs["result"])) < 50
+        True
     """
     from ..cluster.workers.local import local_cluster
     from ..cluster.workers.pool import DaskPool
@@ -44,16 +65,20 @@ def run(
     from .running.evaluation import evaluate
     from .running.job import Job
 
-    if by:
-        settings = {**(settings or {}), "split_by": by if isinstance(by, str) else list(by)}
     assignments = [
         f"{name}={json.dumps(value, default=str, ensure_ascii=False)}"
         for name, value in (settings or {}).items()
     ]
-    files, where = [*map(str, plugins)], str(store) if store else None
-    folder = Path(out).expanduser()
     job = Job(
-        str(recipe), str(corpus), folder, assignments, files, where, skip_bad_files, overwrite
+        str(recipe),
+        str(corpus),
+        Path(out).expanduser(),
+        assignments,
+        [*map(str, plugins)],
+        str(store) if store else None,
+        skip_bad_files,
+        overwrite,
+        [by] if by and isinstance(by, str) else by,
     )
     if client and workers:
         raise InputError("`workers` is for the local cluster. Give it or `client`, not both.")

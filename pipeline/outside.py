@@ -10,14 +10,13 @@ from ..stages.corpus import read_corpus, read_trials
 from ..stages.corpus.score_lists import read_scores
 from ..stages.formats.output import Output
 from ..stages.layouts.nist_trials import read_trial_key
-from .report.page import write_report
+from .report.page import REPORT_FILES, write_report
 from .report.score_sections import score_sections, worst_section
 from .results.assessment import Assessment, assess, write_assessment
 from .results.costs import parse_costs
 from .results.folder import MANIFEST
 from .results.subsets import check_columns
 
-FILES = ("results.tsv", "comparisons.tsv", "report.html", "figures/figures.json")
 ORDER = (
     "Give the score files first, and last the trials, with a label (target or nontarget) in "
     "each row."
@@ -31,16 +30,34 @@ def evaluate(
     costs: str = "sre08",
     by: Sequence[str] | None = None,
 ) -> Assessment:
-    """`trials` is a trial list, or a corpus folder, whose columns can then split the results.
+    """Measures the error rates of score files, as `segvox evaluate` does. It writes nothing.
 
-    Without it, the labels are those in the first score file.
+    Args:
+        score_files: A file for each system: a table with the columns model, test and score, or
+            another toolkit's list. A system is named after its file.
+        trials: A list of labelled trials, or a corpus folder, whose columns can then split the
+            results. Without it, the labels are those in the first score file.
+        costs: The name of a preset, or "MISS,FALSE_ALARM,PRIOR".
+        by: The columns that split the results, such as `["condition7=Y+sex"]`. By default, they are
+            sex and your own columns, where these have 2 to 12 values.
+
+    Returns:
+        An `Assessment`. Its `scores` have the shape (trials,), with NaN for a missing score.
+
+    Example:
+        >>> found = evaluate(["my-run/scores.tsv"], "corpus", by=["sex"])
+        >>> found.overall["scores"].eer_percent < 50
+        True
+        >>> [row.subset for row in found.splits]
+        ['sex=f', 'sex=m']
     """
     chosen, names = parse_costs(costs), system_names(score_files)
     corpus = read_corpus(trials) if trials and Path(trials).is_dir() else None
     if corpus:
         rows = corpus.trials
     elif trials:
-        rows = _listed_trials(trials)
+        key = read_trial_key(trials)
+        rows = read_trials(trials).rows if key is None else key
     else:
         rows = _own_trials(score_files[0])
     if "target" not in rows:
@@ -52,11 +69,6 @@ def evaluate(
     return assess(scores, rows, corpus, costs=chosen, by=by)
 
 
-def _listed_trials(file: str) -> pd.DataFrame:
-    key = read_trial_key(file)
-    return read_trials(file).rows if key is None else key
-
-
 def _own_trials(score_file: str) -> pd.DataFrame:
     try:
         return read_trials(score_file).rows
@@ -65,10 +77,10 @@ def _own_trials(score_file: str) -> pd.DataFrame:
 
 
 def output_in(out: Path, inputs: Sequence[str], *, overwrite: bool = False) -> Output:
-    """Refuses at once if anything in `out` would be lost."""
+    """Claims the command's files in `out`, and refuses at once if any would be lost."""
     if (out / MANIFEST).exists():
         raise InputError(f"{out} holds a run, whose report would be lost. Give another --out.")
-    return Output(out, "evaluate", FILES, ["figures/*.svg"], overwrite=overwrite, inputs=inputs)
+    return Output(out, "evaluate", REPORT_FILES, ["figures/*.svg"], overwrite, inputs)
 
 
 def write_evaluation(

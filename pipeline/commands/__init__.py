@@ -1,1 +1,1 @@
-"""The commands. Each module has a Typer `app`, and imports what is heavy only when called."""
+"""The commands. Each module gives `cli` a Typer `app`, and imports what is heavy when called."""

@@ -5,32 +5,33 @@ from typing import Annotated
 
 import typer
 
+from .options import Overwrite
+
 app = typer.Typer()
 
 
 @app.command()
 def convert(
-    source: Annotated[str, typer.Argument(metavar="IN", help="A recording: a path or a URL.")],
+    source: Annotated[str, typer.Argument(metavar="IN", help="The recording's path or URL.")],
     target: Annotated[Path, typer.Argument(metavar="OUT.wav", help="The WAV file to write.")],
     channel: Annotated[
-        str | None, typer.Option(help="A, B or a number from 1. Without it, all channels.")
+        str | None, typer.Option(help="Keep only this channel: A, B or a number from 1.")
     ] = None,
-    overwrite: Annotated[
-        bool,
-        typer.Option(
-            "--overwrite", help="Replace OUT.wav even if segvox did not write it, or it was edited."
-        ),
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a recording as 16-bit WAV, at its own rate."""
     from ...cluster.retrying import patiently
     from ...stages.audio import probe
     from ...stages.audio.converting import convert_to_wav
+    from ...stages.audio.recording import CHANNEL_NAMES
     from ...stages.formats.output import output_file
 
     if target.suffix.lower() != ".wav":
         raise typer.BadParameter(f"{target} must end in .wav", param_hint="OUT.wav")
-    number = None if channel is None else _from_zero(channel)
+    number = None
+    if channel is not None and (number := CHANNEL_NAMES.get(channel.lower())) is None:
+        message = f"{channel!r} is not A, B or a number from 1"
+        raise typer.BadParameter(message, param_hint="--channel")
     with output_file(target, "convert", overwrite=overwrite, inputs=[source]) as path:
         clipped = patiently(convert_to_wav, source, path, number)
     info = probe(str(target))
@@ -38,12 +39,3 @@ def convert(
     typer.echo(f"Wrote {target}: {info.seconds:.2f} s, {info.rate} Hz, {channels}.")
     if clipped:
         typer.echo(f"Samples beyond full scale were clipped: {clipped}.", err=True)
-
-
-def _from_zero(channel: str) -> int:
-    from ...stages.corpus.utterances import CHANNELS
-
-    if (number := CHANNELS.get(channel.lower(), -1)) < 0:
-        message = f"{channel!r} is not A, B or a number from 1"
-        raise typer.BadParameter(message, param_hint="--channel")
-    return number

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from .export import Overwrite
-from .run import Settings, Workers, run_and_show
+from .options import Assignments, Overwrite, Workers
+from .run import run_and_show
 
 app = typer.Typer()
 
@@ -17,11 +17,11 @@ CORPUS = "synthetic-corpus"
 
 @app.command()
 def demo(
-    recipe: Annotated[str, typer.Argument(help="Any recipe, such as gmm, shmm or best.")] = "sgmm",
+    recipe: Annotated[str, typer.Argument(help="The recipe to run, such as gmm or best.")] = "sgmm",
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="The folder for the voices and the results.")
     ] = Path("segvox-demo"),
-    settings: Settings = None,
+    settings: Assignments = None,
     workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -32,12 +32,14 @@ def demo(
     from ..running.cluster_options import ClusterOptions
     from ..running.evaluation import check_folder
     from ..running.job import Job
+    from ..running.stopping import stopping_at_signals
 
     corpus = out / CORPUS
     job = Job(recipe, str(corpus), out, settings or (), overwrite=overwrite)
     if not overwrite:
         _spare_other_runs(out)
-    check_folder(job, job.graph())
+    graph = job.graph()
+    check_folder(job, graph)
     print(
         "The demo's voices are synthetic: its error rates show that segvox works, "
         f"not how well it does on people. They say digits, in {corpus}.",
@@ -47,7 +49,8 @@ def demo(
         output = Output(corpus, "demo", ["utterances.tsv", "words.tsv"], overwrite=overwrite)
         with output.replacing() as staging:
             write_corpus(staging)
-    run_and_show(job, ClusterOptions(workers))
+    with stopping_at_signals():
+        run_and_show(job, graph, ClusterOptions(workers))
 
 
 def _spare_other_runs(out: Path) -> None:
@@ -63,6 +66,7 @@ def _spare_other_runs(out: Path) -> None:
 
 
 def _compile_ahead() -> None:
+    """At first use, has another process compile the kernels while the voices are synthesised."""
     import subprocess
 
     from ...kernels.compile.target import IS_FIRST_USE

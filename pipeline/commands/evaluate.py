@@ -5,14 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-app = typer.Typer()
+from .options import Overwrite, SplitBy
 
-Overwrite = Annotated[
-    bool,
-    typer.Option(
-        "--overwrite", help="Replace files that segvox did not write, or that were edited."
-    ),
-]
+app = typer.Typer()
 
 
 @app.command()
@@ -26,24 +21,15 @@ def evaluate(
             "score, or a toolkit's list. One that has its own labels may be given alone.",
         ),
     ],
-    out: Annotated[Path, typer.Option(help="The folder for the results and the report.")] = Path(
-        "evaluation"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("evaluation"),
     costs: Annotated[
         str,
         typer.Option(
-            help="sre08, sre10, sre12, sre16, sre18-video, sre21, voxceleb, voxsrc, codebook; "
-            "or MISS,FALSE_ALARM,PRIOR such as 10,1,0.01."
+            help="The detection costs: sre08, sre10, sre12, sre16, sre18-video, sre21, voxceleb, "
+            "voxsrc or codebook; or MISS,FALSE_ALARM,PRIOR, such as 10,1,0.01."
         ),
     ] = "sre08",
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="Split results by this column of the trials or the corpus (also model.COLUMN, "
-            "same.COLUMN). Cross columns with +, and keep one value with =, as in "
-            "condition7=Y+sex. May be repeated."
-        ),
-    ] = None,
+    by: SplitBy = None,
     calibrated: Annotated[
         bool,
         typer.Option(
@@ -53,7 +39,7 @@ def evaluate(
     ] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Error rates, intervals, comparisons and a report for any toolkit's scores."""
+    """Give error rates, intervals, comparisons and a report for any toolkit's scores."""
     from .. import outside
     from ..results import summary
 
@@ -72,8 +58,13 @@ def evaluate(
 @app.command()
 def figures(
     folder: Annotated[Path, typer.Argument(help="The --out folder of a run or of evaluate.")],
-    names: Annotated[list[str] | None, typer.Argument(help="Which, such as det; or all.")] = None,
-    kind: Annotated[Literal["pdf", "png"], typer.Option("--format", help="Of the files.")] = "pdf",
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help="The figures to save, such as det. By default, all are saved."),
+    ] = None,
+    kind: Annotated[
+        Literal["pdf", "png"], typer.Option("--format", help="The file format.")
+    ] = "pdf",
     overwrite: Overwrite = False,
 ) -> None:
     """Save a report's figures for a paper, drawn by matplotlib in your matplotlibrc's style."""

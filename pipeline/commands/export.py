@@ -5,10 +5,15 @@ import shlex
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperGroup
+
+from .options import Overwrite
+
+if TYPE_CHECKING:
+    from ..results.exporting import Product, StageProduct
 
 HELP = """Write a run's trained system as one folder, or its results in other tools' formats.
 
@@ -16,7 +21,7 @@ To enrol and verify speakers, start with: segvox export system RUN --out DIR
 """
 
 
-class Kinds(TyperGroup):
+class _ExportKinds(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in self.commands:
             ctx.fail(
@@ -28,33 +33,29 @@ class Kinds(TyperGroup):
 
 app = typer.Typer()
 export = typer.Typer(
-    cls=Kinds, no_args_is_help=True, context_settings={"ignore_unknown_options": True}
+    cls=_ExportKinds, no_args_is_help=True, context_settings={"ignore_unknown_options": True}
 )
 app.add_typer(export, name="export", help=HELP)
 
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="The --out folder of a finished run.")]
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")]
-Overwrite = Annotated[
-    bool,
-    typer.Option(
-        "--overwrite", help="Also replace files that segvox did not write, or that were edited."
-    ),
-]
+OutFolder = Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")]
 StageName = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="By default, the one nearest to the recipe's result."),
+    typer.Option(metavar="NAME", help="The stage to export. By default, the result's nearest."),
+]
+SystemName = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Export this system, not the recipe's result.")
 ]
 
 
 @export.command()
 def system(
     run: Run,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
-    system: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, the recipe's result.")
-    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new folder to write.")],
+    system: SystemName = None,
 ) -> None:
-    """The trained system as one portable folder, for enrol, verify and identify."""
+    """Write the trained system as one portable folder, for enrol, verify and identify."""
     from ..running.amounts import as_bytes
     from ..system import System
     from ..system.answers import limits_in_words, origin_in_words
@@ -82,21 +83,21 @@ def scores(
         typer.Option(metavar="YEAR", help="Write that year's result lines: 2002-06, 2008 or 2010."),
     ] = None,
     threshold: Annotated[
-        float | None, typer.Option(help="For NIST's decisions: the least score that is accepted.")
+        float | None, typer.Option(help="The least score that NIST's lines mark as accepted.")
     ] = None,
     training: Annotated[
-        str | None, typer.Option(help="NIST's training condition. By default, the year's core one.")
+        str | None, typer.Option(help="NIST's training condition, if not the year's core one.")
     ] = None,
-    testing: Annotated[str | None, typer.Option(help="NIST's test condition, likewise.")] = None,
-    system: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, the recipe's result.")
+    testing: Annotated[
+        str | None, typer.Option(help="NIST's test condition, if not the year's core one.")
     ] = None,
+    system: SystemName = None,
     unscored: Annotated[
         float | None, typer.Option(help="The score for trials that bad files left without one.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Scores as Kaldi's `model test score` lines, or as NIST's result lines."""
+    """Write the scores as Kaldi's `model test score` lines, or as NIST's result lines."""
     from ...stages.formats.scores import NIST_LAYOUTS, kaldi_lines, nist_lines
     from ..results import exporting
 
@@ -124,74 +125,59 @@ def scores(
 @export.command()
 def features(
     run: Run,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")],
+    out: OutFolder,
     file_format: Annotated[
         Literal["kaldi", "htk"],
-        typer.Option("--format", help="One archive, or a file for each utterance."),
+        typer.Option(
+            "--format", help="Write one Kaldi archive, or an HTK file for each utterance."
+        ),
     ] = "kaldi",
     stage: StageName = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Every utterance's frames as the models saw them: speech only, with deltas, normalised."""
+    """Write each utterance's frames as the models saw them, after VAD, deltas and CMVN."""
     from ...stages.formats.output import Output
     from ...stages.products import Features
     from ..results import exporting
-    from ..running.reopening import reopen
 
     names = exporting.KALDI_FILES if file_format == "kaldi" else [exporting.HTK_LIST]
     output = Output(out, "export-features", names, overwrite=overwrite)
-    runner, _ = reopen(run)
-    stage, product = exporting.find_product(runner, Features, stage)
-    frames = exporting.usable_frames(runner, stage, product)
+    made = _reopened(run, Features, stage)
     if file_format == "kaldi":
-        listing = exporting.write_kaldi_features(output, frames)
+        listing = exporting.write_kaldi_features(output, made)
     else:
-        milliseconds = getattr(runner.graph.nodes[stage].stage, "shift", 10)
-        output = replace(output, names=[*names, *exporting.files_by_utterance(runner, "htk")])
-        listing = exporting.write_htk_features(output, frames, milliseconds / 1000)
-    n_written, n_used = listing.read_bytes().count(b"\n"), len(runner.data.utterances)
-    typer.echo(f"Wrote {stage} for {n_written:,} of {n_used:,} utterances, listed in {listing}.")
+        output = replace(output, names=[*names, *made.file_names("htk")])
+        listing = exporting.write_htk_features(output, made)
+    n_written = listing.read_bytes().count(b"\n")
+    typer.echo(f"Wrote {made.stage} for {made.out_of_all(n_written)}, listed in {listing}.")
 
 
 @export.command()
 def gmm(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite = False) -> None:
-    """A background GMM in Kaldi's text format."""
+    """Write a background GMM (UBM) in Kaldi's text format."""
     from ...stages.formats.kaldi_gmm import write_gmm
     from ...stages.ubm.mixtures import MixtureBackground
-    from ..results.exporting import find_product
-    from ..running.reopening import reopen
 
     with _file(out, "gmm", overwrite) as path:
-        stage, background = find_product(reopen(run)[0], MixtureBackground, stage)
-        write_gmm(path, states := background.states)
+        made = _reopened(run, MixtureBackground, stage)
+        write_gmm(path, states := made.product.states)
     sizes = f"{states.n_states} components of {states.n_features} features"
-    typer.echo(f"Wrote {stage} to {out}: {sizes}.")
+    typer.echo(f"Wrote {made.stage} to {out}: {sizes}.")
 
 
 @export.command()
 def alignments(
-    run: Run,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write into.")],
-    stage: StageName = None,
-    overwrite: Overwrite = False,
+    run: Run, out: OutFolder, stage: StageName = None, overwrite: Overwrite = False
 ) -> None:
-    """Where a chain found each word, phone and state: a Praat TextGrid for each utterance."""
+    """Write where a chain found each word, phone and state, as Praat TextGrids."""
     from ...stages.formats.output import Output
     from ...stages.hmm.background import ChainBackground
     from ..results import exporting
-    from ..running.reopening import reopen
 
-    runner, _ = reopen(run)
-    stage, background = exporting.find_product(runner, ChainBackground, stage)
-    names = exporting.files_by_utterance(runner, "TextGrid")
-    output = Output(out, "export-alignments", names, overwrite=overwrite)
-    n_written = exporting.write_textgrids(
-        output, exporting.aligned_tiers(runner, stage, background)
-    )
-    n_used = len(runner.data.utterances)
-    typer.echo(
-        f"Wrote the alignments by {stage} of {n_written:,} of {n_used:,} utterances to {out}."
-    )
+    made = _reopened(run, ChainBackground, stage)
+    output = Output(out, "export-alignments", made.file_names("TextGrid"), overwrite=overwrite)
+    n_written = exporting.write_textgrids(output, exporting.aligned_tiers(made))
+    typer.echo(f"Wrote the alignments by {made.stage} of {made.out_of_all(n_written)} to {out}.")
 
 
 @export.command()
@@ -202,44 +188,43 @@ def speech(
     ],
     file_format: Annotated[
         Literal["rttm", "textgrid"],
-        typer.Option("--format", help="One RTTM file, or a Praat TextGrid for each utterance."),
+        typer.Option("--format", help="Write one RTTM file, or a TextGrid for each utterance."),
     ] = "rttm",
     stage: StageName = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Where each utterance holds speech. As a corpus's speech.rttm, it replaces the detector."""
+    """Write where each utterance has speech. As a corpus's speech.rttm, it replaces the VAD."""
     from ...stages.formats.output import Output
     from ...stages.frontend.frames import Frames
     from ..results import exporting
-    from ..running.reopening import reopen
 
-    runner, _ = reopen(run)
-    stage, frames = exporting.find_product(runner, Frames, stage)
+    made = _reopened(run, Frames, stage)
     if file_format == "rttm":
         with _file(out, "speech", overwrite) as path:
-            n_written = exporting.write_rttm(path, runner, stage, frames)
+            count = exporting.write_rttm(path, made)
     else:
-        names = exporting.files_by_utterance(runner, "TextGrid")
-        output = Output(out, "export-speech", names, overwrite=overwrite)
-        n_written = exporting.write_textgrids(output, exporting.speech_tiers(runner, stage, frames))
-    n_used = len(runner.data.utterances)
-    typer.echo(
-        f"Wrote the speech that {stage} found in {n_written:,} of {n_used:,} utterances to {out}."
-    )
+        output = Output(out, "export-speech", made.file_names("TextGrid"), overwrite=overwrite)
+        count = exporting.write_textgrids(output, exporting.speech_tiers(made))
+    typer.echo(f"Wrote the speech that {made.stage} found in {made.out_of_all(count)} to {out}.")
 
 
 @export.command()
 def models(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite = False) -> None:
-    """A chain's background models, for a `chain` stage to start from on another corpus."""
+    """Write a chain's background models, for a `chain` stage to start from on another corpus."""
     from ...stages.hmm.background import ChainBackground
     from ...stages.hmm.model_files import write_models
+
+    with _file(out, "models", overwrite) as path:
+        made = _reopened(run, ChainBackground, stage)
+        write_models(path, made.product.model, made.product.features)
+    typer.echo(f"Wrote {made.stage} to {out}: {len(made.product.model.inventory.units):,} units.")
+
+
+def _reopened(run: Path, kind: "type[Product]", stage: str | None) -> "StageProduct[Product]":
     from ..results.exporting import find_product
     from ..running.reopening import reopen
 
-    with _file(out, "models", overwrite) as path:
-        stage, background = find_product(reopen(run)[0], ChainBackground, stage)
-        write_models(path, background.model, background.features)
-    typer.echo(f"Wrote {stage} to {out}: {len(background.model.inventory.units):,} units.")
+    return find_product(reopen(run)[0], kind, stage)
 
 
 def _file(out: Path, kind: str, overwrite: bool) -> AbstractContextManager[Path]:

@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
+from .options import Overwrite
+
 app = typer.Typer()
 
 
 def _folders(use: str) -> Any:
-    return typer.Option(metavar="[LAYOUT:]DIR", help=f"A source {use}. May be repeated.")
+    return typer.Option(metavar="[LAYOUT:]DIR", help=f"Use this source {use}. May be repeated.")
 
 
 def _files(name: str, text: str) -> Any:
@@ -17,19 +19,21 @@ def _files(name: str, text: str) -> Any:
 
 
 def _columns(of: str, example: str) -> Any:
-    return typer.Option(metavar="NAMES", help=f"nist-sre: the columns of {of}, like {example}.")
+    return typer.Option(metavar="NAMES", help=f"For nist-sre, the columns of {of}, as {example}.")
 
 
 @app.command()
 def prepare(
     layout: Annotated[
         str,
-        typer.Argument(help="folders, kaldi, switchboard, nist-sre, yoho, timit or voxceleb."),
+        typer.Argument(help="One of folders, kaldi, switchboard, nist-sre, yoho, timit, voxceleb."),
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tables.")],
     sources: Annotated[
         list[str] | None,
-        typer.Argument(metavar="SOURCE", help="Folders that bring a protocol, or get one."),
+        typer.Argument(
+            metavar="SOURCE", help="The folders to read. Any without trials get new ones."
+        ),
     ] = None,
     background: Annotated[list[str] | None, _folders("for the background only")] = None,
     enrol: Annotated[list[str] | None, _folders("for enrolment only")] = None,
@@ -37,41 +41,49 @@ def prepare(
     trials: Annotated[
         list[Path] | None, _files("--trials", "A list of trials, or NIST's index. May be repeated.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="For the protocol and the sample.")] = 0,
+    seed: Annotated[int, typer.Option(help="The random seed for roles, trials and samples.")] = 0,
     sample_tests: Annotated[
         float, typer.Option(metavar="X", help="Keep a share (0.5) or a number (200) of the tests.")
     ] = 1.0,
     background_speakers: Annotated[
-        int | None, typer.Option(min=0, help="How many to set aside. Default: a third.")
+        int | None,
+        typer.Option(
+            min=0, help="The number of speakers for the background. By default, it is a third."
+        ),
     ] = None,
     enrol_sessions: Annotated[
-        int | None, typer.Option(min=1, help="Sessions for each model. Default: half the data.")
+        int | None,
+        typer.Option(
+            min=1, help="The number of sessions in a model. By default, half the data enrols."
+        ),
     ] = None,
     impostors: Annotated[
         int, typer.Option(min=1, help="The most non-target trials to make for a test.")
     ] = 200,
     channel: Annotated[
-        str, typer.Option(help="folders, kaldi: the speaker's channel: A, B or a number from 1.")
+        str, typer.Option(help="For folders and kaldi, the speaker's channel: A, B or a number.")
     ] = "",
     features: Annotated[
-        bool, typer.Option("--features", help="folders, kaldi: take features, not the audio.")
+        bool, typer.Option("--features", help="For folders and kaldi, take features, not audio.")
     ] = False,
     tables: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="switchboard: the call tables, if they are elsewhere."),
+        typer.Option(
+            metavar="DIR", help="For switchboard, the call tables, if they are elsewhere."
+        ),
     ] = None,
     training: Annotated[
-        list[Path] | None, _files("--training", "nist-sre: a training list. May be repeated.")
+        list[Path] | None, _files("--training", "For nist-sre, a training list. May be repeated.")
     ] = None,
-    key: Annotated[list[Path] | None, _files("--key", "nist-sre: a key. May be repeated.")] = None,
+    key: Annotated[
+        list[Path] | None, _files("--key", "For nist-sre, a key. May be repeated.")
+    ] = None,
     training_columns: Annotated[str, _columns("training lists", "model,sex,segments")] = "",
     trial_columns: Annotated[str, _columns("indexes", "segment,models")] = "",
     key_columns: Annotated[
         list[str] | None, _columns("all keys or of each", "segment=1,speaker=6")
     ] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace tables in --out that were edited.")
-    ] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Make a corpus from recordings as you have them. No audio is copied or converted."""
     from ...stages.layouts import preparing

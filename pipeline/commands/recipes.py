@@ -25,7 +25,9 @@ def recipes(name: Annotated[str | None, typer.Argument(help="A recipe to print."
 
 
 @app.command()
-def stages(name: Annotated[str | None, typer.Argument(help="One kind of stage.")] = None) -> None:
+def stages(
+    name: Annotated[str | None, typer.Argument(help="A kind of stage to print.")] = None,
+) -> None:
     """Print the kinds of stage that recipes can use, with their settings."""
     from ...cluster.errors import InputError, suggestion
     from ...stages.catalogue import STAGE_MODULES

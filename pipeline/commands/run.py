@@ -1,94 +1,73 @@
 """`segvox run`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .options import Assignments, Overwrite, SkipBadFiles, SplitBy, Workers
+
 if TYPE_CHECKING:
+    from ..graph.nodes import Graph
     from ..running.cluster_options import ClusterOptions
     from ..running.job import Job
 
 app = typer.Typer()
 
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="STAGE.SETTING=VALUE", help="Changes a setting. Repeatable."),
-]
-Workers = Annotated[
-    int | None, typer.Option(min=1, help="Workers on this machine. By default, one for each core.")
-]
-
 
 def _pem(what: str) -> Any:
-    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=f"For tls://: {what}")
+    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=f"{what}, for tls://.")
 
 
 @app.command()
 def run(
     recipe: Annotated[str, typer.Argument(help="A YAML file, or a name from `segvox recipes`.")],
     corpus: Annotated[
-        str, typer.Option(metavar="DIR", help="Holds utterances.tsv and trials.tsv.")
+        str, typer.Option(metavar="DIR", help="The folder with utterances.tsv and trials.tsv.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    settings: Settings = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMNS",
-            help="Splits results by a column of the trials or the corpus. Cross columns with +, "
-            "and keep one value with =, as in condition7=Y+sex. Repeatable.",
-        ),
-    ] = None,
+    settings: Assignments = None,
+    by: SplitBy = None,
     workers: Workers = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Runs on an existing Dask cluster.")
+        str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
     ] = None,
     cluster: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Starts the cluster that this describes.")
+        Path | None, typer.Option(metavar="FILE", help="Start the cluster that FILE describes.")
     ] = None,
     store: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where work is kept, if not in --out.")
+        str | None, typer.Option(metavar="URL", help="Keep the work here, and not in --out.")
     ] = None,
     plugin: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Python with stages of your own.")
+        list[str] | None, typer.Option(metavar="FILE", help="Load your own stages from this file.")
     ] = None,
-    skip_bad_files: Annotated[
-        bool, typer.Option("--skip-bad-files", help="Goes on without unusable recordings.")
-    ] = False,
-    overwrite: Annotated[
-        bool,
-        typer.Option(
-            "--overwrite",
-            help="Replaces files in --out that segvox did not write, or that were edited.",
-        ),
-    ] = False,
+    skip_bad_files: SkipBadFiles = False,
+    overwrite: Overwrite = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Lists the work that is left, and does none of it.")
+        bool, typer.Option("--dry-run", help="List the work that is left, and do none of it.")
     ] = False,
     dashboard: Annotated[
-        bool, typer.Option("--dashboard", help="Serves Dask's dashboard for a local run too.")
+        bool, typer.Option("--dashboard", help="Serve Dask's dashboard for a local run too.")
     ] = False,
     wait: Annotated[
         float | None,
         typer.Option(
-            min=0, metavar="SECONDS", help="Gives up after so long without a worker that can go on."
+            min=0, metavar="SECONDS", help="Give up after this long without a usable worker."
         ),
     ] = None,
-    tls_ca_file: Annotated[Path | None, _pem("the authority's certificate.")] = None,
-    tls_cert: Annotated[Path | None, _pem("this client's certificate.")] = None,
-    tls_key: Annotated[Path | None, _pem("this client's private key.")] = None,
+    tls_ca_file: Annotated[Path | None, _pem("The certificate of the authority")] = None,
+    tls_cert: Annotated[Path | None, _pem("This client's certificate")] = None,
+    tls_key: Annotated[Path | None, _pem("This client's private key")] = None,
 ) -> None:
     """Run a recipe on a corpus, from audio to error rates. Running again resumes."""
     from ...cluster.workers.remote import TlsFiles
     from ..running.cluster_options import ClusterOptions
     from ..running.job import Job
+    from ..running.stopping import stopping_at_signals
 
-    if by:
-        settings = [*(settings or ()), f"split_by={json.dumps(by, ensure_ascii=False)}"]
-    job = Job(recipe, corpus, out, settings or (), plugin or (), store, skip_bad_files, overwrite)
+    settings, plugin = settings or [], plugin or []
+    job = Job(recipe, corpus, out, settings, plugin, store, skip_bad_files, overwrite, by or [])
     cluster_options = ClusterOptions(
         workers, scheduler, cluster, TlsFiles(tls_ca_file, tls_cert, tls_key), wait, dashboard
     )
@@ -98,28 +77,27 @@ def run(
         cluster_options.pool(out)  # checks the cluster file
         print(plan_as_text(plan(job)))
     else:
-        run_and_show(job, cluster_options)
+        with stopping_at_signals():
+            run_and_show(job, job.graph(), cluster_options)
 
 
-def run_and_show(job: "Job", cluster_options: "ClusterOptions") -> None:
-    from ..running.stopping import stopping_at_signals
+def run_and_show(job: "Job", graph: "Graph", cluster_options: "ClusterOptions") -> None:
+    """Runs the job and prints its results. Workers that fork here inherit the graph's imports."""
+    from ..results import summary
+    from ..running.conclusions import calibrated_systems
+    from ..running.evaluation import evaluate
 
-    with stopping_at_signals():
-        from ..results import summary
-        from ..running.conclusions import closing_table
-        from ..running.evaluation import evaluate
-
-        job.graph()  # imports its stages, before any worker is forked
-        pool = cluster_options.pool(job.out, owns_process=True)
-        try:
-            evaluation = evaluate(job, pool)
-        finally:
-            # Closing the local cluster would wait for its tasks, which end with the process.
-            if not (cluster_options.is_local and isinstance(sys.exception(), KeyboardInterrupt)):
-                pool.close()
-    print(f"\n{closing_table(evaluation.runner, evaluation.assessment)}\n")
-    if evaluation.runner.graph.recipe.options.get("split_by") and evaluation.assessment.splits:
-        print(f"{summary.as_text(summary.splits(evaluation.assessment))}\n")
-    print(f"Scores of {evaluation.runner.result}: {job.out / 'scores.tsv'}")
+    pool = cluster_options.pool(job.out, owns_process=True)
+    try:
+        evaluation = evaluate(job, pool, graph=graph)
+    finally:
+        # Closing the local cluster would wait for its tasks, which end with the process.
+        if not (cluster_options.is_local and isinstance(sys.exception(), KeyboardInterrupt)):
+            pool.close()
+    runner, assessment = evaluation.runner, evaluation.assessment
+    print(f"\n{summary.summary(assessment, calibrated=calibrated_systems(runner))}\n")
+    if graph.recipe.options.get("split_by") and assessment.splits:
+        print(f"{summary.as_text(summary.splits(assessment))}\n")
+    print(f"Scores of {runner.result}: {job.out / 'scores.tsv'}")
     print(f"Error rates: {job.out / 'results.tsv'}")
     print(f"Report: {job.out / 'report.html'}")

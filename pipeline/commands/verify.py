@@ -3,80 +3,78 @@
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from ..system.recordings import Reading
+from .options import SkipBadFiles
 
 app = typer.Typer()
 
-Folder = Annotated[
+SystemFolder = Annotated[
     Path, typer.Argument(metavar="SYSTEM", help="A folder that `segvox export system` wrote.")
 ]
-Recordings = Annotated[
+AudioPaths = Annotated[
     list[str], typer.Argument(metavar="AUDIO...", help="Recordings of one speaker, taken together.")
 ]
-Channels = Annotated[
+ChannelNames = Annotated[
     list[str] | None,
-    typer.Option(metavar="A|B|N", help="The speaker's channel: for all recordings, or for each."),
+    typer.Option(metavar="A|B|N", help="The speaker's channel. Give one for all, or one for each."),
 ]
 Spans = Annotated[
     list[str] | None,
-    typer.Option(metavar="START-END", help="Only these seconds, such as 2.5-14. Repeatable."),
+    typer.Option(
+        metavar="START-END", help="Use only these seconds, as in 2.5-14. May be repeated."
+    ),
 ]
 Texts = Annotated[
     list[str] | None,
-    typer.Option(metavar="WORDS", help="What is said, for hmm and shmm: in all, or in each."),
+    typer.Option(metavar="WORDS", help="What is said in all or in each. hmm and shmm need it."),
 ]
-Labels = Annotated[
+CohortLabels = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="COLUMN=VALUE", help="For a recipe whose cohort is matched `by` a column."
-    ),
+    typer.Option(metavar="COLUMN=VALUE", help="Choose a matched cohort, as in sex=f."),
 ]
 FalseAlarms = Annotated[
     str | None,
     typer.Option(
         metavar="RATE",
-        help="How often a stranger may be accepted. By default 1%, or the least that the "
+        help="How often a stranger may be accepted. By default it is 1%, or the least that the "
         "calibration can show.",
     ),
 ]
 DecisionCosts = Annotated[
     str | None,
-    typer.Option(
-        metavar="MISS,FA,PRIOR", help="Decides by these costs instead, or a preset: sre08."
-    ),
+    typer.Option(metavar="MISS,FA,PRIOR", help="Decide by these costs, or by a preset like sre08."),
 ]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A plugin that the run had."),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Prints JSON, with hashes and the version.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, with hashes and the version.")]
 
 
 @app.command()
 def enrol(
-    folder: Folder,
-    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The speaker's.")] = None,
+    folder: SystemFolder,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help="The speaker's name.")] = None,
     audio: Annotated[
-        list[str] | None, typer.Argument(metavar="AUDIO...", help="All make one model.")
+        list[str] | None,
+        typer.Argument(metavar="AUDIO...", help="These recordings make one model."),
     ] = None,
-    replacing: Annotated[bool, typer.Option("--replace", help="Even if NAME is enrolled.")] = False,
-    removing: Annotated[bool, typer.Option("--remove", help="Deletes NAME's model.")] = False,
-    listing: Annotated[bool, typer.Option("--list", help="Shows who is enrolled.")] = False,
-    channel: Channels = None,
+    replacing: Annotated[bool, typer.Option("--replace", help="Replace NAME's model.")] = False,
+    removing: Annotated[bool, typer.Option("--remove", help="Delete NAME's model.")] = False,
+    listing: Annotated[bool, typer.Option("--list", help="Show who is enrolled.")] = False,
+    channel: ChannelNames = None,
     span: Spans = None,
     text: Texts = None,
-    label: Labels = None,
+    label: CohortLabels = None,
     plugin: Plugins = None,
     as_json: Json = False,
 ) -> None:
     """Add a named speaker to a trained system, or replace, remove or list speakers."""
-    adding = not (listing or removing)
-    if (name is None) != listing or bool(audio) != adding or listing + removing + replacing > 1:
+    adding, n_flags = not (listing or removing), [listing, removing, replacing].count(True)
+    if (name is None) != listing or bool(audio) != adding or n_flags > 1:
         raise typer.BadParameter("give NAME AUDIO... [--replace], or NAME --remove, or --list")
     from ..system import System
     from ..system.answers import roster_in_words, stamp
@@ -90,8 +88,8 @@ def enrol(
         system.remove(name)
         data, words = {"removed": name}, f"Removed {shown(name)}."
     else:
-        reading = _reading(channel, span, text)
-        speaker = system.enrol(name, audio, replace=replacing, labels=_labels(label), **reading)
+        options = _audio_options(channel, span, text, label)
+        speaker = system.enrol(name, audio, replace=replacing, **options)
         data = asdict(speaker) | stamp(system.sha256, speaker)
         words = f"Enrolled {shown(name)} from {speaker.speech_seconds:.1f} s of speech."
     print(json.dumps(data | stamp(system.sha256)) if as_json else words)
@@ -99,15 +97,15 @@ def enrol(
 
 @app.command()
 def verify(
-    folder: Folder,
+    folder: SystemFolder,
     name: Annotated[str, typer.Argument(metavar="NAME", help="An enrolled speaker.")],
-    audio: Recordings,
+    audio: AudioPaths,
     false_alarms: FalseAlarms = None,
     costs: DecisionCosts = None,
-    channel: Channels = None,
+    channel: ChannelNames = None,
     span: Spans = None,
     text: Texts = None,
-    label: Labels = None,
+    label: CohortLabels = None,
     plugin: Plugins = None,
     as_json: Json = False,
 ) -> None:
@@ -117,49 +115,46 @@ def verify(
     """
     from ..system import System
 
-    options = {"false_alarms": _rate(false_alarms), "costs": costs, "labels": _labels(label)}
-    reading = _reading(channel, span, text)
-    _print(System(folder, plugin or ()).verify(name, audio, **options, **reading), as_json)
+    rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
+    system = System(folder, plugin or ())
+    _print(system.verify(name, audio, false_alarms=rate, costs=costs, **options), as_json)
 
 
 @app.command()
 def identify(
-    folder: Folder,
-    audio: Recordings,
-    top: Annotated[int, typer.Option(min=1, help="How many of the speakers to list.")] = 10,
+    folder: SystemFolder,
+    audio: AudioPaths,
+    top: Annotated[int, typer.Option(min=1, help="The number of speakers to list.")] = 10,
     false_alarms: FalseAlarms = None,
     costs: DecisionCosts = None,
-    channel: Channels = None,
+    channel: ChannelNames = None,
     span: Spans = None,
     text: Texts = None,
-    label: Labels = None,
+    label: CohortLabels = None,
     plugin: Plugins = None,
     as_json: Json = False,
 ) -> None:
     """Rank the enrolled speakers for a recording, and name one of them or none."""
     from ..system import System
 
-    options = {"false_alarms": _rate(false_alarms), "costs": costs, "labels": _labels(label)}
-    reading = _reading(channel, span, text)
-    found = System(folder, plugin or ()).identify(audio, **options, **reading)
+    rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
+    found = System(folder, plugin or ()).identify(audio, false_alarms=rate, costs=costs, **options)
     _print(replace(found, ranking=found.ranking[:top]), as_json)
 
 
 @app.command()
 def calibrate(
-    folder: Folder,
+    folder: SystemFolder,
     corpus: Annotated[
-        str, typer.Option(metavar="DIR", help="Its utterances.tsv names speakers and sessions.")
+        str, typer.Option(metavar="DIR", help="A folder whose utterances.tsv names the speakers.")
     ],
     same: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Only pairs that agree in it, as in sex.")
+        str | None, typer.Option(metavar="COLUMN", help="Use only pairs that agree in COLUMN.")
     ] = None,
     enrolments: Annotated[
-        bool, typer.Option("--enrolments", help="Makes one model of each speaker's enrol rows.")
+        bool, typer.Option("--enrolments", help="Make one model of each speaker's enrol rows.")
     ] = False,
-    skip_bad_files: Annotated[
-        bool, typer.Option("--skip-bad-files", help="Goes on without unusable recordings.")
-    ] = False,
+    skip_bad_files: SkipBadFiles = False,
     plugin: Plugins = None,
     as_json: Json = False,
 ) -> None:
@@ -177,10 +172,16 @@ def _print(answer: Any, as_json: bool) -> None:
     print(json.dumps(answer.as_dict()) if as_json else answer)
 
 
-def _reading(
-    channel: list[str] | None, spans: list[str] | None, text: list[str] | None
-) -> "Reading":
-    return {"channel": channel or None, "spans": [*map(_span, spans or ())], "text": text or None}
+def _audio_options(
+    channel: ChannelNames, spans: Spans, text: Texts, labels: CohortLabels
+) -> dict[str, Any]:
+    """Turns the options that describe the audio into the keywords of `System`'s methods."""
+    return {
+        "channel": channel or None,
+        "spans": [*map(_span, spans or ())],
+        "text": text or None,
+        "labels": {name: value for name, _, value in (x.partition("=") for x in labels or ())},
+    }
 
 
 def _span(text: str) -> tuple[float | None, float | None]:
@@ -200,7 +201,3 @@ def _rate(text: str | None) -> float | None:
         raise typer.BadParameter(
             f"write 1% or 0.01, not {text!r}", param_hint="--false-alarms"
         ) from None
-
-
-def _labels(labels: list[str] | None) -> dict[str, str]:
-    return {name: value for name, _, value in (each.partition("=") for each in labels or ())}

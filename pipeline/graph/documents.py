@@ -1,7 +1,6 @@
 """YAML as recipes use it: every scalar is text for pydantic to convert, and knows its line."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
@@ -12,16 +11,11 @@ LARGEST_DOCUMENT = 200_000  # bytes
 DEEPEST_NESTING = 20
 MOST_DIGITS = 40  # a seed of 128 bits has 39
 
-Place = tuple[str | int, ...]  # the keys and positions that lead to a value
+KeyPath = tuple[str | int, ...]  # the keys and positions that lead to a value
 
 
-@dataclass(frozen=True)
-class Document:
-    content: Any
-    lines: dict[Place, int]
-
-
-def parse(text: bytes | str, source: str) -> Document:
+def parse(text: bytes | str, source: str) -> tuple[Any, dict[KeyPath, int]]:
+    """Gives the content as dicts, lists and text, and the line on which each value stands."""
     if len(text) > LARGEST_DOCUMENT:
         raise InputError(f"{source} is over {LARGEST_DOCUMENT:,} bytes, which no recipe is.")
     try:
@@ -39,15 +33,17 @@ def parse(text: bytes | str, source: str) -> Document:
         ) from None
     except yaml.YAMLError:
         raise InputError(f"{source} is not text in UTF-8. Save it as that.") from None
-    lines: dict[Place, int] = {}
-    return Document(root and _plain(root, (), lines, source), lines)
+    lines: dict[KeyPath, int] = {}
+    return root and _plain(root, (), lines, source), lines
 
 
 def _refuse_expansion(text: bytes | str, source: str) -> None:
     depth = 0
     for event in yaml.parse(text, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         where = f"{source}, line {event.start_mark.line + 1}"
         if isinstance(event, yaml.AliasEvent):
             raise InputError(f"{where}: aliases (*name) are not read. Write the value out.")
@@ -55,7 +51,7 @@ def _refuse_expansion(text: bytes | str, source: str) -> None:
             raise InputError(f"{where}: values are nested over {DEEPEST_NESTING} deep.")
 
 
-def _plain(node: yaml.Node, place: Place, lines: dict[Place, int], source: str) -> Any:
+def _plain(node: yaml.Node, place: KeyPath, lines: dict[KeyPath, int], source: str) -> Any:
     lines.setdefault(place, node.start_mark.line + 1)
     if isinstance(node, yaml.ScalarNode):
         if re.fullmatch(rf"[-+]?[\d_]{{{MOST_DIGITS + 1},}}(\.\d*)?", node.value.strip()):

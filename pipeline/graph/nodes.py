@@ -24,6 +24,8 @@ Point = Mapping[str, int]  # a position in each of some sweeps
 
 @dataclass(frozen=True)
 class Node:
+    """One stage at one point of the sweeps that reach it."""
+
     name: str  # the stage's, and its point: "tnorm,max_duration=5"
     stage_name: str
     stage: Stage
@@ -46,7 +48,7 @@ class Graph:
         return {name: self.sweeps[name].coordinates[at] for name, at in node.point.items()}
 
     def filled_recipe(self) -> dict[str, Any]:
-        """With every default added, in the order written, which is that of the sweeps."""
+        """Gives the recipe with its defaults. It keeps the stages' order, and so the sweeps'."""
         examples = {node.stage_name: node.stage for node in self.nodes.values()}
         stages = {
             name: {"do": written["do"], **written, **examples[name].model_dump(mode="json")}
@@ -65,7 +67,7 @@ class Graph:
         }
 
     def _swept_files(self, sweep: Sweep, stage: str, setting: str) -> dict[int, str]:
-        """By position, and in full, since a filled recipe is saved in another folder."""
+        """Gives the full path at each position, since the recipe is saved elsewhere."""
         return {
             node.point[sweep.name]: str(file)
             for node in self.nodes.values()
@@ -74,6 +76,7 @@ class Graph:
 
 
 def build_graph(recipe: Recipe, plugins: Mapping[str, type[Stage]]) -> Graph:
+    """Checks every stage's settings and inputs, and expands the sweeps."""
     sweeps = {sweep.name: sweep for sweep in find_sweeps(recipe)}
     variants = {name: _variants(recipe, name, plugins, sweeps) for name in recipe.stages}
     inputs = {name: _checked_inputs(recipe, name, variants) for name in recipe.stages}

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from ...cluster.errors import InputError, suggestion
 from .catalogue import recipe_file, recipe_names
-from .documents import LARGEST_DOCUMENT, Place, parse
+from .documents import LARGEST_DOCUMENT, KeyPath, parse
 
 # `versions` stands in the recipe that a run saves, which can so be run again.
 KEYS = ("description", "extends", "stages", "result", "costs", "split_by", "bad_files", "versions")
@@ -22,16 +22,17 @@ class Recipe:
     source: str
     options: dict[str, Any] = field(default_factory=dict)  # all but the stages
     stages: dict[str, dict[str, Any]] = field(default_factory=dict)
-    origins: dict[Place, str] = field(default_factory=dict)
+    origins: dict[KeyPath, str] = field(default_factory=dict)
     folders: dict[str, dict[str, Path]] = field(default_factory=dict)  # that paths start from
 
-    def fail(self, place: Place, message: str) -> NoReturn:
+    def fail(self, place: KeyPath, message: str) -> NoReturn:
+        """Refuses the recipe, naming the line or the --set that gave the value at `place`."""
         while place and place not in self.origins:
             place = place[:-1]
         raise InputError(f"{self.origins.get(place, self.source)}: {message}")
 
     @contextmanager
-    def blaming(self, place: Place, prefix: str = "") -> Iterator[None]:
+    def blaming(self, place: KeyPath, prefix: str = "") -> Iterator[None]:
         """Says where in the recipe the cause of a refusal stands."""
         try:
             yield
@@ -78,10 +79,10 @@ def _find(name: str) -> Path:
 
 def _read_into(recipe: Recipe, path: Path) -> None:
     with path.open("rb") as file:
-        document = parse(file.read(LARGEST_DOCUMENT + 1), str(path))
-    origins = {place: f"{path}, line {line}" for place, line in document.lines.items()}
+        content, lines = parse(file.read(LARGEST_DOCUMENT + 1), str(path))
+    origins = {place: f"{path}, line {line}" for place, line in lines.items()}
     recipe.origins |= origins
-    content = _mapping(recipe, (), document.content, "`stages:` and then the stages, indented")
+    content = _mapping(recipe, (), content, "`stages:` and then the stages, indented")
     if unknown := [key for key in content if key not in KEYS]:
         recipe.fail(
             (unknown[0],), f"a recipe has no `{unknown[0]}`. {suggestion(unknown[0], KEYS)}"
@@ -109,7 +110,7 @@ def _merge(recipe: Recipe, name: str, settings: Any, folder: Path) -> None:
     recipe.folders.setdefault(name, {}).update(dict.fromkeys(settings, folder))
 
 
-def _mapping(recipe: Recipe, place: Place, value: Any, form: str) -> dict[str, Any]:
+def _mapping(recipe: Recipe, place: KeyPath, value: Any, form: str) -> dict[str, Any]:
     if not isinstance(value, dict | None):
         recipe.fail(place, f"expected {form}, with a space after each colon.")
     return value or {}
@@ -130,5 +131,5 @@ def _assign(recipe: Recipe, assignment: str) -> None:
         at: where for at, where in recipe.origins.items() if at[: len(place)] != place
     }
     recipe.origins[place] = origin
-    (recipe.stages[stage] if stage else recipe.options)[setting] = parse(text, origin).content
+    (recipe.stages[stage] if stage else recipe.options)[setting] = parse(text, origin)[0]
     recipe.folders.get(stage, {}).pop(setting, None)

@@ -26,7 +26,7 @@ def reference_page() -> str:
 
 
 def section(name: str, kind: type[Settings], *, brief: bool = False) -> str:
-    """If `brief`, the settings that many stages share are named and not listed."""
+    """Describes one stage. If `brief`, settings that many stages share are only linked to."""
     kind.model_rebuild()
     shared = {title: each for title, each in SHARED.items() if brief and issubclass(kind, each)}
     inherited = {setting for each in shared.values() for setting in each.model_fields}

@@ -25,7 +25,7 @@ from ...stages.work import Work
 from .nodes import Graph, Node
 
 STAGES_AT_ONCE = 8
-MOST_REPAIRS = 3  # of one shelf in one run: more means that the storage itself is failing
+MOST_REPAIRS = 3  # of one result group in one run: more means that the storage itself is failing
 FILES_LISTED = 20
 
 MakeWork = Callable[[Dataset, StoreIndex, Progress], Work]
@@ -33,6 +33,8 @@ MakeWork = Callable[[Dataset, StoreIndex, Progress], Work]
 
 @dataclass
 class Runner:
+    """Runs a graph's stages, and keeps what they made and the scores that they gave."""
+
     graph: Graph
     data: Dataset
     index: StoreIndex
@@ -41,7 +43,7 @@ class Runner:
     make_work: MakeWork
     products: dict[str, Computation] = field(default_factory=dict)  # by node
     scores: dict[str, np.ndarray] = field(default_factory=dict)  # by system, in trial order
-    repairs: Counter[str] = field(default_factory=Counter)  # by shelf
+    repairs: Counter[str] = field(default_factory=Counter)  # by result group
     stand_ins: dict[str, str] = field(default_factory=dict)  # for the systems that were left out
 
     @property
@@ -54,6 +56,7 @@ class Runner:
         return self.stand_ins.get(self.graph.result, self.graph.result)
 
     def run(self) -> None:
+        """Runs every stage, and again after repairs if the store turns out to be damaged."""
         while damage := self._run_stages():
             self.withdraw(damage)
         if self.bad_files() and not self.skip_bad_files:
@@ -68,14 +71,6 @@ class Runner:
             store = self.index.store
             list(self.pool.map("repair", store.retract_if_damaged, store.packs(result_group)))
         self.index.listings.clear()
-
-    def run_stage(self, node: Node) -> None:
-        """Runs a stage whose inputs are made, and scores the trials if it makes a system."""
-        with timed(self.progress[node.name]):
-            work = self.work(node.name)
-            self.make(node, work)
-            self.review(node, work)
-            self.score(node, work)
 
     def make(self, node: Node, work: Work) -> None:
         inputs = self._inputs(node)
@@ -150,8 +145,13 @@ class Runner:
         return damage
 
     def _run_stage(self, node: Node, ended: queue.Queue[tuple[str, BaseException | None]]) -> None:
+        """Runs a stage whose inputs are made, and reports to `ended` how it went."""
         try:
-            self.run_stage(node)
+            with timed(self.progress[node.name]):
+                work = self.work(node.name)
+                self.make(node, work)
+                self.review(node, work)
+                self.score(node, work)
         except BaseException as error:
             ended.put((node.name, error))
         else:

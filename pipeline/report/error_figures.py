@@ -9,6 +9,7 @@ import numpy as np
 
 from ...kernels.evaluation.metrics import ErrorCurve
 from ..results.assessment import Assessment, Result
+from ..results.summary import basis
 from .figure import (
     COLOURS,
     GREY,
@@ -31,14 +32,6 @@ class Variant:
 
     stage: str
     settings: Mapping[str, str]
-
-
-def basis(result: Result) -> str:
-    """The sentence that says what a figure rests on."""
-    return (
-        f"{result.targets:,} target and {result.nontargets:,} non-target trials; "
-        f"{result.speakers:,} target speakers."
-    )
 
 
 def measured(assessment: Assessment) -> list[Result]:

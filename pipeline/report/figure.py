@@ -51,6 +51,12 @@ class Mark:
 
 @dataclass(frozen=True)
 class Figure:
+    """One figure of a report, as data.
+
+    `name` is that of its files, `x` and `y` are its axes, and `marks` hold its points. `size` is
+    the width and height of the plotting area in pixels.
+    """
+
     name: str  # of its files
     title: str
     caption: str
@@ -61,7 +67,17 @@ class Figure:
     image: Sequence[Sequence[int]] | np.ndarray = field(default=())  # greys of 0..255, top first
 
     def draw(self, axes: "Axes | None" = None) -> "Axes":
-        """Draws on matplotlib axes: the given ones, or pyplot's current ones."""
+        """Draws the figure with matplotlib, and returns the axes.
+
+        Args:
+            axes: The axes to draw on. By default, they are pyplot's current ones.
+
+        Example:
+            >>> import matplotlib.figure
+            >>> axes = matplotlib.figure.Figure().add_subplot()
+            >>> read_figures("my-run")["det"].draw(axes).get_xlabel()
+            'false alarms (%)'
+        """
         if axes is None:
             from matplotlib import pyplot
 
@@ -114,14 +130,16 @@ def file_name(kind: str, *subjects: str) -> str:
 
 def linear_axis(label: str, *values: Numbers, whole: bool = False) -> Axis:
     """An axis that holds all the values and ends on round ticks (whole ones, if asked)."""
-    held = np.concatenate([np.ravel(part) for part in values]).astype(float)
-    held = held[np.isfinite(held)]
-    low, high = (float(held.min()), float(held.max())) if len(held) else (0.0, 1.0)
+    finite = np.concatenate([np.ravel(part) for part in values]).astype(float)
+    finite = finite[np.isfinite(finite)]
+    low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
     if high - low <= 1e-9 * max(abs(low), 1e-100):
         high = low + max(abs(low) / 10, 1)
     rough = (high - low) / 6
     unit = 10.0 ** math.floor(math.log10(rough))
-    step = max(next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough), whole)
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough)
+    if whole:
+        step = max(step, 1)
     first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
     ticks = [(index * step, f"{index * step:.10g}") for index in range(first, last + 1)]
     return Axis(label, first * step, last * step, ticks)
@@ -130,8 +148,8 @@ def linear_axis(label: str, *values: Numbers, whole: bool = False) -> Axis:
 def category_axis(label: str, names: Iterable[str], *, downwards: bool = False) -> Axis:
     """An axis on which name i lies at i."""
     ticks = list(enumerate(names))
-    ends = (-0.5, len(ticks) - 0.5)
-    return Axis(label, ends[downwards], ends[not downwards], ticks)
+    first, last = -0.5, len(ticks) - 0.5
+    return Axis(label, last, first, ticks) if downwards else Axis(label, first, last, ticks)
 
 
 def segments(x: Sequence[Numbers], y: Sequence[Numbers], colour: str) -> Mark:
@@ -158,7 +176,15 @@ def describe_figures(figures: Iterable[Figure]) -> str:
 
 
 def read_figures(folder: str | Path) -> dict[str, Figure]:
-    """The figures of a run's folder, by name: `read_figures("out")["det"].draw(axes)`."""
+    """Reads the figures of a report, and gives each `Figure` by its name.
+
+    Args:
+        folder: The --out folder of a finished run, or of `segvox evaluate`.
+
+    Example:
+        >>> read_figures("my-run")["det"].title
+        'DET curves'
+    """
     file = Path(folder, "figures", DESCRIPTIONS)
     if not file.is_file():
         raise InputError(f"{file} is missing; give the --out folder of a finished run or evaluate")

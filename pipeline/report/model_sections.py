@@ -16,7 +16,7 @@ from ..graph.runner import Runner
 from ..results.assessment import Assessment
 from . import model_figures as figures
 from .figure import COLOURS, Figure
-from .page import Block, Listing, Section
+from .page import Content, Listing, Section
 from .score_figures import evenly
 from .state_scores import score_states
 
@@ -26,7 +26,9 @@ TESTS_TIMED = 100  # for the durations of their segments
 
 
 @dataclass(frozen=True)
-class Model:
+class Ubm:
+    """A background model that one of the run's systems uses, with the speakers adapted from it."""
+
     name: str
     background: Background
     origin: str  # the stage that seeded it: models of one origin and size have like states
@@ -41,9 +43,9 @@ class Model:
     def columns(self, order: int) -> slice:
         """The statics (0) or deltas (1) in a frame. Features of unknown layout are all statics."""
         features = self.background.features
-        held = features.shaping.orders if isinstance(features, Frames) else [True, False]
-        width = self.background.states.n_features // sum(held)
-        return slice(width * sum(held[:order]), width * sum(held[: order + 1]))
+        orders = features.shaping.orders if isinstance(features, Frames) else [True, False]
+        width = self.background.states.n_features // sum(orders)
+        return slice(width * sum(orders[:order]), width * sum(orders[: order + 1]))
 
     @property
     def slopes(self) -> np.ndarray:
@@ -56,21 +58,15 @@ def model_sections(runner: Runner, assessment: Assessment, work: Work) -> list[S
         return []
     strips = [figure for model in models[:MOST_DRAWN] for figure in _spectrograms(model)]
     by_speaker = [found for found in _by_speaker(models, assessment, work) if found]
+    first, *others = by_speaker or [[]]
+    dynamics = [*_slopes(models), *_test_durations(runner, work), *first]
     return [
         Section("Models", [*strips[:1], *_training(models), _parameters(models)], strips[1:]),
-        Section(
-            "Dynamics",
-            [
-                *_slopes(models),
-                *_test_durations(runner, work),
-                *(by_speaker[0] if by_speaker else ()),
-            ],
-            [figure for found in by_speaker[1:] for figure in found],
-        ),
+        Section("Dynamics", dynamics, [figure for found in others for figure in found]),
     ]
 
 
-def _models(runner: Runner, assessment: Assessment) -> list[Model]:
+def _models(runner: Runner, assessment: Assessment) -> list[Ubm]:
     """The backgrounds that systems use, without the seeds on the way. The best's come first."""
     nodes, made = runner.graph.nodes, runner.products
 
@@ -92,20 +88,20 @@ def _models(runner: Runner, assessment: Assessment) -> list[Model]:
             for user in nodes
             if isinstance(product := made[user], SpeakerModels) and name in backgrounds(user)
         }
-        models.append(Model(name, cast(Background, made[name]), origin(name), speakers))
+        models.append(Ubm(name, cast(Background, made[name]), origin(name), speakers))
     return models
 
 
-def _in_order(models: list[Model]) -> list[Model]:
-    """As a sweep of numbers has them, whichever won."""
+def _in_order(models: list[Ubm]) -> list[Ubm]:
+    """Sorts the models as a sweep of numbers has them, whichever of them won."""
     return sorted(models, key=lambda model: (len(model.name), model.name))
 
 
-def _drawn(models: list[Model]) -> list[Model]:
+def _drawn(models: list[Ubm]) -> list[Ubm]:
     return _in_order(models[:MOST_DRAWN])
 
 
-def _spectrograms(model: Model) -> Iterator[Figure]:
+def _spectrograms(model: Ubm) -> Iterator[Figure]:
     frames, background = model.background.features, model.background
     # Scaled, warped or filtered cepstra no longer stand for a spectrum.
     if isinstance(frames, Frames) and frames.shaping.statics and not frames.shaping.rasta:
@@ -121,7 +117,7 @@ def _spectrograms(model: Model) -> Iterator[Figure]:
             )
 
 
-def _training(models: list[Model]) -> Iterator[Figure]:
+def _training(models: list[Ubm]) -> Iterator[Figure]:
     curves = {model.name: model.background.trained.arrays["curve"] for model in _drawn(models)}
     if curves := {name: curve for name, curve in curves.items() if len(curve)}:
         yield figures.training_figure(curves)
@@ -130,22 +126,22 @@ def _training(models: list[Model]) -> Iterator[Figure]:
         yield figures.duration_figure(usages, "background", "At the last pass of training.")
 
 
-def _test_durations(runner: Runner, work: Work) -> Iterator[Block]:
-    """Where systems search the tests in different ways, which training's durations do not show."""
-    heard = {
+def _test_durations(runner: Runner, work: Work) -> Iterator[Content]:
+    """Shows the durations in the tests, if systems decode those in different ways."""
+    statistics = {
         name: made.tests.evidence
         for name in runner.graph.nodes
         if isinstance(made := runner.products[name], InnerProducts)
         and isinstance(made.tests, StatisticsVectors)
         and made.tests.evidence.background.states.max_duration > 1
     }
-    if len({evidence.search for evidence in heard.values()}) < 2:
+    if len({evidence.search for evidence in statistics.values()}) < 2:
         return
     tests = work.data.trials.tests
     tests = [tests[index] for index in evenly(np.arange(len(tests)), TESTS_TIMED)]
     usages = {
         name: np.sum(found, axis=0)
-        for name, evidence in heard.items()
+        for name, evidence in statistics.items()
         if (found := [each["segments"] for each in work.values(evidence, tests) if each])
     }
     if usages:
@@ -155,7 +151,7 @@ def _test_durations(runner: Runner, work: Work) -> Iterator[Block]:
         yield Listing(caption, [["system", "mean frames in a segment"], *rows])
 
 
-def _parameters(models: list[Model]) -> Listing:
+def _parameters(models: list[Ubm]) -> Listing:
     rows = [["model", "states", "in use", "features", "τ", "mean frames", "parameters", "adapted"]]
     for model in _in_order(models):
         states, usage = model.background.states, model.background.usage
@@ -172,17 +168,13 @@ def _parameters(models: list[Model]) -> Listing:
     return Listing("The parameters of each background, and those adapted for each speaker.", rows)
 
 
-def _changes(model: Model) -> dict[str, np.ndarray]:
-    found = {
-        f"{model.name} slopes": model.slopes[model.used],
-        f"{model.name} delta means": model.background.states.midpoints[
-            model.used, model.columns(1)
-        ],
-    }
+def _changes(model: Ubm) -> dict[str, np.ndarray]:
+    deltas = model.background.states.midpoints[model.used, model.columns(1)]
+    found = {f"{model.name} slopes": model.slopes[model.used], f"{model.name} delta means": deltas}
     return {name: values for name, values in found.items() if values.any()}
 
 
-def _slopes(models: list[Model]) -> Iterator[Block]:
+def _slopes(models: list[Ubm]) -> Iterator[Content]:
     if drawn := [pair for model in _drawn(models) for pair in _changes(model).items()]:
         yield figures.slope_histogram_figure(dict(drawn[:MOST_DRAWN]))
         yield figures.slope_cumulative_figure(dict(drawn[:MOST_DRAWN]))
@@ -199,8 +191,8 @@ def _slopes(models: list[Model]) -> Iterator[Block]:
         yield Listing(caption, [header, *rows])
 
 
-def _by_speaker(models: list[Model], assessment: Assessment, work: Work) -> Iterator[list[Figure]]:
-    """For each set of speaker models on a background with slopes."""
+def _by_speaker(models: list[Ubm], assessment: Assessment, work: Work) -> Iterator[list[Figure]]:
+    """Gives the figures of each set of speaker models whose background has slopes."""
     sloped = [(m, *pair) for m in models if m.slopes.any() for pair in m.speakers.items()]
     for model, name, speakers in sloped[:MOST_DRAWN]:
         found, slopes = [], np.abs(model.slopes).sum(axis=1)
@@ -217,16 +209,14 @@ def _by_speaker(models: list[Model], assessment: Assessment, work: Work) -> Iter
 
 
 def _twin_scores(
-    model: Model, models: list[Model], assessment: Assessment, work: Work
+    model: Ubm, models: list[Ubm], assessment: Assessment, work: Work
 ) -> tuple[str, figures.StateScores] | None:
-    """Those of the best model with the same states, and no slopes even in its speakers."""
+    """Scores the best model that has the same states, and no slopes even in its speakers."""
     shape = model.background.states.durations.shape
     for other in models:
         states = other.background.states
-        if (other.origin, states.durations.shape) == (
-            model.origin,
-            shape,
-        ) and not states.slopes.any():
+        is_alike = other.origin == model.origin and states.durations.shape == shape
+        if is_alike and not states.slopes.any():
             for name, speakers in other.speakers.items():
                 if "slopes" not in speakers.adapted:
                     scores = score_states(speakers, assessment, work)

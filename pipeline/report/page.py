@@ -11,6 +11,7 @@ from .figure import DESCRIPTIONS, Figure, describe_figures
 from .svg import render
 
 MOST_ROWS = 1000
+REPORT_FILES = ("results.tsv", "comparisons.tsv", "report.html", f"figures/{DESCRIPTIONS}")
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,14 @@ class Verbatim:
     text: str
 
 
-Block = str | Listing | Verbatim | Figure
+Content = str | Listing | Verbatim | Figure
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Block]  # a section without any is left out
-    folded: Sequence[Block] = ()  # shown on a click
-
-
-def figures_in(sections: Sequence[Section]) -> list[Figure]:
-    blocks = (block for section in sections for block in (*section.blocks, *section.folded))
-    return [block for block in blocks if isinstance(block, Figure)]
+    blocks: Sequence[Content]  # a section without any is left out
+    folded: Sequence[Content] = ()  # shown on a click
 
 
 def write_report(
@@ -48,7 +44,8 @@ def write_report(
     `folder` is the one that `Output.replacing` gives.
     """
     sections = [section for section in sections if section.blocks]
-    figures = figures_in(sections)
+    blocks = (block for section in sections for block in (*section.blocks, *section.folded))
+    figures = [block for block in blocks if isinstance(block, Figure)]
     drawings = {figure.name: render(figure) for figure in figures}
     source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     template = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(source)

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..results import summary
 from ..results.assessment import Assessment
-from .error_figures import Variant, basis, det_figure, interval_figure, measured, sweep_figures
-from .page import Block, Listing, Section
+from ..results.summary import basis
+from .error_figures import Variant, det_figure, interval_figure, measured, sweep_figures
+from .page import Content, Listing, Section
 from .score_figures import (
     accepted,
     bayes_error_figure,
@@ -29,8 +30,9 @@ def score_sections(
     calibrated: Collection[str] = (),
     variants: Mapping[str, Variant] | None = None,
 ) -> list[Section]:
-    """`calibrated` names the systems whose scores are log-likelihood ratios."""
-    ranking = Section("Ranking", [_ranking(assessment, calibrated), *_remarks(assessment)])
+    """Makes the sections on scores. `calibrated` names the systems that give log ratios."""
+    remarks = " ".join(summary.remarks(assessment))
+    ranking = Section("Ranking", [_ranking(assessment, calibrated), remarks])
     if not assessment.curves:
         return [ranking, _distributions(assessment)]
     return [
@@ -58,7 +60,8 @@ def _ranking(assessment: Assessment, calibrated: Collection[str]) -> Listing:
     beaten = {(system, metric): [] for system in rank for metric in ("eer_percent", "min_dcf")}
     for each in assessment.comparisons:
         if each.differs:
-            winner, loser = (each.against, each.system)[:: 1 if each.difference > 0 else -1]
+            pair = each.against, each.system
+            winner, loser = pair if each.difference > 0 else reversed(pair)
             beaten[winner, each.metric].append(rank[loser])
     header = ["#", *rows[0], "beats in EER", "beats in minDCF"]
     body = [
@@ -79,10 +82,6 @@ def _runs(ranks: list[int]) -> str:
     return ", ".join(f"{a}–{b}" if a < b else f"{a}" for a, b in zip(starts, ends, strict=True))
 
 
-def _remarks(assessment: Assessment) -> list[str]:
-    return [" ".join(summary.remarks(assessment))]
-
-
 def _conditions(assessment: Assessment) -> Section:
     header, *rows = summary.splits(assessment)
     leaders = {result.system for result in assessment.ranked[:OPEN]}
@@ -93,10 +92,8 @@ def _conditions(assessment: Assessment) -> Section:
 
 def _classes(assessment: Assessment, system: str) -> tuple[np.ndarray, np.ndarray]:
     """The system's scores of targets, and of the rest."""
-    scores, is_target = (
-        assessment.scores[system],
-        np.asarray(assessment.trials.get("target", False)),
-    )
+    scores = assessment.scores[system]
+    is_target = np.asarray(assessment.trials.get("target", False))
     scored = ~np.isnan(scores)
     return scores[scored & is_target], scores[scored & ~is_target]
 
@@ -127,7 +124,7 @@ def _evidence(assessment: Assessment, calibrated: Collection[str]) -> Section:
     return Section("Calibration", [table, *figures[:2]] if figures else [], figures[2:])
 
 
-def _scatters(assessment: Assessment) -> Iterator[Block]:
+def _scatters(assessment: Assessment) -> Iterator[Content]:
     best, *others = measured(assessment)
     is_target = assessment.trials["target"].to_numpy()
     for other in others[:OPEN]:
@@ -146,16 +143,13 @@ def _scatters(assessment: Assessment) -> Iterator[Block]:
 def _worst_trials(assessment: Assessment) -> Iterator[Listing]:
     system, trials = assessment.ranked[0].system, assessment.trials
     scores, is_target = assessment.scores[system], trials["target"].to_numpy()
-    for own, sign, what in (
-        (is_target, 1, "lowest target"),
-        (~is_target, -1, "highest non-target"),
-    ):
+    sides = (is_target, 1, "lowest target"), (~is_target, -1, "highest non-target")
+    for own, sign, what in sides:
         values = sign * scores[own]
         edge = min(WORST, int(np.count_nonzero(~np.isnan(values)))) - 1
         values.partition(edge)
-        found = np.flatnonzero(
-            own & (scores <= values[edge] if sign > 0 else scores >= -values[edge])
-        )
+        is_beyond = scores <= values[edge] if sign > 0 else scores >= -values[edge]
+        found = np.flatnonzero(own & is_beyond)
         worst = found[np.argsort(sign * scores[found], kind="stable")[:WORST]]
         ids = trials.iloc[worst]
         rows = zip(ids["model"], ids["test"], (f"{s:.4g}" for s in scores[worst]), strict=True)

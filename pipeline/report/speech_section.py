@@ -13,7 +13,7 @@ LISTED = 15
 
 
 def speech_section(runner: Runner, work: Work) -> Section:
-    """By the run's first front end. Without one, the section is empty."""
+    """Describes the run's first front end. Without one, the section is empty."""
     made = ((name, runner.products[name]) for name in runner.graph.nodes)
     name, frames = next(((n, each) for n, each in made if isinstance(each, Frames)), ("", None))
     if frames is None:

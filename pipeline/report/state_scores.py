@@ -17,7 +17,7 @@ MOST_VALUES = 2_000_000  # states x features x tests, which bounds the time and 
 
 
 def score_states(speakers: SpeakerModels, assessment: Assessment, work: Work) -> StateScores | None:
-    """On the background's alignment. None unless there are labels and usable target trials."""
+    """Splits scores on the background's alignment, or gives None without usable targets."""
     if not assessment.curves:
         return None
     pairs, states = work.data.trials, speakers.background.states
@@ -29,9 +29,9 @@ def score_states(speakers: SpeakerModels, assessment: Assessment, work: Work) ->
     rows = np.unique(pairs.rows[[*targets, *evenly(on_tests[~is_target[on_tests]], count)]])
     vectors = ModelVectors(speakers, speakers.evidence.search.weight_scale)
     models = dict(zip(rows, work.values(vectors, [pairs.models[i] for i in rows]), strict=True))
-    heard = work.values(speakers.evidence, [pairs.tests[i] for i in columns])
+    statistics = work.values(speakers.evidence, [pairs.tests[i] for i in columns])
     models = {row: model["vector"] for row, model in models.items() if model}
-    tests = {i: statistics_from(test) for i, test in zip(columns, heard, strict=True) if test}
+    tests = {i: statistics_from(test) for i, test in zip(columns, statistics, strict=True) if test}
     chosen = on_tests[
         np.isin(pairs.rows[on_tests], [*models]) & np.isin(pairs.columns[on_tests], [*tests])
     ]
@@ -39,7 +39,8 @@ def score_states(speakers: SpeakerModels, assessment: Assessment, work: Work) ->
         return None
     trials = np.zeros((2, len(models), len(tests)))  # targets, then non-targets
     places = np.searchsorted([*models], pairs.rows[chosen])
-    trials[1 - is_target[chosen], places, np.searchsorted([*tests], pairs.columns[chosen])] = 1
+    classes = np.where(is_target[chosen], 0, 1)
+    trials[classes, places, np.searchsorted([*tests], pairs.columns[chosen])] = 1
     frames = np.array([test.frames for test in tests.values()])
     left = np.array([*models.values()])
     right = np.array([statistics_vector(test, speakers.adapted) for test in tests.values()])

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from html import escape
 
 import numpy as np
@@ -25,8 +25,8 @@ def render(figure: Figure) -> str:
     """An <svg> element whose origin is the top left corner of the plotting area."""
     width, height = figure.size
     widest = max((min(text_width(text), WIDEST_TICK) for _, text in figure.y.ticks), default=0)
-    left, right = int(widest) + 12 + LINE * bool(figure.y.label), 24
-    below = height + 8 + LINE * (bool(figure.x.ticks) + bool(figure.x.label))
+    left, right = int(widest) + 12 + _room_for(figure.y.label), 24
+    below = height + 8 + _room_for(figure.x.ticks) + _room_for(figure.x.label)
     legend, bottom = _legend(figure, 8 - left, width + right, below)
     outer = left + width + right, bottom + 12
     parts = [
@@ -53,6 +53,10 @@ def text_width(text: str) -> float:
     return FONT * sum(ems)
 
 
+def _room_for(text: Sized) -> int:
+    return LINE if len(text) else 0
+
+
 def _axes(figure: Figure, left: int) -> Iterator[str]:
     width, height = figure.size
     free_from = -np.inf
@@ -69,9 +73,8 @@ def _axes(figure: Figure, left: int) -> Iterator[str]:
         yield _text(-6, y + 4, text, "end", WIDEST_TICK)
     if figure.x.ticks or figure.y.ticks:
         yield f'<rect width="{width}" height="{height}" fill="none" stroke="#999"/>'
-    yield _text(
-        width / 2, height + LINE * (1 + bool(figure.x.ticks)), figure.x.label, "middle", width
-    )
+    below = height + LINE + _room_for(figure.x.ticks)
+    yield _text(width / 2, below, figure.x.label, "middle", width)
     label = _text(-height / 2, FONT + 1 - left, figure.y.label, "middle", height + 16)
     yield f'<g transform="rotate(-90)">{label}</g>'
 
@@ -97,7 +100,7 @@ def _mark(mark: Mark, figure: Figure) -> str:
     if mark.kind == "text":
         return _boxed(xs[0], ys[0], mark)
     if mark.kind in ("dots", "specks"):
-        digits = int(mark.kind == "dots")
+        digits = 1 if mark.kind == "dots" else 0
         points = (f"M{x:.{digits}f} {y:.{digits}f}h0" for x, y in zip(xs, ys, strict=True))
         return _path("".join(dict.fromkeys(point for point in points if "nan" not in point)), mark)
     steps, command = [], "M"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
@@ -54,7 +54,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedTest:
     """A row of comparisons.tsv: `system` minus `against`, on the trials that all systems scored."""
 
     system: str
@@ -70,13 +70,19 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Assessment:
+    """All that is measured of some systems on one list of trials.
+
+    `overall` has each system's row of results.tsv by name, `splits` has the rows for subsets of the
+    trials, and `comparisons` has the rows of comparisons.tsv.
+    """
+
     scores: Mapping[str, np.ndarray]
     trials: pd.DataFrame
     costs: Costs
     speakers: TrialSpeakers | None  # None if the trials are blind
     overall: dict[str, Result]  # in the order given
     splits: list[Result]
-    comparisons: list[Comparison]
+    comparisons: list[PairedTest]
     curves: dict[str, ErrorCurve]  # thinned for drawing; only of systems that have error rates
     equalised_by: Sequence[str] = ()  # the columns that make the partitions
 
@@ -117,12 +123,9 @@ def assess(
         partition_of, equalised_by = partitions(trials, corpus, PARTITIONS[costs])
 
     def measure(subset: str, chosen: np.ndarray | slice) -> dict[str, _Measured]:
-        key = is_target[chosen], speakers.of_trials[:, chosen]
-        found = {n: _measure(n, subset, s[chosen], *key, costs) for n, s in scores.items()}
-        if partition_of is None or not equalised_by:
-            return found
-        parted = key[0], partition_of[chosen], costs
-        return {n: _with_equalised(each, scores[n][chosen], *parted) for n, each in found.items()}
+        parts = partition_of[chosen] if partition_of is not None and equalised_by else None
+        key = is_target[chosen], speakers.of_trials[:, chosen], parts
+        return {n: _measure(n, subset, each[chosen], *key, costs) for n, each in scores.items()}
 
     whole = paired = measure(ALL, slice(None))
     overall = {name: measured.result for name, measured in whole.items()}
@@ -143,14 +146,10 @@ def assess(
 def write_assessment(assessment: Assessment, folder: Path) -> None:
     """Writes results.tsv, and comparisons.tsv if there is anything to compare."""
     results = [*assessment.overall.values(), *assessment.splits]
-    columns = [field.name for field in fields(Result)]
-    frame = pd.DataFrame(map(vars, results), columns=columns)
-    write_table(folder / "results.tsv", frame)
+    write_table(folder / "results.tsv", pd.DataFrame(map(vars, results)))
     if assessment.comparisons:
         frame = pd.DataFrame(map(vars, assessment.comparisons))
         write_table(folder / "comparisons.tsv", frame, float_format="%.6g")
-    else:
-        (folder / "comparisons.tsv").unlink(missing_ok=True)
 
 
 def _measure(
@@ -159,8 +158,10 @@ def _measure(
     scores: np.ndarray,
     is_target: np.ndarray,
     speakers: np.ndarray,
+    partition_of: np.ndarray | None,
     costs: Costs,
 ) -> _Measured:
+    metrics = {} if partition_of is None else _equalised(scores, is_target, partition_of, costs)
     counts = [len(scores), int(np.count_nonzero(unscored := np.isnan(scores)))]
     if unscored.any():
         scores, is_target, speakers = (a[..., ~unscored] for a in (scores, is_target, speakers))
@@ -170,9 +171,9 @@ def _measure(
     if not (len(targets) and len(nontargets)):
         return _Measured(Result(system, subset, *counts))
     curve, replicates = ErrorCurve.of(targets, nontargets), None
-    metrics = _metrics(curve, costs)
-    metrics |= {"actual_dcf": actual_dcf(targets, nontargets, costs)}
-    metrics |= {"cllr": cllr(targets, nontargets)}
+    metrics |= _metrics(curve, costs)
+    metrics["actual_dcf"] = actual_dcf(targets, nontargets, costs)
+    metrics["cllr"] = cllr(targets, nontargets)
     if n_speakers >= FEWEST_SPEAKERS:
         replicates = resample(scores, is_target, speakers, curve, costs)
         metrics["eer_low"], metrics["eer_high"] = interval(100 * replicates.eer)
@@ -181,24 +182,18 @@ def _measure(
     return _Measured(Result(system, subset, *counts, **metrics), drawn, replicates)
 
 
-def _with_equalised(
-    measured: _Measured,
-    scores: np.ndarray,
-    is_target: np.ndarray,
-    partition_of: np.ndarray,
-    costs: Costs,
-) -> _Measured:
+def _equalised(
+    scores: np.ndarray, is_target: np.ndarray, partition_of: np.ndarray, costs: Costs
+) -> dict[str, float]:
     counted = ~np.isnan(scores) & (partition_of >= 0)
     if is_target[counted].all() or not is_target[counted].any():
-        return measured
+        return {}
     found = equalised(scores[counted], is_target[counted], partition_of[counted], costs)
-    result = replace(
-        measured.result,
-        equalised_eer_percent=100 * found.eer,
-        equalised_min_dcf=found.min_dcf,
-        equalised_actual_dcf=found.actual_dcf,
-    )
-    return replace(measured, result=result)
+    return {
+        "equalised_eer_percent": 100 * found.eer,
+        "equalised_min_dcf": found.min_dcf,
+        "equalised_actual_dcf": found.actual_dcf,
+    }
 
 
 def _metrics(curve: ErrorCurve, costs: Costs) -> dict[str, float]:
@@ -219,16 +214,16 @@ def _metrics(curve: ErrorCurve, costs: Costs) -> dict[str, float]:
     }
 
 
-def _compare(ranked: Sequence[_Measured]) -> Iterator[Comparison]:
+def _compare(ranked: Sequence[_Measured]) -> Iterator[PairedTest]:
     usable = [(each.result, each.replicates) for each in ranked if each.replicates]
     for (better, its), (worse, own) in combinations(usable, 2):
         for metric, draws in (
             ("eer_percent", 100 * (own.eer - its.eer)),
             ("min_dcf", own.min_dcf - its.min_dcf),
         ):
-            difference, chance = getattr(worse, metric) - getattr(better, metric), p_value(draws)
+            difference, p = getattr(worse, metric) - getattr(better, metric), p_value(draws)
             pair = worse.system, better.system, metric, worse.trials
-            yield Comparison(*pair, difference, *interval(draws), chance, chance < 0.05)
+            yield PairedTest(*pair, difference, *interval(draws), p, p < 0.05)
 
 
 def _ranked(results: Mapping[str, Result]) -> list[Result]:

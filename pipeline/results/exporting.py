@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 from urllib.parse import quote
 
 import numpy as np
@@ -23,7 +24,7 @@ from ...stages.frontend.frames import Frames, SpeechStretches
 from ...stages.hmm.alignment import textgrid, tiers_in_seconds
 from ...stages.hmm.background import Alignments, ChainBackground, clock_of
 from ...stages.hmm.labels import Interval
-from ...stages.items import Collection
+from ...stages.items import Collection, Value
 from ...stages.products import Features
 from .folder import RunFolder
 
@@ -38,8 +39,33 @@ UTTERANCES_AT_ONCE = 16
 KALDI_FILES, HTK_LIST = ("feats.ark", "feats.scp"), "htk.scp"
 
 
-def find_product(runner: "Runner", kind: type[Product], name: str | None) -> tuple[str, Product]:
-    """The named stage and what it made. By default, the one of its kind nearest to the result."""
+@dataclass(frozen=True)
+class StageProduct(Generic[Product]):
+    """What one stage of a reopened run made."""
+
+    runner: "Runner"
+    stage: str
+    product: Product
+
+    def results(self, collection: Collection[Value]) -> Iterator[tuple[Utterance, Value]]:
+        """Gives each usable utterance with its result, in Kaldi's order of ids."""
+        work = self.runner.work(self.stage)
+        utterances = sorted(self.runner.data.utterances, key=lambda each: each.name)
+        for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
+            batch = utterances[first : first + UTTERANCES_AT_ONCE]
+            for utterance, value in zip(batch, work.values(collection, singly(batch)), strict=True):
+                if value:
+                    yield utterance, value
+
+    def file_names(self, suffix: str) -> list[str]:
+        return [_file_name(each.name, suffix) for each in self.runner.data.utterances]
+
+    def out_of_all(self, count: int) -> str:
+        return f"{count:,} of {len(self.runner.data.utterances):,} utterances"
+
+
+def find_product(runner: "Runner", kind: type[Product], name: str | None) -> StageProduct[Product]:
+    """Finds the named stage, or else the one of this kind that is nearest to the result."""
     nodes, order = runner.graph.nodes, [runner.result]
     for node in order:
         order += [source for source in nodes[node].inputs.values() if source not in order]
@@ -49,7 +75,7 @@ def find_product(runner: "Runner", kind: type[Product], name: str | None) -> tup
         raise InputError("the run has no stage that makes this. Name another run.")
     if (name := name or next(iter(suited))) not in suited:
         raise InputError(f"--stage {name} makes no such thing. {suggestion(name, suited)}")
-    return name, suited[name]
+    return StageProduct(runner, name, suited[name])
 
 
 def scored_trials(
@@ -77,7 +103,7 @@ def plain_results(corpus: Corpus, scores: np.ndarray) -> Iterator[TrialScore]:
 
 
 def nist_results(corpus: Corpus, scores: np.ndarray, *, with_side: bool) -> Iterator[TrialScore]:
-    """With each model's sex. If the side has a field of its own, it leaves the test's name."""
+    """Adds each model's sex. If the side has a field of its own, it leaves the test's name."""
     sexes = dict(zip(corpus.models, column_of(corpus, "model", "sex"), strict=True))
     if unknown := [model for model, sex in sexes.items() if sex not in ("m", "f")]:
         raise InputError(
@@ -99,48 +125,29 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         file.writelines(map(str.encode, lines))
 
 
-def usable_frames(
-    runner: "Runner", stage: str, features: Features
-) -> Iterator[tuple[str, np.ndarray]]:
-    """Each utterance's frames, in Kaldi's order of ids."""
-    return ((each.name, speech.frames) for each, speech in _usable(runner, stage, features))
-
-
-def _usable(
-    runner: "Runner", stage: str, collection: Collection[Product]
-) -> Iterator[tuple[Utterance, Product]]:
-    work = runner.work(stage)
-    utterances = sorted(runner.data.utterances, key=lambda each: each.name)
-    for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
-        batch = utterances[first : first + UTTERANCES_AT_ONCE]
-        for utterance, value in zip(batch, work.values(collection, singly(batch)), strict=True):
-            if value:
-                yield utterance, value
-
-
-def write_kaldi_features(output: Output, frames: Iterable[tuple[str, np.ndarray]]) -> Path:
+def write_kaldi_features(output: Output, made: StageProduct[Features]) -> Path:
+    """Writes one archive, and returns the path of its list."""
     ark, scp = KALDI_FILES
+    frames = ((each.name, speech.frames) for each, speech in made.results(made.product))
     with output.replacing() as staging:
         write_ark(staging / ark, staging / scp, frames, listed_as=output.folder / ark)
     return output.folder / scp
 
 
-def write_htk_features(
-    output: Output, frames: Iterable[tuple[str, np.ndarray]], step: float
-) -> Path:
-    """Also lists the files by id."""
-    lines = []
+def write_htk_features(output: Output, made: StageProduct[Features]) -> Path:
+    """Writes a file for each utterance, and returns the path of their list."""
+    milliseconds, lines = getattr(made.runner.graph.nodes[made.stage].stage, "shift", 10), []
     with output.replacing() as staging:
-        for name, values in frames:
-            file = _file_name(name, "htk")
-            write_htk(staging / file, HtkFeatures(values, step))
-            lines.append(f"{name} {output.folder.absolute() / file}\n")
+        for utterance, speech in made.results(made.product):
+            file = _file_name(utterance.name, "htk")
+            write_htk(staging / file, HtkFeatures(speech.frames, milliseconds / 1000))
+            lines.append(f"{utterance.name} {output.folder.absolute() / file}\n")
         write_lines(staging / HTK_LIST, lines)
     return output.folder / HTK_LIST
 
 
 def write_textgrids(output: Output, utterances: Iterable[tuple[str, Tiers]]) -> int:
-    """Returns how many there were."""
+    """Writes a TextGrid for each utterance, and returns their number."""
     n_written = 0
     with output.replacing() as staging:
         for name, tiers in utterances:
@@ -149,48 +156,40 @@ def write_textgrids(output: Output, utterances: Iterable[tuple[str, Tiers]]) -> 
     return n_written
 
 
-def aligned_tiers(
-    runner: "Runner", stage: str, background: ChainBackground
-) -> Iterator[tuple[str, Tiers]]:
+def aligned_tiers(made: StageProduct[ChainBackground]) -> Iterator[tuple[str, Tiers]]:
     """Each utterance's words, phones and states. Times count from the start of its file."""
-    clock = clock_of(background.features)
-    for utterance, arrays in _usable(runner, stage, Alignments(background)):
+    clock = clock_of(made.product.features)
+    for utterance, arrays in made.results(Alignments(made.product)):
         start = utterance.start or 0.0
         span = start, start + utterance.seconds
         yield utterance.name, tiers_in_seconds(arrays, clock, *span)
 
 
-def speech_tiers(runner: "Runner", stage: str, frames: Frames) -> Iterator[tuple[str, Tiers]]:
-    for utterance, stretches in _speech(runner, stage, frames):
+def speech_tiers(made: StageProduct[Frames]) -> Iterator[tuple[str, Tiers]]:
+    for utterance, stretches in _speech(made):
         start = utterance.start or 0.0
         edges = [start, *stretches.ravel().tolist(), start + utterance.seconds]
         intervals = map(Interval, edges, edges[1:], cycle(["", SPEECH]))
         yield utterance.name, {SPEECH: [each for each in intervals if each.start < each.end]}
 
 
-def write_rttm(path: Path, runner: "Runner", stage: str, frames: Frames) -> int:
-    """Returns how many utterances had speech."""
+def write_rttm(path: Path, made: StageProduct[Frames]) -> int:
+    """Writes the stretches of speech, and returns the number of utterances that have any."""
     turns = {
-        utterance.name: [
-            Turn(utterance.channel, *ends, speaker=SPEECH) for ends in stretches.tolist()
-        ]
-        for utterance, stretches in _speech(runner, stage, frames)
+        each.name: [Turn(each.channel, *ends, speaker=SPEECH) for ends in stretches.tolist()]
+        for each, stretches in _speech(made)
     }
     write_lines(path, (line for name, own in turns.items() for line in rttm_lines(name, own)))
     return len(turns)
 
 
-def _speech(runner: "Runner", stage: str, frames: Frames) -> Iterator[tuple[Utterance, np.ndarray]]:
+def _speech(made: StageProduct[Frames]) -> Iterator[tuple[Utterance, np.ndarray]]:
     """The stretches of each utterance that has any, in seconds from the start of its file."""
-    for utterance, found in _usable(runner, stage, SpeechStretches(frames)):
+    for utterance, found in made.results(SpeechStretches(made.product)):
         if len(found["stretches"]):
             yield utterance, found["stretches"] + (utterance.start or 0.0)
 
 
-def files_by_utterance(runner: "Runner", suffix: str) -> list[str]:
-    return [_file_name(each.name, suffix) for each in runner.data.utterances]
-
-
 def _file_name(utterance: str, suffix: str) -> str:
-    """`/` and the like are written as in URLs."""
+    """Escapes `/` and the like as URLs do."""
     return f"{quote(utterance, safe='')}.{suffix}"

@@ -49,7 +49,7 @@ class RunFolder:
         return self.manifest() if (self.path / MANIFEST).exists() else {}
 
     def finished(self) -> dict[str, Any]:
-        """The manifest, for one who will read the results."""
+        """Gives the manifest, unless the results are half old and half new."""
         if was_interrupted(self.path, COMMAND):
             raise InputError(
                 f"the run in {self.path} was stopped while its results moved in. Run it again."
@@ -68,17 +68,17 @@ class RunFolder:
         return Output(self.path, COMMAND, names, PATTERNS, overwrite, judged_later=unsure)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Makes runs into one folder take turns. A lock ends with its process, even if killed."""
         self.path.mkdir(parents=True, exist_ok=True)
         file = str(self.path / LOCK)
-        with ExitStack() as held:
+        with ExitStack() as stack:
             with suppress(OSError):  # some cluster file systems have no locks
                 try:
-                    held.enter_context(locket.lock_file(file, timeout=0))
+                    stack.enter_context(locket.lock_file(file, timeout=0))
                 except locket.LockError:
                     print(f"Waiting for the other run in {self.path} to end.", file=sys.stderr)
-                    held.enter_context(locket.lock_file(file))
+                    stack.enter_context(locket.lock_file(file))
             yield
 
     def begin(self, output: Output, about: dict[str, Any], recipe: str) -> None:
@@ -115,7 +115,7 @@ class RunFolder:
             file.write(json.dumps(about, indent=1).encode())
 
     def _without_digests(self) -> list[str]:
-        """The files of a run whose manifest lists them by name alone."""
+        """Lists the files of a run whose manifest has their names but no digests."""
         about = self.manifest_if_any()
         if not about or about.get("has_digests"):
             return []

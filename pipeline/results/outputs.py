@@ -18,7 +18,7 @@ TIMINGS = "timings.tsv"
 BAD_FILES = "bad-files.tsv"
 AFFECTED_TRIALS = "affected-trials.tsv"
 TABLES = (TIMINGS, BAD_FILES, AFFECTED_TRIALS)
-PACKAGES = ("segvox", "numpy", "numba", "distributed", "zarr", "soundfile", "soxr")
+PACKAGES = ("segvox", "numpy", "numba", "distributed", "soundfile", "soxr")
 
 
 def score_files(graph: Graph) -> dict[str, str]:
@@ -39,7 +39,7 @@ class _WithoutAliases(yaml.SafeDumper):
 
 
 def write_scores(runner: Runner, corpus: Corpus, out: Path) -> None:
-    """A stage that was left out has no file."""
+    """Writes each system's scores. A stage that was left out gets no file."""
     pairs = corpus.trials[["model", "test"]]
     for file, system in {**score_files(runner.graph), SCORES: runner.result}.items():
         if system in runner.scores:

@@ -103,12 +103,12 @@ def _terms(trials: pd.DataFrame, corpus: Corpus | None, text: str) -> list[Term]
 def _spelling(trials: pd.DataFrame, corpus: Corpus | None, column: str, value: str) -> str:
     """The column's own spelling of a value, which may be given in another letter case."""
     codes, values = _condition(trials, corpus, column.casefold())
-    held = [values[code] for code in np.flatnonzero(np.bincount(codes))]
-    alike = [text for text in held if text.casefold() == value.casefold()]
+    present = [values[code] for code in np.flatnonzero(np.bincount(codes))]
+    alike = [text for text in present if text.casefold() == value.casefold()]
     if not alike:
         raise InputError(
             f"no trial has {column}={value}. The column's values include "
-            f"{', '.join(map(repr, held[:FEW_VALUES]))}."
+            f"{', '.join(map(repr, present[:FEW_VALUES]))}."
         )
     return value if value in alike else alike[0]
 
@@ -172,7 +172,7 @@ def _condition(
         number = {text: index for index, text in enumerate(of_tests)}
         same = np.array([number.get(text, -1) for text in of_models])[models] == tests
         unknown = (np.array(of_models) == "")[models] | (np.array(of_tests) == "")[tests]
-        return np.where(unknown, 0, 1 + same).astype(np.int8), ["", "no", "yes"]
+        return np.select([unknown, same], [0, 2], 1).astype(np.int8), ["", "no", "yes"]
     else:
         texts = _texts(corpus, side, name)
     codes, values = pd.factorize(np.array(texts, object), sort=True)
@@ -194,6 +194,6 @@ def _quartiles(codes: np.ndarray, values: list[str]) -> tuple[np.ndarray, list[s
         return codes, values
     edges = np.quantile(numbers[codes][known[codes]], np.linspace(0, 1, 5), method="lower")
     ranges = np.searchsorted(edges[1:-1], numbers)
-    held = [numbers[known & (ranges == index)] for index in range(4)]
-    names = [f"{part.min():g} to {part.max():g}" if len(part) else "" for part in held]
+    quarters = [numbers[known & (ranges == index)] for index in range(4)]
+    names = [f"{part.min():g} to {part.max():g}" if len(part) else "" for part in quarters]
     return np.where(known, ranges, 4).astype(np.int8)[codes], [*names, ""]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 
-from .assessment import FEWEST_SPEAKERS, Assessment, Comparison, Result
+from .assessment import FEWEST_SPEAKERS, Assessment, PairedTest, Result
 from .subsets import SAME_PHONE
 
 Rows = list[list[str]]  # the first is the header
@@ -36,16 +36,11 @@ def ranking(assessment: Assessment, calibrated: Collection[str] = ()) -> Rows:
     rows = [header]
     for result in ranked:
         as_ratios = (result.actual_dcf, result.equalised_actual_dcf, result.cllr)
-        rows.append(
-            [
-                result.system,
-                *error_cells(result),
-                number(result.equalised_min_dcf, 3),
-                *(number(value, 3) if result.system in calibrated else "" for value in as_ratios),
-                f"{result.unscored:,}" if result.unscored else "",
-                against_best.get(result.system, ""),
-            ]
-        )
+        costs = [number(result.equalised_min_dcf, 3)]
+        costs += [number(value, 3) if result.system in calibrated else "" for value in as_ratios]
+        unscored = f"{result.unscored:,}" if result.unscored else ""
+        against = against_best.get(result.system, "")
+        rows.append([result.system, *error_cells(result), *costs, unscored, against])
     return without_empty_columns(rows)
 
 
@@ -63,49 +58,56 @@ def splits(assessment: Assessment) -> Rows:
 
 def remarks(assessment: Assessment) -> list[str]:
     """What the numbers rest on, and why any are missing."""
-    best, costs, said = assessment.ranked[0], assessment.costs, []
+    best, costs, lines = assessment.ranked[0], assessment.costs, []
     if assessment.speakers is None:
-        said.append(f"The {best.trials:,} trials have no labels, so there are no error rates.")
+        lines.append(f"The {best.trials:,} trials have no labels, so there are no error rates.")
     elif not assessment.curves:
-        said.append(
+        lines.append(
             f"There are {best.targets:,} target and {best.nontargets:,} non-target trials with "
             "scores. Error rates need both kinds."
         )
     else:
-        said += [
-            f"{best.targets:,} target and {best.nontargets:,} non-target trials; "
-            f"{best.speakers:,} target speakers. "
-            + (
-                "Brackets are 95% intervals over speakers."
-                if best.speakers >= FEWEST_SPEAKERS
-                else f"Intervals and comparisons need {FEWEST_SPEAKERS}."
-            ),
+        intervals = "Brackets are 95% intervals over speakers."
+        if best.speakers < FEWEST_SPEAKERS:
+            intervals = f"Intervals and comparisons need {FEWEST_SPEAKERS}."
+        lines += [
+            f"{basis(best)} {intervals}",
             f"The EER is interpolated. The DCF is normalised: a miss costs {costs.miss:g}, a false "
             f"alarm {costs.false_alarm:g}, target prior "
             f"{' and '.join(f'{prior:g}' for prior in costs.priors)}.",
         ]
     if assessment.curves and assessment.equalised_by:
-        said.append(
+        lines.append(
             "In the equalised costs, NIST's primary ones, each combination of "
             f"{', '.join(assessment.equalised_by)} counts equally."
         )
-    said += _on_telephones(assessment)
-    said += [
+    lines += _on_telephones(assessment)
+    lines += [
         f"The sign of {result.system!r} looks reversed: targets score lower than non-targets. If "
         f"its scores are distances, negate them, for an EER near {100 - result.eer_percent:.2f}%."
         for result in assessment.ranked
         if result.eer_low > 50 or result.eer_percent >= 60
     ]
     if best.eer_high == 0:
-        said.append("An interval of [0, 0] says only that these trials are too easy or too few.")
+        lines.append("An interval of [0, 0] says only that these trials are too easy or too few.")
     if assessment.curves and any(result.unscored for result in assessment.ranked):
-        said.append("Unscored trials are left out of a system's error rates, which may flatter it.")
+        lines.append(
+            "Unscored trials are left out of a system's error rates, which may flatter it."
+        )
         if assessment.comparisons:
             common = assessment.comparisons[0].trials
-            said.append(f"Systems are compared on the {common:,} trials that all of them scored.")
+            lines.append(f"Systems are compared on the {common:,} trials that all of them scored.")
         elif len(assessment.curves) > 1:
-            said.append("Too few trials were scored by all the systems to compare them.")
-    return said
+            lines.append("Too few trials were scored by all the systems to compare them.")
+    return lines
+
+
+def basis(result: Result) -> str:
+    """Says how many trials and speakers a result rests on."""
+    return (
+        f"{result.targets:,} target and {result.nontargets:,} non-target trials; "
+        f"{result.speakers:,} target speakers."
+    )
 
 
 def _on_telephones(assessment: Assessment) -> list[str]:
@@ -114,16 +116,16 @@ def _on_telephones(assessment: Assessment) -> list[str]:
     same, other = (own.get(f"{SAME_PHONE}={answer}") for answer in ("yes", "no"))
     if not same or not same.targets:
         return []
-    said = (
+    remark = (
         f"{same.targets / best.targets:.0%} of the target trials use the enrolment's telephone, "
         "which makes them easier."
     )
     if other and not math.isnan(other.eer_percent):
-        said += f" On other telephones, {best.system} has an EER of {other.eer_percent:.2f}%."
-    return [said]
+        remark += f" On other telephones, {best.system} has an EER of {other.eer_percent:.2f}%."
+    return [remark]
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: PairedTest) -> str:
     word = "worse" if comparison.difference > 0 else "better"
     found = f"{comparison.difference:+.2f} [{comparison.low:+.2f}, {comparison.high:+.2f}]"
     return f"{found} {word if comparison.differs else 'no clear difference'}"

@@ -10,16 +10,16 @@ from .evaluation import Evaluation
 
 
 def as_xarray(evaluation: Evaluation) -> xr.Dataset:
-    """A system that a sweep does not reach has the same values all along that dimension.
+    """Gathers the scores and error rates by system, with a dimension for each sweep.
 
-    One that was left out is absent, or NaN if it was left out at only some points of a sweep.
+    A system that a sweep does not reach has the same values all along that dimension. One that was
+    left out is absent, or NaN if it was left out at only some points of a sweep.
     """
     runner, trials = evaluation.runner, evaluation.corpus.trials
     graph, result = runner.graph, runner.result
     nodes = [node for node in graph.nodes.values() if node.name in runner.scores]
     systems = [*dict.fromkeys(node.stage_name for node in nodes)]
     sweeps = {name: sweep.coordinates for name, sweep in graph.sweeps.items()}
-
     has_gaps = any(graph.nodes[name].stage_name in systems for name in runner.stand_ins)
 
     def gather(value_of: Callable[[str], Any], *inner: str) -> tuple[list[str], np.ndarray]:
@@ -37,16 +37,7 @@ def as_xarray(evaluation: Evaluation) -> xr.Dataset:
     for column in columns:
         name = f"result_{column}" if column in sweeps else column  # such as `as: speakers`
         variables[name] = gather(lambda system, column=column: rows[system][column])
-    return xr.Dataset(
-        variables,
-        coords={
-            "system": systems,
-            **sweeps,
-            **{
-                n: ("trial", trials[n].to_numpy())
-                for n in ("model", "test", "target")
-                if n in trials
-            },
-        },
-        attrs={"result": graph.nodes[result].stage_name},
-    )
+    labels = [name for name in ("model", "test", "target") if name in trials]
+    coordinates = {"system": systems, **sweeps}
+    coordinates |= {name: ("trial", trials[name].to_numpy()) for name in labels}
+    return xr.Dataset(variables, coordinates, attrs={"result": graph.nodes[result].stage_name})

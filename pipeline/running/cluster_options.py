@@ -37,7 +37,7 @@ class ClusterOptions:
         return self.scheduler is None and self.cluster is None
 
     def pool(self, out: Path, *, owns_process: bool = False) -> DaskPool:
-        """No cluster starts until it is given a task."""
+        """Gives the pool of workers, whose cluster starts only when it is given a task."""
         if self.scheduler is not None:
             return RemotePool(partial(existing_cluster, self.scheduler, self.keys), self.wait)
         if self.cluster is not None:

@@ -1,4 +1,4 @@
-"""What a run makes of its scores: the error rates, the report and the closing table."""
+"""What a run makes of its scores: the error rates and the report."""
 
 from pathlib import Path
 
@@ -7,15 +7,11 @@ from ...stages.corpus import Corpus
 from ...stages.products import Scorer
 from ..graph.nodes import Graph
 from ..graph.runner import Runner
-from ..report.figure import DESCRIPTIONS
 from ..report.page import Section, write_report
 from ..report.run_sections import run_sections
 from ..results.assessment import Assessment, assess, write_assessment
 from ..results.costs import parse_costs
 from ..results.subsets import check_columns
-from ..results.summary import summary
-
-FILES = ("results.tsv", "comparisons.tsv", "report.html", f"figures/{DESCRIPTIONS}")
 
 
 def check(graph: Graph, corpus: Corpus) -> None:
@@ -39,20 +35,16 @@ def write(runner: Runner, corpus: Corpus, folder: Path) -> Assessment:
     return assessment
 
 
-def closing_table(runner: Runner, assessment: Assessment) -> str:
-    return summary(assessment, calibrated=_calibrated(runner))
-
-
 def _sections(runner: Runner, assessment: Assessment) -> list[Section]:
-    """The analyses read models and statistics, which a run with finished scores has not checked."""
+    """Makes the report's sections, which may be the first to read a damaged result."""
     while True:
         try:
-            return run_sections(runner, assessment, _calibrated(runner))
+            return run_sections(runner, assessment, calibrated_systems(runner))
         except DamagedError as error:
             runner.withdraw([error])
             runner.run()
 
 
-def _calibrated(runner: Runner) -> list[str]:
+def calibrated_systems(runner: Runner) -> list[str]:
     made = ((name, runner.products[name]) for name in runner.scores)
     return [name for name, each in made if isinstance(each, Scorer) and each.calibrated]

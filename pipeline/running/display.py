@@ -1,15 +1,12 @@
 """Showing the stages' progress: bars on a terminal, plain lines elsewhere and in the log."""
 
 import logging
-import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ...cluster.urls import redact
 from ...stages.engine.progress import Progress
 from .amounts import as_duration
 
@@ -21,28 +18,24 @@ log = logging.getLogger("segvox")
 REFRESH_SECONDS = 0.2
 SECONDS_BETWEEN_LINES = 10.0
 
-Watcher = Callable[[], None]
-
 
 @contextmanager
-def watching(watchers: Sequence[Watcher]) -> Iterator[None]:
-    """Calls the watchers now and then from a thread, and once more at the end."""
+def repeating(refresh: Callable[[], None]) -> Iterator[None]:
+    """Calls `refresh` now and then from a thread, and once more at the end."""
     over = threading.Event()
 
-    def watch() -> None:
+    def repeat() -> None:
         while not over.wait(REFRESH_SECONDS):
-            for watcher in watchers:
-                watcher()
+            refresh()
 
-    thread = threading.Thread(target=watch, daemon=True)
+    thread = threading.Thread(target=repeat, daemon=True)
     thread.start()
     try:
         yield
     finally:
         over.set()
         thread.join()
-        for watcher in watchers:
-            watcher()
+        refresh()
 
 
 class Lines:
@@ -104,23 +97,3 @@ def _outlook(stage: Progress) -> str:
     if (left := stage.seconds_left) is None:
         return "starting"
     return f"{stage.share_done:.0%}, about {as_duration(left)} left"
-
-
-class ToStderr(logging.Handler):
-    """Looks up the stream at each line, since the bars put their own in its place."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # the terminal has gone
-            print(redact(record.getMessage().rstrip()), file=sys.stderr, flush=True)
-
-
-class ToFile(logging.Handler):
-    def __init__(self, file: Path) -> None:
-        super().__init__()
-        self._file = file
-        self.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-
-    def emit(self, record: logging.LogRecord) -> None:
-        # A full disk is reported by whatever it really stops.
-        with suppress(OSError), self._file.open("a", encoding="utf-8") as lines:
-            print(redact(self.format(record)), file=lines)

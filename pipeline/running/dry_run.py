@@ -16,7 +16,7 @@ from ..graph.runner import Runner
 from ..results.outputs import score_files
 from ..results.summary import as_text
 from .amounts import as_bytes, as_duration
-from .evaluation import AUDIO, checked, prepare, progress_of
+from .evaluation import AUDIO, checked_corpus, prepare, progress_of
 from .job import Job
 
 BYTES_A_SCORE = 14  # in a table, with its tabs
@@ -32,7 +32,8 @@ class Plan:
 
 
 def plan(job: Job) -> Plan:
-    graph, corpus = checked(job)
+    graph = job.graph()
+    corpus = checked_corpus(job, graph)
     progress, costs, store = progress_of(graph), {}, DryStore(job.open_store().url)
     runner = prepare(graph, corpus, StoreIndex(store), InlinePool(), progress, probe_sample)
     costs[AUDIO] = Cost(bytes=2 * RECORD * progress[AUDIO].computed)

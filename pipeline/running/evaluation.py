@@ -25,11 +25,12 @@ from ...stages.engine.progress import Progress
 from ...stages.formats.output import Output, created
 from ..graph.nodes import Graph
 from ..graph.runner import Runner, timed
+from ..report.page import REPORT_FILES
 from ..results import outputs
 from ..results.assessment import Assessment
 from ..results.folder import EARLIER, LOG, RECIPE, RunFolder
 from . import conclusions
-from .display import Lines, bars, log, watching
+from .display import Lines, bars, log, repeating
 from .job import Job, absolute, folder_of
 from .journalling import journalled
 from .logs import logging_to
@@ -44,11 +45,15 @@ class Evaluation:
     assessment: Assessment
 
 
-def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
-    graph, corpus = checked(job)
+def evaluate(
+    job: Job, pool: Pool, *, quiet: bool = False, graph: Graph | None = None
+) -> Evaluation:
+    """Runs the job on the pool and writes its results. `graph` is the job's, if built already."""
+    graph = graph or job.graph()
+    corpus = checked_corpus(job, graph)
     folder, index = RunFolder(job.out), StoreIndex(job.open_store())
-    with folder.held():
-        output = check_folder(job, graph)  # again, since another run may have held the folder
+    with folder.locked():
+        output = check_folder(job, graph)  # again, since another run may have written meanwhile
         index.store.create()
         about = _about(job, index.store)
         folder.begin(output, about, outputs.recipe_text(graph))
@@ -74,20 +79,19 @@ def evaluate(job: Job, pool: Pool, *, quiet: bool = False) -> Evaluation:
             return Evaluation(runner, corpus, assessment)
 
 
-def checked(job: Job) -> tuple[Graph, Corpus]:
-    """Makes the checks that need no audio, and writes nothing."""
-    graph = job.graph()
+def checked_corpus(job: Job, graph: Graph) -> Corpus:
+    """Reads the corpus and makes the checks that need no audio. It writes nothing."""
     corpus = read_corpus(job.corpus)
     conclusions.check(graph, corpus)
     job.open_store().check_format()
     check_folder(job, graph)
-    return graph, corpus
+    return corpus
 
 
 def check_folder(job: Job, graph: Graph) -> Output:
     """Refuses a run that would lose a file of the user's, or one that it reads."""
     folder = RunFolder(job.out)
-    names = [RECIPE, *outputs.TABLES, *outputs.score_files(graph), *conclusions.FILES]
+    names = [RECIPE, *outputs.TABLES, *outputs.score_files(graph), *REPORT_FILES]
     earlier = folder.manifest_if_any().get("files", ())
     replaced = {(job.out / name).resolve() for name in (*names, *earlier)}
     for node in graph.nodes.values():
@@ -143,7 +147,7 @@ def _about(job: Job, store: Store) -> dict[str, Any]:
 
 
 def _name_in_journal(job: Job, store: Store) -> str:
-    """A new folder does not take the name of one that stood there: that may have been renamed."""
+    """Names the run, apart from earlier ones at its path, which may have been renamed."""
     if job.name == OWN_FOLDER:
         return job.name
     earlier = RunFolder(job.out).manifest_if_any()
@@ -171,19 +175,15 @@ def _write(runner: Runner, corpus: Corpus, out: Path) -> Assessment:
     outputs.write_scores(runner, corpus, out)
     outputs.write_timings(runner, out)
     if runner.bad_files():
-        _account_for_bad_files(runner, corpus, out)
+        outputs.write_bad_files(runner, out)
+        n_trials = outputs.write_affected_trials(runner, corpus, out)
+        log.warning(
+            f"Went on without {len(runner.bad_files()):,} of the utterances ({outputs.BAD_FILES}), "
+            f"which affects {n_trials:,} of the trials ({outputs.AFFECTED_TRIALS})."
+        )
     if runner.result != runner.graph.result:
         log.warning(f"{runner.graph.result} was left out, so the result is {runner.result}.")
     return conclusions.write(runner, corpus, out)
-
-
-def _account_for_bad_files(runner: Runner, corpus: Corpus, out: Path) -> None:
-    outputs.write_bad_files(runner, out)
-    n_trials = outputs.write_affected_trials(runner, corpus, out)
-    log.warning(
-        f"Went on without {len(runner.bad_files()):,} of the utterances ({outputs.BAD_FILES}), "
-        f"which affects {n_trials:,} of the trials ({outputs.AFFECTED_TRIALS})."
-    )
 
 
 @contextmanager
@@ -192,5 +192,5 @@ def _showing(progress: Mapping[str, Progress], *, quiet: bool) -> Iterator[None]
         if has_bars := sys.stderr.isatty() and not quiet:
             stack.enter_context(bars(progress))
         lines = Lines(progress, on_the_way=not has_bars)
-        stack.enter_context(watching([partial(copy_context().run, lines)]))
+        stack.enter_context(repeating(partial(copy_context().run, lines)))
         yield

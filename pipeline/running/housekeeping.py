@@ -95,7 +95,8 @@ def _size(files: Sequence[space.StoredFile]) -> str:
 
 def _report(attempt: Attempt, store: Store) -> str:
     lines = [f"{_folder(attempt.run, store)}: {attempt.title}", _state(attempt)]
-    lines += [attempt.error] * bool(attempt.error)
+    if attempt.error:
+        lines.append(attempt.error)
     rows = [_row(stage, attempt.is_under_way) for stage in attempt.stages]
     header = ["stage", "state", "time", "computed", "reused", "unusable"]
     return "\n".join([*lines, "", as_text([header, *rows])])

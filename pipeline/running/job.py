@@ -1,5 +1,6 @@
 """What a run is asked to do, and the checks that come before any work."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class Job:
     store: str | None = None
     skip_bad_files: bool = False
     overwrite: bool = False
+    by: Sequence[str] = ()  # the columns that split the results
 
     def __post_init__(self) -> None:
         for url in (self.corpus, self.store or ""):
@@ -40,9 +42,17 @@ class Job:
                 )
 
     def graph(self, *, as_run: bool = False) -> Graph:
-        """A recipe `as_run` has every setting of its time, so those that it lacks came later."""
-        skipping = ["bad_files=skip"] if self.skip_bad_files else []
-        recipe = read_recipe(self.recipe, [*self.assignments, *skipping])
+        """Reads the recipe and the plugins, and builds the checked graph.
+
+        A recipe `as_run` lists every setting of its release, so any that it lacks came later, and
+        take their `earlier` values.
+        """
+        assignments = [*self.assignments]
+        if self.by:
+            assignments.append(f"split_by={json.dumps([*self.by], ensure_ascii=False)}")
+        if self.skip_bad_files:
+            assignments.append("bad_files=skip")
+        recipe = read_recipe(self.recipe, assignments)
         for name, settings in recipe.stages.items():
             if as_run and settings["do"] in STAGE_MODULES:
                 recipe.stages[name] = built_in(settings["do"]).earlier | settings
@@ -59,7 +69,7 @@ class Job:
 
 
 def folder_of(name: str) -> str:
-    """Of a run's name in a journal, where later runs at one path are numbered: `runs/a#2`."""
+    """Strips the number from a run's name in a journal, such as `runs/a#2`."""
     return re.sub(r"#\d+$", "", name)
 
 

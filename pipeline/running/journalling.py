@@ -10,7 +10,7 @@ from ...cluster.storage.index import StoreIndex
 from ...cluster.storage.journal import Attempt, Journal
 from ...cluster.urls import redact
 from ...stages.engine.progress import Progress
-from .display import watching
+from .display import repeating
 
 SECONDS_BETWEEN_ENTRIES = 2.0
 
@@ -32,7 +32,7 @@ def journalled(
 
     write()
     try:
-        with watching([write_if_due]):
+        with repeating(write_if_due):
             yield
     except BaseException as error:
         state = "failed" if isinstance(error, Exception) else "stopped"

@@ -1,12 +1,14 @@
 """A run's log, which holds its own lines alone although runs in threads share one logger."""
 
 import logging
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from .display import ToFile, ToStderr, log
+from ...cluster.urls import redact
+from .display import log
 from .journalling import reason_for
 
 # A run's threads start from a copy of its context. What others log concerns every run.
@@ -32,3 +34,23 @@ def logging_to(file: Path, *, quiet: bool) -> Iterator[None]:
         for handler in handlers:
             log.removeHandler(handler)
             handler.close()
+
+
+class ToStderr(logging.Handler):
+    """Looks up the stream at each line, since the bars put their own in its place."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # the terminal has gone
+            print(redact(record.getMessage().rstrip()), file=sys.stderr, flush=True)
+
+
+class ToFile(logging.Handler):
+    def __init__(self, file: Path) -> None:
+        super().__init__()
+        self._file = file
+        self.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # A full disk is reported by whatever it really stops.
+        with suppress(OSError), self._file.open("a", encoding="utf-8") as lines:
+            print(redact(self.format(record)), file=lines)

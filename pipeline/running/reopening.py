@@ -20,7 +20,7 @@ from .job import Job
 
 
 def reopen(out: Path) -> tuple[Runner, Corpus]:
-    """Changes nothing in the run's folder or store, which may be read-only."""
+    """Finds a finished run's products again. Its folder and store may be read-only."""
     about = RunFolder(out).finished()
     url = None if about.get("name") == OWN_FOLDER else about["store"]  # it moves with the run
     job = Job(str(out / RECIPE), about["corpus"], out, (), about["plugins"], url)

@@ -27,12 +27,15 @@ class Match:
     def ratio_in_words(self) -> str:
         if (log_ratio := self.log_likelihood_ratio) is None:
             return "unknown"
-        limit = ("at least " if log_ratio > 0 else "at most ") * self.bounded
-        return f"{limit}{_ratio(log_ratio)} (natural log {log_ratio:+.2f})"
+        words = f"{_ratio(log_ratio)} (natural log {log_ratio:+.2f})"
+        limit = "at least" if log_ratio > 0 else "at most"
+        return f"{limit} {words}" if self.bounded else words
 
 
 @dataclass(frozen=True)
 class Answer:
+    """What any answer rests on: the audio, the system, its calibration and the decision rule."""
+
     audio: tuple[AudioRecord, ...]
     system: str  # SHA-256
     calibration: Calibration | None
@@ -62,6 +65,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Verification(Match, Answer):
+    """What `System.verify` found: the fields of a `Match`, and those of an `Answer`."""
+
     def __str__(self) -> str:
         verdict = {True: "Accepted as", False: "Rejected as", None: "No decision on"}[self.accepted]
         return "\n".join([
@@ -74,12 +79,14 @@ class Verification(Match, Answer):
 
 @dataclass(frozen=True)
 class Identification(Answer):
+    """What `System.identify` found."""
+
     speaker: str | None  # None for none of them, or if there is no `rule` to decide by
     ranking: tuple[Match, ...]  # the best first
 
     @classmethod
     def of(cls, matches: Sequence[Match], answer: Answer, *, by_default_rule: bool) -> Self:
-        """Among many speakers, the calibration may be too small to support the usual rate."""
+        """Ranks the matches, and warns if they are too many for the calibration's size."""
         rate = answer.rule.false_alarms if answer.rule else None
         if by_default_rule and len(matches) > 1 and rate and rate > USUAL_RATE:
             warning = (
@@ -143,23 +150,24 @@ def roster_in_words(speakers: Sequence[Speaker]) -> str:
 
 
 def stamp(system: str, speech: Answer | Speaker | None = None) -> dict[str, Any]:
+    """Gives the fields that every JSON answer ends with."""
     seconds = {"speech_seconds": round(speech.speech_seconds, 3)} if speech else {}
     return {**seconds, "system_sha256": system, "version": own_version()}
 
 
 def summary_of(calibration: Calibration) -> dict[str, Any]:
-    fields = {
-        name: value for name, value in vars(calibration).items() if name not in ("points", "system")
-    }
+    fields = {k: v for k, v in vars(calibration).items() if k not in ("points", "system")}
     return {**fields, "least_false_alarms": calibration.points[0][0]}
 
 
 def origin_in_words(calibration: Calibration) -> str:
-    is_own = calibration.origin == "your own recordings"
-    return (
+    origin = (
         f"Calibrated on {calibration.origin}: {calibration.targets:,} target and "
         f"{calibration.nontargets:,} non-target trials of {calibration.speakers:,} speakers."
-    ) + " For other conditions than theirs, run `segvox calibrate`." * (not is_own)
+    )
+    if calibration.origin == "your own recordings":
+        return origin
+    return f"{origin} For other conditions than theirs, run `segvox calibrate`."
 
 
 def limits_in_words(calibration: Calibration) -> str:

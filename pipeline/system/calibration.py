@@ -114,7 +114,7 @@ class Calibration:
         elif not 0 < rate < 1:
             raise InputError(f"a false-alarm rate lies between 0 and 1, unlike {rate:g}. Write 1%.")
         elif rate < least:
-            among = f" among {n_speakers:,} speakers" * (n_speakers > 1)
+            among = f" among {n_speakers:,} speakers" if n_speakers > 1 else ""
             raise InputError(
                 f"the calibration's {self.nontargets:,} non-target trials of {self.speakers:,} "
                 f"speakers cannot show a false-alarm rate of {percent(rate)}{among}, only rates "

@@ -1,11 +1,10 @@
 """From a finished run to a system's folder, which is tried out before it takes its name."""
 
-import json
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +29,7 @@ from ..running.reopening import reopen
 from .calibration import Calibration
 from .cohort import cohort_of, stored_results
 from .files import LOCK, as_npz, changing, replace_file, sync_folder
-from .manifest import (
-    ARRAYS,
-    BACKGROUND,
-    FORMAT_VERSION,
-    MANIFEST,
-    Manifest,
-    own_version,
-    sha256,
-    without_audio,
-)
+from .manifest import ARRAYS, BACKGROUND, MANIFEST, Manifest, own_version, sha256, without_audio
 from .parts import SavedParts
 from .scoring import SELF_TEST, CachedUtterances, Scoring, speech_seconds
 
@@ -58,10 +48,11 @@ UNPORTABLE = {
 class Exported:
     name: str
     plugins: list[str]  # the copies in its folder
-    uncalibrated: str | None  # why, if it is
+    uncalibrated: str | None  # the reason, if it has no calibration
 
 
 def export(run: Path, out: Path, system: str | None) -> Exported:
+    """Writes a run's result, or the named system, into `out`, and calibrates it if it can."""
     if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise InputError(
             f"--out {out} is not an empty folder. Name a new one: speakers who are enrolled in "
@@ -82,6 +73,7 @@ def export(run: Path, out: Path, system: str | None) -> Exported:
 
 
 def _chosen(runner: Runner, name: str | None) -> tuple[str, Scorer]:
+    """Finds the system to export, and refuses one that cannot score new recordings."""
     ran = {n: runner.products[n] for n in runner.graph.nodes if n not in runner.stand_ins}
     systems = {n: made for n, made in ran.items() if isinstance(made, Scorer)}
     if name in runner.stand_ins:
@@ -104,7 +96,7 @@ def _chosen(runner: Runner, name: str | None) -> tuple[str, Scorer]:
 
 @contextmanager
 def _building(out: Path) -> Iterator[Path]:
-    """The manifest, which makes `out` a system, arrives last."""
+    """Gives a folder whose files then move into `out`. The manifest arrives last."""
     is_new, folder = not out.exists(), out / f".segvox-{secrets.token_hex(8)}.partial"
     folder.mkdir(parents=True)
     try:
@@ -122,41 +114,41 @@ def _building(out: Path) -> Iterator[Path]:
 
 
 def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
+    """Writes the scorer's parts, its cohort, its self-test and last the manifest."""
     nodes = _needed(runner, name)
     saved = SavedParts([each for node in nodes for _, each in node.stage if isinstance(each, Path)])
     saved.add(scorer)
-    cohort, memory = cohort_of(runner, scorer)
-    sources = enumerate(map(source_of, saved.plugins), 1)
-    plugins = {f"{n}-{Path(file).name}": code for n, (file, code) in sources}
-    made = {node.stage_name: saved.names.get(runner.products[node.name].key) for node in nodes}
-    manifest = Manifest(
-        FORMAT_VERSION,
-        own_version(),
-        {node.stage_name: _settings(runner, node) for node in nodes},
-        runner.graph.nodes[name].stage_name,
-        plugins={file: sha256(code) for file, code in plugins.items()},
-        files={},
-        kept={},
-        parts=saved.parts,
-        made={stage: part for stage, part in made.items() if part},
-        **cohort,
-    )
-    scoring = Scoring(scorer, saved.names, manifest.dataset(), memory)
-    kept, tables = scoring.saved_form(memory)
+    scoring = Scoring(scorer, saved.names, *cohort_of(runner, scorer))
+    kept, tables = scoring.saved_form(scoring.cohort)
     signals, self_test = _self_test(runner, name, scoring)
+    sources = enumerate(map(source_of, saved.plugins), 1)
+    plugins = {f"{number}-{Path(file).name}": code for number, (file, code) in sources}
     files = saved.files | {f"plugins/{file}": code for file, code in plugins.items()}
     files[ARRAYS] = as_npz({**saved.tables, **tables, SELF_TEST: [signals]})
     files[BACKGROUND] = "\n".join(sorted(u.fingerprint for u in runner.data.background)).encode()
-    digests = {file: sha256(content) for file, content in files.items()}
-    manifest = replace(manifest, files=digests, kept=kept, self_test=self_test)
-    for file, content in {**files, MANIFEST: _as_json(manifest)}.items():
+    made = {node.stage_name: saved.names.get(runner.products[node.name].key) for node in nodes}
+    manifest = Manifest(
+        segvox=own_version(),
+        stages={node.stage_name: _settings(runner, node) for node in nodes},
+        result=runner.graph.nodes[name].stage_name,
+        plugins={file: sha256(code) for file, code in plugins.items()},
+        files={file: sha256(content) for file, content in files.items()},
+        cohort={speaker: [*names_of(group)] for speaker, group in scoring.data.speakers.items()},
+        columns=scoring.data.columns,
+        borrowed=scoring.data.background_is_enrolment,
+        kept=kept,
+        parts=saved.parts,
+        made={stage: part for stage, part in made.items() if part},
+        self_test=self_test,
+    )
+    for file, content in {**files, MANIFEST: manifest.as_json()}.items():
         with changing((folder / file).parent):
             replace_file(folder / file, content)
     return manifest
 
 
 def _settings(runner: Runner, node: Node) -> dict[str, Any]:
-    """They are for people to read. A file goes by its name alone, which gives away no folder."""
+    """Gives a stage's settings for people to read, with files' names but not their folders."""
     files = {name: value.name for name, value in node.stage if isinstance(value, Path)}
     do = runner.graph.recipe.stages[node.stage_name]["do"]
     settings = {"do": do, **node.stage.model_dump(mode="json"), **files}
@@ -168,35 +160,25 @@ def _settings(runner: Runner, node: Node) -> dict[str, Any]:
 
 
 def _self_test(runner: Runner, name: str, scoring: Scoring) -> tuple[Arrays, dict[str, Any] | None]:
-    """Synthetic speech and its score, with room for what another processor's rounding may do."""
+    """Makes and scores synthetic speech. Faint noise shows how far rounding may move it."""
     rng = np.random.default_rng(0)
     voice = Voice.draw(rng, "m")
-    spoken = {
-        side: say(["one", "five", "nine", "two"], voice, rng)[0] for side in ("model", "test")
-    }
+    words = ["one", "five", "nine", "two"]
+    spoken = {side: say(words, voice, rng)[0] for side in ("model", "test")}
     text = next((each.text.split()[0] for each in runner.data.background if each.text), "")
 
     def with_noise(signals: Arrays, level: float) -> dict[str, np.ndarray]:
         return {k: v + level * rng.standard_normal(len(v), np.float32) for k, v in signals.items()}
 
     signals = with_noise(spoken, 1e-3)
-    score, *others = (
-        scoring.self_test(with_noise(signals, n), text) for n in (0, 1e-6, 1e-6, 1e-6)
-    )
-    tolerance = max(3 * np.ptp([score, *others]), SELF_TEST_SHARE * np.nanstd(runner.scores[name]))
-    about = {"text": text, "score": score, "tolerance": float(tolerance)}
-    return signals, about if np.isfinite([score, *others]).all() else None
-
-
-def _as_json(manifest: Manifest) -> bytes:
-    """With a line for each field."""
-    fields = {name: value for name, value in vars(manifest).items() if name != "trained"}
-    lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
-    return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    scores = [scoring.self_test(with_noise(signals, n), text) for n in (0, 1e-6, 1e-6, 1e-6)]
+    tolerance = max(3 * np.ptp(scores), SELF_TEST_SHARE * np.nanstd(runner.scores[name]))
+    about = {"text": text, "score": scores[0], "tolerance": float(tolerance)}
+    return signals, about if np.isfinite(scores).all() else None
 
 
 def _needed(runner: Runner, name: str) -> list[Node]:
-    """The system's node, after those that lead to it. None is of a stage that was left out."""
+    """Lists the nodes that lead to a system, and its own, without those that were left out."""
     names = [name]
     for each in names:
         sources = (runner.stand_ins.get(n, n) for n in runner.graph.nodes[each].inputs.values())
@@ -205,7 +187,7 @@ def _needed(runner: Runner, name: str) -> list[Node]:
 
 
 def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
-    """One of the run's trials, from its audio, with the model as it would be enrolled."""
+    """Scores one of the run's trials from its audio, and refuses if the score differs."""
     trials, bad = runner.data.trials, {each.name for each, _ in runner.bad_files()}
     for at, expected in enumerate(runner.scores[name]):
         sides = trials.models[trials.rows[at]], trials.tests[trials.columns[at]]
@@ -214,22 +196,14 @@ def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
     else:
         return
     model, test = (
-        tuple(u._replace(name=f"{n} {u.name}") for u in side) for n, side in enumerate(sides)
+        CachedUtterances(
+            tuple(each._replace(name=f"{number} {each.name}") for each in group),
+            labels={column: runner.data.column(column, group) for column in scoring.data.columns},
+        )
+        for number, group in enumerate(sides)
     )
-    labels = {
-        column: {
-            u.name: runner.data.column(column, side)
-            for side, own in zip(sides, (model, test), strict=True)
-            for u in own
-        }
-        for column in scoring.data.columns
-    }
-    enrolled = CachedUtterances(
-        without_audio(names_of(model)), scoring.essentials(CachedUtterances(model, {}))
-    )
-    (found,) = scoring.score(
-        [enrolled], [CachedUtterances(test, {})], labels, *np.zeros((2, 1), int)
-    )
+    enrolled = without_audio(names_of(model.group)), scoring.essentials(model), model.labels
+    (found,) = scoring.score_test(test, [CachedUtterances(*enrolled)])
     if not abs(found - expected) <= TOLERANCE * max(abs(expected), 1):
         raise InputError(
             f"{name} cannot be exported: on its own it gives {found:.5g} for a trial that had "
@@ -239,10 +213,11 @@ def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
 
 
 def _calibration(runner: Runner, name: str, scorer: Scorer, system: str) -> Calibration:
-    own = scorer if isinstance(scorer, Calibrated) else calibrate(runner.work(name), scorer)
-    fit = own.trained.arrays
+    """Fits a calibration to trials among held-out background speakers."""
+    calibrated = scorer if isinstance(scorer, Calibrated) else calibrate(runner.work(name), scorer)
+    fit = calibrated.trained.arrays
     scores = fit["scores"]
-    if own is scorer:
+    if calibrated is scorer:
         scores = Fusion(fit["weights"], float(fit["offset"]))(scores[:, None])
     background = runner.data.background
     with stored_results(runner, scorer) as cache:

@@ -38,7 +38,7 @@ def changing(folder: Path) -> Iterator[None]:
 
 
 def replace_file(path: Path, content: bytes) -> None:
-    """While `changing` its folder: a reader finds all of the old content, or all of the new."""
+    """Replaces a file in one step, for its readers. Call it while `changing` its folder."""
     for leftover in path.parent.glob(".segvox-*.partial"):  # of a writer that was killed
         leftover.unlink()
     with created(path, durable=True) as file:
@@ -63,7 +63,7 @@ def unless_damaged(path: Path, cure: str) -> Iterator[None]:
 
 
 def as_npz(tables: Tables) -> bytes:
-    """Each array is "TABLE/NAME": the rows' values stacked, or joined if their lengths differ."""
+    """Saves each column as TABLE/NAME, with its rows stacked, or joined if lengths differ."""
     arrays = {}
     for table, rows in tables.items():
         for name in rows[0] if rows else ():

@@ -34,7 +34,9 @@ from .files import Tables
 from .manifest import Manifest
 from .parts import trained
 
-INPUTS = "features start background models vectors scores otherwise"
+# The settings that name other stages, and the two that only look as if they did.
+INPUTS = {"features", "start", "background", "models", "vectors", "scores", "otherwise"}
+NOT_INPUTS = {("speaker_gmms", "start"), ("chain", "models")}
 # The earliest systems lack these settings of `adapt` and `concatenate`.
 DEFAULTS = {"relevance_growth": 0.0, "weights": None}
 
@@ -42,32 +44,34 @@ DEFAULTS = {"relevance_growth": 0.0, "weights": None}
 def scorer_of(
     manifest: Manifest, tables: Tables, folder: Path, plugins: Sequence[ModuleType]
 ) -> Any:
+    """Goes through the saved stages in order, and rebuilds each product from those before it."""
     of_plugins = {name: kind for module in plugins for name, kind in stages_in(module).items()}
     made: dict[str, Any] = {}
-    for name, settings in manifest.stages.items():
+    for name, saved in manifest.stages.items():
         results = [trained(f"trained-{number}", tables) for number in manifest.trained[name]]
-        own = {key: value for key, value in settings.items() if key != "do"}
-        if kind := of_plugins.get(settings["do"]):
-            stage = kind.model_validate(own, context=dict.fromkeys(own, folder))
+        do, settings = saved["do"], {key: value for key, value in saved.items() if key != "do"}
+        if do in of_plugins:
+            stage = of_plugins[do].model_validate(settings, context=dict.fromkeys(settings, folder))
             made[name] = stage.given(made).run(_Replay(manifest.dataset(), iter(results)))
-            continue
-        for key in own.keys() & INPUTS.split():
-            if isinstance(own[key], list):
-                own[key] = tuple(made[each] for each in own[key])
-            elif (settings["do"], key) not in (("speaker_gmms", "start"), ("chain", "models")):
-                own[key] = made.get(own[key])
-        given = SimpleNamespace(**DEFAULTS | own)
-        last = results[-1] if results else None
-        made[name] = (
-            _model(settings["do"], given, results)
-            or _vectors(settings["do"], given, last)
-            or _scorer(settings["do"], given, last, manifest)
-        )
+        else:
+            stage, last = _with_inputs(do, settings, made), results[-1] if results else None
+            product = _model(do, stage, results) or _vectors(do, stage, last)
+            made[name] = product or _scorer(do, stage, last, manifest)
     return made[manifest.result]
 
 
+def _with_inputs(do: str, settings: dict[str, Any], made: dict[str, Any]) -> Any:
+    """Gives the settings as attributes, with other stages' products in place of their names."""
+    for key in settings.keys() & INPUTS:
+        if isinstance(settings[key], list):
+            settings[key] = tuple(made[each] for each in settings[key])
+        elif (do, key) not in NOT_INPUTS:
+            settings[key] = made.get(settings[key])
+    return SimpleNamespace(**DEFAULTS | settings)
+
+
 class _Replay(Work):
-    """A plugin's source is the very one that was exported, so it asks for the same results."""
+    """Hands a plugin its saved results in order. Its source is unchanged, so that order holds."""
 
     def __init__(self, data: Dataset, results: Iterator[Stored]) -> None:
         super().__init__(data)
@@ -80,37 +84,37 @@ class _Replay(Work):
         return next(self._results)
 
 
-def _picked(start: Any, s: Any) -> Any:
-    """The dataclass with the settings of its fields' names, where they are given."""
+def _updated(start: Any, s: Any) -> Any:
+    """Gives the dataclass with each field that the settings `s` also have set to their value."""
     given = {each.name: getattr(s, each.name, None) for each in fields(start)}
     return replace(start, **{name: value for name, value in given.items() if value is not None})
 
 
 def _model(do: str, s: Any, results: list[Stored]) -> Any:
+    """Rebuilds a front end or a model from its settings `s`. Other kinds of stage give None."""
     match do:
         case "features":
             stored = max(s.cepstra, 1 if s.kind == "lpcc" else min(19, s.filters - 1))
-            analysis = _picked(Analysis(), SimpleNamespace(**{**vars(s), "cepstra": stored}))
-            return Frames(Cepstra(analysis), _picked(PostProcessing(), s))
+            analysis = _updated(Analysis(), SimpleNamespace(**{**vars(s), "cepstra": stored}))
+            return Frames(Cepstra(analysis), _updated(PostProcessing(), s))
         case "read_features":
             speech = "none" if s.energy_column is None else "both"
-            return Frames(ReadyMade(s.energy_column), _picked(PostProcessing(speech=speech), s))
+            return Frames(ReadyMade(s.energy_column), _updated(PostProcessing(speech=speech), s))
         case "kmeans":
             return MixtureBackground(s.features, results[-1], Search())
         case "split" | "read_gmm":
-            return MixtureBackground(
-                s.features, results[-1], _picked(Search("forward-backward"), s)
-            )
+            search = _updated(Search("forward-backward"), s)
+            return MixtureBackground(s.features, results[-1], search)
         case "train":
             features = s.features or s.start.features
-            return MixtureBackground(features, results[-1], _picked(s.start.search, s))
+            return MixtureBackground(features, results[-1], _updated(s.start.search, s))
         case "chain":
-            search, unsaid = Search("forward-backward", beam=500.0), "side by side"
-            unsaid = "refuse" if s.missing == "refuse" else unsaid
-            return ChainBackground(s.features, results[-1], search, results[0], 1, unsaid)
+            search = Search("forward-backward", beam=500.0)
+            missing = "refuse" if s.missing == "refuse" else "side by side"
+            return ChainBackground(s.features, results[-1], search, results[0], 1, missing)
         case "train_chain":
             states = [s.start.trained, *results][-1]
-            return replace(s.start, trained=states, search=_picked(s.start.search, s))
+            return replace(s.start, trained=states, search=_updated(s.start.search, s))
         case "adapt":
             statistics = _statistics(s, squares="variances" in s.update)
             relevances = s.relevance, s.relevance_growth, s.slope_relevance
@@ -120,18 +124,16 @@ def _model(do: str, s: Any, results: list[Stored]) -> Any:
 
 
 def _statistics(s: Any, *, squares: bool = False) -> BaumWelchStats:
-    return BaumWelchStats(s.background, _picked(s.background.search, s), squares)
+    return BaumWelchStats(s.background, _updated(s.background.search, s), squares)
 
 
 def _vectors(do: str, s: Any, learnt: Any) -> Any:
+    """Rebuilds a stage that makes vectors. Other kinds of stage give None."""
     match do:
         case "supervectors":
-            kind = (
-                transforms.EvenSupervectors
-                if s.weighting == "even"
-                else inner_products.Supervectors
-            )
-            return kind(_statistics(s), s.relevance, s.slopes)
+            if s.weighting == "even":
+                return transforms.EvenSupervectors(_statistics(s), s.relevance, s.slopes)
+            return inner_products.Supervectors(_statistics(s), s.relevance, s.slopes)
         case "ivectors":
             statistics = transforms.IvectorStatistics(_statistics(s), s.slopes, s.frame_weight)
             return transforms.Ivectors(learnt, statistics)
@@ -144,10 +146,10 @@ def _vectors(do: str, s: Any, learnt: Any) -> Any:
 
 
 def _scorer(do: str, s: Any, learnt: Any, manifest: Manifest) -> Any:
-    """A stage that no scorer holds, such as `augment`, gives None."""
+    """Rebuilds a scorer. A stage that no scorer holds, such as `augment`, gives None."""
     match do:
         case "score":
-            search = _picked(s.models.evidence.search, s)
+            search = _updated(s.models.evidence.search, s)
             return likelihoods.scorer_of(s.models, s.method, search, s.top, s.cosine_relevance)
         case "cosine":
             return InnerProducts(unit := transforms.UnitVectors(s.vectors, learnt), unit)

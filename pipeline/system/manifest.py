@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ...cluster.errors import InputError
-from ...stages.data.dataset import Dataset
+from ...stages.data.dataset import Columns, Dataset
 from ...stages.data.utterances import Group, Pairs, Utterance
 from .files import unless_damaged
 
@@ -22,16 +22,18 @@ COPY_AGAIN = "Copy the system's folder again, or export it again."
 Kept = dict[str, list[list[str]]]  # by a part's name, the groups of utterances in its table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
-    format: int
+    """The names and the order of its fields are those in the file."""
+
+    format: int = FORMAT_VERSION
     segvox: str
     stages: dict[str, dict[str, Any]]  # the recipe that made it, with every default filled in
     result: str
     plugins: dict[str, str]  # the SHA-256 of each one's source, by its name
     files: dict[str, str]  # SHA-256, by path within the folder
     cohort: dict[str, list[str]]  # by speaker, names for their utterances
-    columns: dict[str, dict[str, str]]  # those that a cohort is matched on
+    columns: Columns  # those that a cohort is matched on
     borrowed: bool  # whether the background was the enrolment speech
     kept: Kept  # of the cohort
     parts: dict[str, dict[str, Any]] = field(default_factory=dict)  # see `SavedParts`
@@ -41,7 +43,7 @@ class Manifest:
 
     @classmethod
     def read(cls, folder: Path) -> tuple[Self, str]:
-        """Also gives the system's hash, which covers all but the speakers and the calibration."""
+        """Reads the manifest, with its hash, which covers all but speakers and calibration."""
         if not (folder / MANIFEST).is_file():
             raise InputError(_no_system(folder))
         content = (folder / MANIFEST).read_bytes()
@@ -55,12 +57,19 @@ class Manifest:
             fields.pop("outline", None)
             return cls(**fields | {"kept": by_name(fields["kept"])}), sha256(content)
 
+    def as_json(self) -> bytes:
+        """Gives the file's content, with a line for each field."""
+        fields = {name: value for name, value in vars(self).items() if name != "trained"}
+        lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
+        return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+
     def dataset(self) -> Dataset:
         """The corpus as the scorer sees it, with the cohort for a background."""
         cohort = {speaker: without_audio(names) for speaker, names in self.cohort.items()}
         return Dataset(cohort, Pairs.every([], []), self.columns, self.borrowed)
 
     def content(self, folder: Path, name: str) -> bytes:
+        """Reads one of the system's files, and refuses it unless its hash is as listed."""
         path = folder / name
         is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
         content = path.read_bytes() if is_inside and path.is_file() else b""
@@ -70,7 +79,7 @@ class Manifest:
 
 
 def by_name(kept: Kept | list[list[list[str]]]) -> Kept:
-    """Format 1 numbered the parts that have tables, in a system and in its speakers' files."""
+    """Names the parts that have tables, which format 1 numbered."""
     return kept if isinstance(kept, dict) else {f"kept-{n}": each for n, each in enumerate(kept)}
 
 

@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
@@ -43,7 +43,7 @@ def own_trials(
         raise InputError(f"--same {same}: the corpus has no such column.")
     rows = _sample(_unknown_speakers(_located(corpus), trained_on, notes), notes)
     usable = _usable(scoring, rows["utterance"].tolist(), notes, skip_bad_files)
-    rows, tests = rows.iloc[[*usable]], [held for held, _ in usable.values()]
+    rows, tests = rows.iloc[[*usable]], [cached for cached, _ in usable.values()]
     speakers = pd.factorize(rows["speaker"])[0]
     members, wanted = _pairs(rows, speakers, enrolments)
     if same:
@@ -51,14 +51,12 @@ def own_trials(
         wanted &= values[[each[0] for each in members]][:, None] == values
     if not wanted.any():
         raise InputError(" ".join([f"{folder} gives no trials to calibrate on.", *notes]))
+    labels = {name: rows[name].astype(str) for name in scoring.data.columns if name in rows}
+    for at, test in enumerate(tests):
+        tests[at] = replace(test, labels={name: cells.iloc[at] for name, cells in labels.items()})
     models = [_model(scoring, [tests[at] for at in each]) for each in members]
-    labels = {
-        name: dict(zip(rows["name"], rows[name].astype(str), strict=True))
-        for name in scoring.data.columns
-        if name in rows
-    }
     at_model, at_test = np.nonzero(wanted)
-    scores = scoring.score(models, tests, labels, at_model, at_test)
+    scores = scoring.score(models, tests, at_model, at_test)
     owners = np.stack([speakers[[each[0] for each in members]][at_model], speakers[at_test]])
     return Trials(scores, owners, [seconds for _, seconds in usable.values()], notes)
 
@@ -111,24 +109,23 @@ def _usable(
     scoring: Scoring, utterances: list[Utterance], notes: list[str], skip_bad_files: bool
 ) -> dict[int, tuple[CachedUtterances, float]]:
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        heard = [*threads.map(partial(_hear, scoring), singly(utterances))]
-    if bad := [each for each in heard if isinstance(each, str)]:
+        results = [*threads.map(partial(_processed, scoring), singly(utterances))]
+    if bad := [each for each in results if isinstance(each, str)]:
         if not skip_bad_files:
             raise InputError("\n  ".join([
                 f"{len(bad):,} of the recordings cannot be used. Mend them, or --skip-bad-files:",
                 *bad[:FILES_LISTED],
             ]))  # fmt: skip
         notes.append(f"Left out {len(bad):,} recordings that cannot be used, such as {bad[0]}")
-    return {at: each for at, each in enumerate(heard) if not isinstance(each, str)}
+    return {at: each for at, each in enumerate(results) if not isinstance(each, str)}
 
 
-def _hear(scoring: Scoring, group: Group) -> tuple[CachedUtterances, float] | str:
+def _processed(scoring: Scoring, group: Group) -> tuple[CachedUtterances, float] | str:
     """What scoring needs of a recording and its seconds of speech, or why it has none."""
-    held = CachedUtterances(group, {})
+    whole = CachedUtterances(group)
     try:
-        return CachedUtterances(
-            group, scoring.essentials(held, as_test=True)
-        ), scoring.speech_seconds(held)[0]
+        essentials = scoring.essentials(whole, as_test=True)
+        return CachedUtterances(group, essentials), scoring.speech_seconds(whole)[0]
     except InputError as error:
         if not isinstance(error.__cause__, UnusableError):
             raise
@@ -152,4 +149,4 @@ def _model(scoring: Scoring, recordings: list[CachedUtterances]) -> CachedUttera
     if len(recordings) == 1:
         return recordings[0]
     group = tuple(chain.from_iterable(each.group for each in recordings))
-    return CachedUtterances(group, scoring.essentials(CachedUtterances(group, {})))
+    return CachedUtterances(group, scoring.essentials(CachedUtterances(group)))

@@ -1,4 +1,10 @@
-"""A scorer as named data: a tree of parts with stable tags, whose arrays lie in tables."""
+"""A scorer as named data: a tree of parts with stable tags, whose arrays lie in tables.
+
+Each part is saved as `{"tag": ..., "fields": {...}}`, under a name such as "frames-1". A field is a
+plain JSON value, or else an object whose one key says what it is: `{"part": "frames-1"}`,
+`{"trained": TABLE}`, `{"tuple": [...]}` and so on. `SavedParts` writes that form, and
+`loaded_parts` reads it.
+"""
 
 import math
 from collections import Counter
@@ -22,7 +28,10 @@ _CONTAINERS = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
 
 
 class SavedParts:
-    """Takes computations apart. `paths` are the files that a plugin may hold by name, as text."""
+    """Takes computations apart, and collects their descriptions, arrays and files.
+
+    `paths` are the recipe's files, which are copied even where a plugin holds their path as text.
+    """
 
     def __init__(self, paths: Collection[Path] = ()) -> None:
         self.parts: dict[str, dict[str, Any]] = {}  # by name, each after those that it holds
@@ -33,11 +42,13 @@ class SavedParts:
         self._paths, self._counts = {*map(str, paths)}, Counter[str]()
 
     def add(self, value: Any, place: str = "") -> Any:
-        """Gives a value as JSON. `place` names the field that holds it, and so its arrays."""
+        """Gives a value's JSON form. `place` names its field, and any table or file for it."""
         if isinstance(value, np.generic):
             value = value.item()
-        if isinstance(value, Path) or (isinstance(value, str) and value in self._paths):
-            return {"path" if isinstance(value, Path) else "path as text": self._copy(value, place)}
+        if isinstance(value, Path):
+            return {"path": self._copy(value, place)}
+        if isinstance(value, str) and value in self._paths:
+            return {"path as text": self._copy(Path(value), place)}
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": str(value)}
         if isinstance(value, bool | int | float | str | None):
@@ -46,19 +57,21 @@ class SavedParts:
             self.tables[place] = [{"values": value}]
             return {"array": place}
         if isinstance(value, Stored):
-            self.tables[self.names.setdefault(value.key, place)] = [dict(value.arrays)]
-            return {"trained": self.names[value.key]}
+            table = self.names.setdefault(value.key, place)
+            self.tables[table] = [dict(value.arrays)]
+            return {"trained": table}
         if isinstance(value, Keyed):
             return {"part": self.names.get(value.key) or self._add_part(value)}
         if type(value) is dict:
             return {"dict": self.add([*value.items()], place)}
         if type(value) in _CONTAINERS.values():
-            each = enumerate(sorted(value) if isinstance(value, set | frozenset) else value)
-            return {type(value).__name__: [self.add(one, f"{place}.{n}") for n, one in each]}
+            items = enumerate(sorted(value) if isinstance(value, set | frozenset) else value)
+            return {type(value).__name__: [self.add(item, f"{place}.{n}") for n, item in items]}
         return {"settings": self._described(value, place)}
 
     def _add_part(self, part: Keyed) -> str:
-        self._counts[tag := tag_of(type(part))] += 1
+        tag = tag_of(type(part))
+        self._counts[tag] += 1
         name = self.names[part.key] = f"{tag}-{self._counts[tag]}"
         self.parts[name] = self._described(part, name)
         return name
@@ -73,19 +86,22 @@ class SavedParts:
                 f"a system cannot hold {place}, which is a {kind.__name__}. Give the plugin's "
                 "computations plain values, arrays, paths or dataclasses of its own as fields."
             )
-        # Besides dataclasses there are named tuples, and settings, which give their pairs.
-        own = (
-            fields_of(value)
-            if is_dataclass(value)
-            else dict(getattr(value, "_asdict", lambda: value)())
-        )
-        return {**about, "fields": {n: self.add(each, f"{place}.{n}") for n, each in own.items()}}
+        fields = {name: self.add(each, f"{place}.{name}") for name, each in _fields(value).items()}
+        return {**about, "fields": fields}
 
-    def _copy(self, path: str | Path, place: str) -> str:
-        path, copy = Path(path), Path("files", place + Path(path).suffix)
+    def _copy(self, path: Path, place: str) -> str:
+        """Takes in a file or a folder, and gives its path within the system's folder."""
+        copy = Path("files", place + path.suffix)
         for file in filter(Path.is_file, [path, *path.rglob("*")]):
             self.files[(copy / file.relative_to(path)).as_posix()] = file.read_bytes()
         return copy.as_posix()
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    """Gives the fields of a dataclass, a named tuple or a stage's settings."""
+    if is_dataclass(value):
+        return fields_of(value)
+    return value._asdict() if hasattr(value, "_asdict") else dict(value)
 
 
 def loaded_parts(parts: Mapping[str, Any], tables: Tables, folder: Path) -> dict[str, Any]:
@@ -97,10 +113,10 @@ def loaded_parts(parts: Mapping[str, Any], tables: Tables, folder: Path) -> dict
             kind = attrgetter(about["class"])(loaded_module(about["plugin"]))
         else:
             kind = part_class(about["tag"])
-        make = getattr(kind, "model_construct", kind)
+        make = getattr(kind, "model_construct", kind)  # settings were checked in the run
         return make(**{name: value_of(each) for name, each in about["fields"].items()})
 
-    makers = {
+    readers = {
         "path": folder.absolute().joinpath,
         "path as text": lambda name: str(folder.absolute() / name),
         "float": float,
@@ -115,9 +131,9 @@ def loaded_parts(parts: Mapping[str, Any], tables: Tables, folder: Path) -> dict
         if not isinstance(saved, dict):
             return saved
         ((kind, content),) = saved.items()
-        return (
-            makers[kind](content) if kind in makers else _CONTAINERS[kind](map(value_of, content))
-        )
+        if kind in _CONTAINERS:
+            return _CONTAINERS[kind](map(value_of, content))
+        return readers[kind](content)
 
     for name, about in parts.items():
         made[name] = built(about)
@@ -125,5 +141,6 @@ def loaded_parts(parts: Mapping[str, Any], tables: Tables, folder: Path) -> dict
 
 
 def trained(name: str, tables: Tables) -> Stored:
+    """Gives a table as a trained result, under a key that tells loaded systems apart."""
     arrays: Arrays = tables[name][0] if name in tables else {}
     return Stored(f"{name}-{id(tables)}", partial(dict, arrays))

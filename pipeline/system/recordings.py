@@ -29,8 +29,11 @@ Audio = Source | Sequence[Source]
 Span = tuple[float | None, float | None]
 
 
-class Reading(TypedDict, total=False):
-    """Audio, channels, spans and texts are each one for all the utterances, or one for each."""
+class AudioOptions(TypedDict, total=False):
+    """The keywords that say how audio is read.
+
+    Recordings, channels, spans and texts are each given once for all utterances, or once for each.
+    """
 
     rate: int | None  # Hz, of arrays: (samples,) or (samples, channels), floats within ±1 or int16
     channel: int | str | Sequence[int | str] | None  # "A", "B" or a number from 1
@@ -56,14 +59,14 @@ class AudioRecord:
         return is_same and max(starts) < min(end or math.inf for end in ends)
 
 
-def located(audio: Audio, reading: Reading, prefix: str) -> list[tuple[Utterance, str]]:
+def located(audio: Audio, options: AudioOptions, prefix: str) -> list[tuple[Utterance, str]]:
     """Each utterance, named by the prefix and its number, with the hash of its recording."""
-    if unknown := reading.keys() - Reading.__annotations__.keys():
+    if unknown := options.keys() - AudioOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword arguments: {', '.join(sorted(unknown))}")
     if not (sources := _listed(audio)):
         raise InputError("no audio was given.")
-    spans = reading.get("spans") or [(None, None)]
-    given = [sources, _listed(reading.get("channel")), spans, _listed(reading.get("text"))]
+    spans = options.get("spans") or [(None, None)]
+    given = [sources, _listed(options.get("channel")), spans, _listed(options.get("text"))]
     count = max(map(len, given))
     for what, values in zip(("recordings", "channels", "spans", "texts"), given, strict=True):
         if len(values) not in (1, count):
@@ -71,7 +74,7 @@ def located(audio: Audio, reading: Reading, prefix: str) -> list[tuple[Utterance
                 f"there are {len(values)} {what} for {count} utterances. Give one for all of "
                 "them, or one for each."
             )
-    recordings = [_recording(source, reading.get("rate")) for source in sources]
+    recordings = [_recording(source, options.get("rate")) for source in sources]
     rows = zip(
         *(each * (count // len(each)) for each in map(list, (recordings, *given))), strict=True
     )
@@ -81,8 +84,8 @@ def located(audio: Audio, reading: Reading, prefix: str) -> list[tuple[Utterance
     ]
 
 
-def refuse_repeats(heard: Sequence[AudioRecord]) -> None:
-    for one, other in combinations(heard, 2):
+def refuse_repeats(records: Sequence[AudioRecord]) -> None:
+    for one, other in combinations(records, 2):
         if one.overlaps(other):
             raise InputError(
                 f"{one.source} and {other.source} give some of the same speech, which would count "
@@ -133,11 +136,6 @@ def _utterance(
         return utterance
     samples = source.reshape(len(source), info.channels)
     return utterance._replace(source=partial(_read, samples, info.rate, utterance.channel, span))
-
-
-def of_samples(name: str, samples: np.ndarray, rate: int, text: str) -> Utterance:
-    ((utterance, _),) = located(samples, {"rate": rate, "text": text}, name)
-    return utterance
 
 
 def _read(samples: np.ndarray, own_rate: int, channel: int, span: Span, rate: int) -> Channels:

@@ -19,6 +19,8 @@ OWN_FIELDS = ("system", "names", "kept")
 
 @dataclass(frozen=True)
 class Speaker:
+    """An enrolled speaker: their name, when they were enrolled, and from which audio."""
+
     name: str
     enrolled: str  # when, in UTC
     audio: tuple[AudioRecord, ...]
@@ -31,6 +33,8 @@ class Speaker:
 
 @dataclass(frozen=True)
 class Enrolment:
+    """All that a speaker's file holds."""
+
     speaker: Speaker
     system: str  # the hash of the system that made it
     names: list[str]  # of its utterances, which no other enrolment shares
@@ -71,14 +75,13 @@ class Roster:
             )
 
     def read(self, file: Path) -> Enrolment | None:
-        """None if there is no such speaker, or no longer."""
+        """Reads a speaker's file, or gives None if it is not there."""
         try:
             content = file.read_bytes()
         except FileNotFoundError:
             return None
-        with unless_damaged(
-            file, "Restore it from a copy, or delete it and enrol that speaker again."
-        ):
+        cure = "Restore it from a copy, or delete it and enrol that speaker again."
+        with unless_damaged(file, cure):
             tables = from_npz(content)
             about = json.loads(tables.pop("about")[0]["json"].tobytes())
             own, audio = {name: about.pop(name) for name in OWN_FIELDS}, about.pop("audio")
@@ -98,12 +101,12 @@ class Roster:
 
 
 def checked_name(name: str) -> str:
-    """Composed, so that an accent is the same however a keyboard writes it."""
+    """Composes a name's accents, so that it is the same however a keyboard writes it."""
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"a speaker's name is text that is not blank, unlike {name!r}.")
     return unicodedata.normalize("NFC", name)
 
 
 def shown(text: str) -> str:
-    """With escapes for whatever a terminal would obey instead of printing."""
+    """Escapes whatever a terminal would obey instead of printing."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

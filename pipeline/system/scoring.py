@@ -1,14 +1,13 @@
 """A system's scorer, loaded with its cohort and ready to score recordings in memory."""
 
 import math
-from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -23,23 +22,25 @@ from ...stages.products import Features, Scorer
 from .files import Tables, from_npz, unless_damaged
 from .manifest import ARRAYS, COPY_AGAIN, MANIFEST, Kept, Manifest, sha256
 from .parts import loaded_parts
-from .recordings import of_samples
-
-Labels = Mapping[str, Mapping[str, str]]  # by column, then by the utterance's name
+from .recordings import located
 
 FRAME_SECONDS = 0.01  # of features that were not made here
 SELF_TEST, SELF_TEST_RATE = "self-test", 8000  # its table, which has a model's and a test's samples
 
 
-class CachedUtterances(NamedTuple):
-    """Speech, with all that has been made of it. That lasts as long as this does."""
+@dataclass(frozen=True)
+class CachedUtterances:
+    """One side of a trial. All that is computed from it stays in its `memory`, and ends with it."""
 
     group: Group
-    memory: Memory
+    memory: Memory = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)  # by column, for matching a cohort
 
 
 @dataclass(frozen=True)
 class Scoring:
+    """A scorer with its cohort, which is all that a trial needs besides its two sides."""
+
     scorer: Scorer
     names: Mapping[str, str]  # the parts' names in the system's files, by their keys
     data: Dataset  # whose background is the cohort
@@ -47,8 +48,9 @@ class Scoring:
 
     @classmethod
     def load(cls, folder: Path, manifest: Manifest, plugins: Sequence[str]) -> Self:
-        """Refuses a system for whose self-test this code no longer gives the saved score."""
-        tables = from_npz({name: manifest.content(folder, name) for name in manifest.files}[ARRAYS])
+        """Loads a system's scorer, and refuses it if its self-test gives another score now."""
+        checked = {name: manifest.content(folder, name) for name in manifest.files}
+        tables = from_npz(checked[ARRAYS])
         modules = _plugin_modules(folder, manifest, plugins)
         if manifest.format == 1:
             from .format_1 import scorer_of
@@ -75,11 +77,12 @@ class Scoring:
     def self_test(self, signals: Arrays, text: str) -> float:
         """Scores the "test" on the "model", or gives NaN if the system can make nothing of them."""
         model, test = (
-            CachedUtterances((of_samples(side, signals[side], SELF_TEST_RATE, text),), {})
+            CachedUtterances((utterance,))
             for side in ("model", "test")
+            for utterance, _ in located(signals[side], {"rate": SELF_TEST_RATE, "text": text}, side)
         )
         with suppress(InputError):
-            return float(self.score([model], [test], {}, *np.zeros((2, 1), int))[0])
+            return self.score_test(test, [model])[0]
         return math.nan
 
     def saved_form(self, memory: Memory) -> tuple[Kept, Tables]:
@@ -103,37 +106,38 @@ class Scoring:
         self,
         models: Sequence[CachedUtterances],
         tests: Sequence[CachedUtterances],
-        labels: Labels,
-        *where: np.ndarray,
+        rows: np.ndarray,
+        columns: np.ndarray,
     ) -> np.ndarray:
-        """Scores the pairs at these rows and columns. `labels` are for matching cohorts."""
-        columns = {
-            name: ChainMap(dict(labels.get(name, {})), dict(cells))
-            for name, cells in self.data.columns.items()
-        }
-        data = replace(self.data, columns=columns) if columns else self.data
+        """Scores `models[rows[i]]` on `tests[columns[i]]`."""
+        sides = [*models, *tests]
         memories = dict.fromkeys((each.name for each in self.data.background), self.cohort)
-        work = MemoryWork(data, memories | _memories([*models, *tests]))
-        pairs = Pairs([each.group for each in models], [each.group for each in tests], *where)
+        work = MemoryWork(_with_labels(self.data, sides), memories | _memories(sides))
+        pairs = Pairs([m.group for m in models], [t.group for t in tests], rows, columns)
         return self.scorer.score(work, pairs)
 
-    def essentials(self, held: CachedUtterances, *, as_test: bool = False) -> Memory:
-        """The kept values from which a model is scored, and if so asked a test too."""
-        cache = NotingCache(MemoryCache(_memories([held])))
+    def score_test(self, test: CachedUtterances, models: Sequence[CachedUtterances]) -> list[float]:
+        """Scores each of the models on one test."""
+        rows = np.arange(len(models))
+        return self.score(models, [test], rows, np.zeros_like(rows)).tolist()
+
+    def essentials(self, side: CachedUtterances, *, as_test: bool = False) -> Memory:
+        """Computes the values from which a model, or also a test, is scored without audio."""
+        cache = NotingCache(MemoryCache(_memories([side])))
         for part in self.scorer.all_parts:
             if isinstance(part, PairScorer):
-                for side in (part.models, part.tests) if as_test else (part.models,):
-                    Item(cache, held.group).get(side)
+                for collection in (part.models, part.tests) if as_test else (part.models,):
+                    Item(cache, side.group).get(collection)
         return cache.noted
 
-    def speech_seconds(self, held: CachedUtterances) -> list[float]:
-        """The seconds of speech in each utterance."""
-        cache = MemoryCache(_memories([held]))
-        return [speech_seconds(self.scorer, Item(cache, (each,))) for each in held.group]
+    def speech_seconds(self, side: CachedUtterances) -> list[float]:
+        """Measures the seconds of speech in each utterance."""
+        cache = MemoryCache(_memories([side]))
+        return [speech_seconds(self.scorer, Item(cache, (each,))) for each in side.group]
 
 
 def speech_seconds(scorer: Scorer, item: Item) -> float:
-    """By one rule for all systems, whether they model the pauses or not. 0 if it is unusable."""
+    """Measures speech by one rule for all systems, with or without pauses. Unusable is 0."""
     features = [each for each in scorer.all_parts if isinstance(each, Features)]
     speech = [item.get(each) for each in features]
     if not speech or not all(speech):
@@ -144,12 +148,20 @@ def speech_seconds(scorer: Scorer, item: Item) -> float:
     return min(len(each.frames) for each in speech if each) * FRAME_SECONDS
 
 
-def _memories(held: Iterable[CachedUtterances]) -> dict[str, Memory]:
-    return {utterance.name: each.memory for each in held for utterance in each.group}
+def _memories(sides: Iterable[CachedUtterances]) -> dict[str, Memory]:
+    return {utterance.name: side.memory for side in sides for utterance in side.group}
+
+
+def _with_labels(data: Dataset, sides: Sequence[CachedUtterances]) -> Dataset:
+    """Adds the sides' labels to the columns by which the cohort is matched."""
+    columns = {name: dict(cells) for name, cells in data.columns.items()}
+    for name, cells in columns.items():
+        cells |= {u.name: s.labels[name] for s in sides if name in s.labels for u in s.group}
+    return replace(data, columns=columns) if columns else data
 
 
 def _plugin_modules(folder: Path, manifest: Manifest, plugins: Sequence[str]) -> list[ModuleType]:
-    """A system's folder is data. Code runs only if the user names it."""
+    """Loads the system's plugins. A folder is only data, so the user must name each one."""
     given = {sha256(Path(file).read_bytes()): file for file in plugins}
     for name, digest in manifest.plugins.items():
         if digest not in given:
