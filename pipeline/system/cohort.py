@@ -15,7 +15,7 @@ from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs
 from ...stages.engine.cache import TaskCache
 from ...stages.engine.memory_work import Memory, NotingCache
-from ...stages.items import Collection, Comparison, Item
+from ...stages.items import Collection, Item, PairScorer
 from ...stages.products import Scorer
 from ...stages.work import Work
 from ..graph.runner import Runner
@@ -29,8 +29,8 @@ class NotingWork(Work):
         super().__init__(data)
         self.reads: dict[tuple[Collection[Any], Group], None] = {}  # a set that keeps its order
 
-    def scores(self, comparison: Comparison, pairs: Pairs) -> np.ndarray:
-        for side, groups in ((comparison.models, pairs.models), (comparison.tests, pairs.tests)):
+    def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
+        for side, groups in ((scorer.models, pairs.models), (scorer.tests, pairs.tests)):
             self.reads |= {(side, g): None for g in groups if self.data.background_speaker(g)}
         return np.arange(len(pairs), dtype=float)  # they vary, so that a scorer can normalise them
 
