@@ -15,6 +15,7 @@ class StoreIndex:
         self.listings: dict[str, Listing] = {}
         self.used: set[str] = set()  # all that the run refers to, which `clean` spares
         self.originals: dict[str, Any] = {}  # by path: what the files in keys were when hashed
+        self.recordings: dict[str, Any] = {}  # by path: what those files were found to hold
         self.is_mistaken: Callable[[Any], bool] | None = None  # see `Store.listing`
         self._with_mistakes: set[str] = set()
         self._locks: dict[str, threading.RLock] = {}

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from traceback import extract_tb
+from typing import Any
 
 from ...cluster import plugins
 from ...cluster.errors import InputError
@@ -32,6 +33,7 @@ class Job:
     skip_bad_files: bool = False
     overwrite: bool = False
     by: Sequence[str] = ()  # the columns that split the results
+    cluster: Mapping[str, Any] = field(default_factory=dict)  # its options, for `segvox resume`
 
     def __post_init__(self) -> None:
         for url in (self.corpus, self.store or ""):

@@ -65,6 +65,7 @@ def probe_audio(
         content, info = index[RESULT_GROUP][file.stamp].note
         index.originals[file.path] = Original(file.behind, file.version, content)
         found[file.path] = recording_from(early.digest_for(content, info), info)
+    index.recordings.update(found)
     return found
 
 
