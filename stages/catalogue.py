@@ -19,6 +19,7 @@ _PARTS = {
     "kernels.frontend": "analysis shaping",
     "kernels.states": "search states",
     "kernels.vad.network": "network",
+    "stages.domain.scorers": "selected_cohort routed",
     "stages.frontend.detector": "detected_speech",
     "stages.frontend.frames": "cepstra frames detected_frames",
     "stages.frontend.read_features": "ready_made",

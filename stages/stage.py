@@ -1,7 +1,8 @@
 """What a stage is: checked settings, some of which name other stages, and a `run` method."""
 
 import importlib
-from collections.abc import Sequence
+import sys
+from collections.abc import Generator, Sequence
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,9 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     PlainValidator,
     ValidationError,
@@ -23,7 +26,7 @@ from pydantic import (
 from ..cluster.keys import code_name, count_by_content, key_of, snake_case
 from .catalogue import STAGE_MODULES
 from .data.dataset import Dataset
-from .items import Computation
+from .items import Computation, Training
 from .work import Work
 
 Product = TypeVar("Product")
@@ -51,6 +54,14 @@ def _existing_file(path: Path, where: ValidationInfo) -> Path:
 
 # Relative to the recipe that names it. In a computation's key it counts by its content.
 File = Annotated[Path, AfterValidator(_existing_file)]
+
+
+def _as_cells(given: Any) -> Any:
+    """Lists each column's values. None stands for an empty cell."""
+    if not isinstance(given, dict | None):
+        raise ValueError("it should give columns and their values, as in {sex: f, source: [a, b]}")
+    listed = {c: v if isinstance(v, list) else [v] for c, v in (given or {}).items()}
+    return {c: ["" if each is None else each for each in values] for c, values in listed.items()}
 
 
 class Settings(BaseModel):
@@ -115,6 +126,24 @@ class Stage(Settings):
 
     # Settings that came after a release, with the values that give what was done before them.
     earlier: ClassVar[dict[str, Any]] = {}
+    # Whether it learns only from the rows that name their speaker.
+    needs_speakers: ClassVar[bool] = False
+
+    learn_from: Annotated[dict[str, list[str]], BeforeValidator(_as_cells)] = Field(
+        {}, exclude=True
+    )
+    """The rows of the background that the stage learns from, or draws its cohort from, by the
+    corpus's columns: `{sex: f, source: [swbd, fisher]}`. By default, it is all of them."""
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        """Yields its own settings. `learn_from` is the runner's, and counts in no key."""
+        yield from (pair for pair in super().__iter__() if pair[0] != "learn_from")
+
+    @property
+    def needs_background(self) -> bool:
+        """Whether it cannot run without a background. By default, if its file has a `Training`."""
+        names = vars(sys.modules[type(self).__module__]).values()
+        return any(isinstance(each, type) and issubclass(each, Training) for each in names)
 
     def check(self, data: Dataset) -> None:
         """Raises InputError, before any stage runs, if the corpus does not suit the settings."""
@@ -133,6 +162,10 @@ class Stage(Settings):
 
     def review(self, made: Any, work: Work) -> None:
         """Looks at `made`, which `run` returned, to remark on its trained arrays or refuse them."""
+
+    def chosen(self, made: Any) -> dict[str, Any]:
+        """Gives the values that `run` chose for settings, which `recipe-as-run.yaml` then fixes."""
+        return {}
 
     @classmethod
     def product(cls) -> type:

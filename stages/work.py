@@ -12,6 +12,7 @@ import numpy as np
 
 from .data.dataset import Dataset
 from .data.recordings import Recording
+from .data.selection import Selection
 from .data.utterances import Group, Pairs
 from .items import Arrays, Collection, PairScorer, Problem, Stored, Sum, Training, Value
 
@@ -22,6 +23,7 @@ class Work:
     Attributes:
         data: The corpus as stages see it. `data.background` lists the utterances to train on,
             `data.speakers` groups them by speaker, and `data.trials` holds the pairs to score.
+            The background is only the rows that the stage's `learn_from` selects.
 
     Example:
         >>> speakers = [*work.data.speakers.values()]
@@ -107,3 +109,7 @@ class Work:
         if not reports_problems:
             other.problems = []
         return other
+
+    def selecting(self, selection: Selection) -> Self:
+        """The same store and workers, with these rows of the whole background."""
+        return self.on(self.data.selecting(selection))

@@ -40,7 +40,7 @@ class Node:
 @dataclass(frozen=True)
 class Graph:
     recipe: Recipe
-    nodes: Mapping[str, Node]  # each after its inputs
+    nodes: dict[str, Node]  # each after its inputs
     sweeps: Mapping[str, Sweep]
     result: str  # the node whose scores are the run's
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -17,6 +17,8 @@ from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Utterance
+from ...stages.domain.scorers import unselected
+from ...stages.domain.selecting import run_selected, selection_of
 from ...stages.engine.progress import Progress
 from ...stages.items import Computation
 from ...stages.products import Scorer
@@ -75,13 +77,16 @@ class Runner:
     def make(self, node: Node, work: Work) -> None:
         inputs = self._inputs(node)
         instead = self._instead_of_fusing(node, work)
-        made = inputs[instead] if instead else node.stage.given(inputs).run(work)
+        made = inputs[instead] if instead else run_selected(node.stage, inputs, work)
         if not isinstance(made, kind := node.stage.product()):
             raise InputError(
                 f"{node.name}: {type(node.stage).__name__}.run returned a "
                 f"{type(made).__name__}, and its annotation says {kind.__name__}. Mend one."
             )
         self.products[node.name] = made
+        if chosen := node.stage.chosen(made):
+            stage = node.stage.model_copy(update=chosen)
+            self.graph.nodes[node.name] = replace(node, stage=stage)
         # A stage leaves itself out by handing on a system that it was given.
         source = next((n for n in node.inputs.values() if self.products[n] is made), None)
         if source and isinstance(made, Scorer):
@@ -89,7 +94,8 @@ class Runner:
             work.remark(f"has no scores of its own: {self.stand_ins[node.name]} stands in")
 
     def review(self, node: Node, work: Work) -> None:
-        node.stage.given(self._inputs(node)).review(self.products[node.name], work)
+        made, stage = self.products[node.name], node.stage.given(self._inputs(node))
+        stage.review(unselected(made), work.selecting(selection_of(stage, work.data)))
 
     def score(self, node: Node, work: Work) -> None:
         made = self.products[node.name]

@@ -19,6 +19,7 @@ from ...cluster.workers.pool import Pool
 from ...stages.corpus import Corpus, read_corpus
 from ...stages.data.dataset import Dataset
 from ...stages.data.recordings import Recording
+from ...stages.domain.selecting import check_selected
 from ...stages.engine.cluster_work import ClusterWork
 from ...stages.engine.probing import probe_audio
 from ...stages.engine.progress import Progress
@@ -81,7 +82,8 @@ def evaluate(
 
 def checked_corpus(job: Job, graph: Graph) -> Corpus:
     """Reads the corpus and makes the checks that need no audio. It writes nothing."""
-    corpus = read_corpus(job.corpus)
+    learning = [node.stage_name for node in graph.nodes.values() if node.stage.needs_background]
+    corpus = read_corpus(job.corpus, background_for=[*dict.fromkeys(learning)])
     conclusions.check(graph, corpus)
     job.open_store().check_format()
     check_folder(job, graph)
@@ -131,7 +133,7 @@ def prepare(
             )
     for node in graph.nodes.values():
         with graph.recipe.blaming(("stages", node.stage_name), f"{node.stage_name}: "):
-            node.stage.check(data)
+            check_selected(node.stage, data)
     make_work = partial(ClusterWork, pool=pool, is_finished=is_finished)
     return Runner(graph, data, index, pool, progress, make_work)
 

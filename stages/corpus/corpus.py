@@ -1,6 +1,6 @@
 """A corpus folder, read and checked as a whole before any work starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,8 +50,11 @@ class Corpus:
         return self.listing.where(self.listing.rows.index[self.utterances.index.get_loc(utterance)])
 
 
-def read_corpus(folder: str | Path) -> Corpus:
-    """Reads a folder or URL. Raises one InputError that lists every problem of its tables."""
+def read_corpus(folder: str | Path, *, background_for: Sequence[str] = ()) -> Corpus:
+    """Reads a folder or URL. Raises one InputError that lists every problem of its tables.
+
+    `background_for` names the stages that need it to have a background.
+    """
     folder, problems = absolute(folder), Problems()
     require_table(folder, "utterances")
     utterances = trials = groups = None
@@ -63,7 +66,8 @@ def read_corpus(folder: str | Path) -> Corpus:
     if utterances is None or trials is None or groups is None:
         raise problems.error()
     models, tests = resolve_members(trials, utterances, groups, problems)
-    _check_background(utterances, problems)
+    if background_for:
+        _check_background(utterances, background_for, problems)
     check_leaks(utterances, trials, models, tests, problems)
     if problems:
         # A run reads the headers only of a sound corpus. Their problems belong in this list too.
@@ -75,13 +79,15 @@ def read_corpus(folder: str | Path) -> Corpus:
     return Corpus(folder, by_id, in_order, models, tests, utterances, trials)
 
 
-def _check_background(utterances: Table, problems: Problems) -> None:
+def _check_background(utterances: Table, stages: Sequence[str], problems: Problems) -> None:
     rows = utterances.rows
     if len(rows) and not ((rows["role"] == "background") | rows["as_background"]).any():
         problems.note(
-            f"{utterances.source}: no row has the role background. Add recordings of speakers who "
-            "are in no trial. If there are none to spare, add a column as_background with yes in "
-            "the enrol rows: they will train the background model too."
+            f"{utterances.source}: no row has the role background, which is needed to train "
+            f"{', '.join(stages)}. Add recordings of speakers who are in no trial, or run a "
+            "trained system in place of the recipe. If there are no speakers to spare, add a "
+            "column as_background with yes in the enrol rows: they will train the background "
+            "model too."
         )
 
 

@@ -92,10 +92,10 @@ def _roles(table: Table, problems: Problems) -> pd.Series:
     roles = _words(table, "role", ROLES, cure, problems)
     problems.add(
         table,
-        roles.isin(["background", "enrol"]) & (table.rows["speaker"] == ""),
+        (roles == "enrol") & (table.rows["speaker"] == ""),
         "no speaker",
         ["utterance", "role"],
-        "Name the speaker: only test rows may go without.",
+        "Name the speaker: only background and test rows may go without.",
     )
     return roles
 

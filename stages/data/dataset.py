@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
 from ...cluster.keys import digest, key_of
 from ..formats.files import opened
 from .recordings import Recording
+from .selection import UNNAMED, Selection, is_named
 from .utterances import Group, Pairs, Utterance, group_key
 
 if TYPE_CHECKING:
@@ -22,12 +24,14 @@ Probe = Callable[[Sequence[str]], Mapping[str, Recording]]
 
 @dataclass(frozen=True)
 class Dataset:
-    speakers: Mapping[str, Group]  # the background, by speaker
+    speakers: Mapping[str, Group]  # the background, by speaker; a row without one is its own
     trials: Pairs
     columns: Columns = field(default_factory=dict)  # all but the speaker
     background_is_enrolment: bool = False  # if so, the background cannot be a cohort
     # With the labels: only for development trials, or cross-validation by speaker.
     corpus_with_answers: "Corpus | None" = None
+    selection: Selection = field(default_factory=Selection)  # which chose `speakers`
+    selected_from: "Dataset | None" = None
 
     @classmethod
     def of(cls, corpus: "Corpus", probe: Probe, *, checks_copies: bool = True) -> Self:
@@ -52,8 +56,10 @@ class Dataset:
         for name, speech in read_marks(corpus.folder, [*utterances.values()], speaker_of).items():
             utterances[name] = utterances[name].marked(speech)
         speakers: dict[str, list[Utterance]] = {}
+        numbers = count(1)
         for name, speaker in sorted(table.speaker[_trains_background(table)].items()):
-            speakers.setdefault(speaker, []).append(utterances[str(name)])
+            own = speaker or f"{UNNAMED}{next(numbers):07}"
+            speakers.setdefault(own, []).append(utterances[str(name)])
         models, tests = (
             [tuple(utterances[name] for name in sorted(names)) for names in side.values()]
             for side in (corpus.models, corpus.tests)
@@ -120,6 +126,60 @@ class Dataset:
         values = {self.columns.get(name, {}).get(each.name, "") for each in group}
         return str(values.pop()) if len(values) == 1 else ""
 
+    def cell(self, column: str, utterance: Utterance) -> str:
+        """Returns a background row's value in any column, which may be its speaker."""
+        if column != "speaker":
+            return self.column(column, [utterance])
+        speaker = self.background_speaker((utterance,))
+        return speaker if is_named(speaker) else ""
+
+    def selecting(self, selection: Selection) -> "Dataset":
+        """Gives the data with these rows of the corpus's whole background as its background.
+
+        Speakers who were taken out of `speakers`, as calibration holds some out, stay out.
+        """
+        if selection == self.selection:
+            return self
+        if selection not in self._selections:
+            whole = self._unselected()
+            self._selections[selection] = whole._selected(selection)
+        return self._selections[selection]
+
+    @cached_property
+    def _selections(self) -> dict[Selection, "Dataset"]:
+        return {}
+
+    def _unselected(self) -> "Dataset":
+        if (whole := self.selected_from) is None:
+            return self
+        held_out = whole.selecting(self.selection).speakers.keys() - self.speakers.keys()
+        speakers = {name: group for name, group in whole.speakers.items() if name not in held_out}
+        return replace(whole, speakers=speakers) if held_out else whole
+
+    def _selected(self, selection: Selection) -> "Dataset":
+        if selection == self.selection:
+            return self
+
+        def is_wanted(utterance: Utterance) -> bool:
+            return all(self.cell(column, utterance) in values for column, values in selection.cells)
+
+        speakers = {
+            name: own
+            for name, group in self.speakers.items()
+            if (is_named(name) or not selection.named_only)
+            and (own := (*filter(is_wanted, group),))
+        }
+        has_enrolment = self.background_is_enrolment and any(
+            self.cell("as_background", each) == "True" for own in speakers.values() for each in own
+        )
+        return replace(
+            self,
+            speakers=speakers,
+            background_is_enrolment=has_enrolment,
+            selection=selection,
+            selected_from=self,
+        )
+
 
 def used_names(corpus: "Corpus") -> list[str]:
     table = corpus.utterances
@@ -148,5 +208,6 @@ def locate(
     whole = recording.seconds
     seconds = max(min(last or whole, whole) - (first or 0.0), 0.0)
     fingerprint = digest(f"{recording.digest} {channel} {first} {last}".encode())
-    n_channels = recording.info.channels if recording.info else 1
-    return Utterance(name, fingerprint, path, channel, first, last, seconds, text, None, n_channels)
+    info = recording.info
+    header: dict[str, Any] = {"n_channels": info.channels, "rate": info.rate} if info else {}
+    return Utterance(name, fingerprint, path, channel, first, last, seconds, text, **header)

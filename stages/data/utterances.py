@@ -43,6 +43,7 @@ class Utterance(NamedTuple):
     n_channels: int = 1  # of its file
     speech: Stretches | None = None  # if it is known where the speech is
     source: Callable[[int], Channels] | None = None  # the audio at a rate, if not from the file
+    rate: int = 0  # of its file, in Hz, or 0 if that is not known
 
     def chunks(self, rate: int) -> Iterator[np.ndarray]:
         """Yields the samples as consecutive float32 arrays with a full scale of 1."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,6 +42,8 @@ class CompensationTraining(Training):
 
 class CompensationStage(Stage):
     """A stage whose training may say, in an array "remark", what it had to do without."""
+
+    needs_speakers: ClassVar[bool] = True
 
     def review(self, made: Computation, work: Work) -> None:
         learnt = next(found_in([part.parts for part in made.all_parts], Stored))

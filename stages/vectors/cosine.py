@@ -34,6 +34,10 @@ class CosineStage(Stage):
     """Whether the mean of the background's vectors is subtracted first, if there is a
     background."""
 
+    @property
+    def needs_background(self) -> bool:
+        return False
+
     def run(self, work: Work) -> Scorer:
         work.expect(3)
         if self.centre and not work.data.speakers:

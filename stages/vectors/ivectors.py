@@ -1,6 +1,7 @@
 """The stage that trains a total variability model, and extracts i-vectors with it."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -70,6 +71,8 @@ class TotalVariability(CompensationTraining, tag="loadings"):
 
 class IvectorsStage(Searching, CompensationStage):
     """Trains a total variability matrix by EM, and gives each model and test its i-vector."""
+
+    needs_speakers: ClassVar[bool] = False
 
     background: Input[Background]
     """The stage that trained the universal background model (UBM), a GMM or an HMM."""

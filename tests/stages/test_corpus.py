@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import fsspec
 import numpy as np
@@ -127,7 +128,9 @@ def test_an_id_with_two_meanings_is_refused(folder):
 def test_a_background_is_needed_unless_enrolment_stands_in(folder):
     lines = UTTERANCES.splitlines()
     del lines[1]
-    assert "no row has the role background" in refusal(read_corpus, folder("\n".join(lines)))
+    reading = partial(read_corpus, background_for=["ubm"])
+    message = refusal(reading, folder("\n".join(lines)))
+    assert "no row has the role background, which is needed to train ubm" in message
     marks = ["as_background", "yes", "yes", "", "", ""]
     corpus = read_corpus(folder("\n".join(map(",".join, zip(lines, marks, strict=True)))))
     assert corpus.utterances["as_background"].tolist() == [True, True, False, False, False]
