@@ -35,6 +35,7 @@ from .display import Lines, bars, log, repeating
 from .job import Job, absolute, folder_of
 from .journalling import journalled
 from .logs import logging_to
+from .record import RECORD, write_record
 
 AUDIO = "(audio)"  # no stage can have this name
 
@@ -57,7 +58,8 @@ def evaluate(
         output = check_folder(job, graph)  # again, since another run may have written meanwhile
         index.store.create()
         about = _about(job, index.store)
-        folder.begin(output, about, outputs.recipe_text(graph))
+        recipe = outputs.recipe_text(graph)
+        folder.begin(output, about | {"unfinished_recipe": recipe}, recipe)
         progress = progress_of(graph)
         attempt = Attempt(about["name"], f"{job.recipe} on {corpus.folder}")
         pool.require(partial(check_store, index.store, attempt.name))
@@ -93,7 +95,7 @@ def checked_corpus(job: Job, graph: Graph) -> Corpus:
 def check_folder(job: Job, graph: Graph) -> Output:
     """Refuses a run that would lose a file of the user's, or one that it reads."""
     folder = RunFolder(job.out)
-    names = [RECIPE, *outputs.TABLES, *outputs.score_files(graph), *REPORT_FILES]
+    names = [RECIPE, RECORD, *outputs.TABLES, *outputs.score_files(graph), *REPORT_FILES]
     earlier = folder.manifest_if_any().get("files", ())
     replaced = {(job.out / name).resolve() for name in (*names, *earlier)}
     for node in graph.nodes.values():
@@ -145,6 +147,8 @@ def _about(job: Job, store: Store) -> dict[str, Any]:
         "corpus": absolute(job.corpus),
         "store": job.store and store.url,
         "plugins": [*map(absolute, job.plugins)],
+        "recipe": job.recipe,
+        "cluster": job.cluster,
     }
 
 
@@ -175,6 +179,7 @@ def _write(runner: Runner, corpus: Corpus, out: Path) -> Assessment:
     with created(out / RECIPE) as file:
         file.write(outputs.recipe_text(runner.graph).encode())
     outputs.write_scores(runner, corpus, out)
+    write_record(runner, corpus, out)
     outputs.write_timings(runner, out)
     if runner.bad_files():
         outputs.write_bad_files(runner, out)

@@ -11,7 +11,7 @@ from ...cluster.keys import digest, key_of
 from ..formats.files import opened
 from .recordings import Recording
 from .selection import UNNAMED, Selection, is_named
-from .utterances import Group, Pairs, Utterance, group_key
+from .utterances import Group, Pairs, Stretches, Utterance, group_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,8 +34,18 @@ class Dataset:
     selected_from: "Dataset | None" = None
 
     @classmethod
-    def of(cls, corpus: "Corpus", probe: Probe, *, checks_copies: bool = True) -> Self:
-        """Has `probe` hash and measure the audio, and makes the checks that need that."""
+    def of(
+        cls,
+        corpus: "Corpus",
+        probe: Probe,
+        *,
+        checks_copies: bool = True,
+        marks: Mapping[str, Stretches] | None = None,
+    ) -> Self:
+        """Has `probe` hash and measure the audio, and makes the checks that need that.
+
+        If `marks` are given, the corpus's own files of them are not read.
+        """
         from ..corpus import check_audio, check_copies, with_voice_tracks
         from .marks import read_marks
 
@@ -53,7 +63,9 @@ class Dataset:
             for name, path, *rest in zip(table.index.tolist(), *given, strict=True)
         }
         speaker_of: Any = table.speaker
-        for name, speech in read_marks(corpus.folder, [*utterances.values()], speaker_of).items():
+        if marks is None:
+            marks = read_marks(corpus.folder, [*utterances.values()], speaker_of)
+        for name, speech in marks.items():
             utterances[name] = utterances[name].marked(speech)
         speakers: dict[str, list[Utterance]] = {}
         numbers = count(1)
@@ -163,12 +175,9 @@ class Dataset:
         def is_wanted(utterance: Utterance) -> bool:
             return all(self.cell(column, utterance) in values for column, values in selection.cells)
 
-        speakers = {
-            name: own
-            for name, group in self.speakers.items()
-            if (is_named(name) or not selection.named_only)
-            and (own := (*filter(is_wanted, group),))
-        }
+        names = filter(is_named, self.speakers) if selection.named_only else self.speakers
+        groups = {name: (*filter(is_wanted, self.speakers[name]),) for name in names}
+        speakers = {name: group for name, group in groups.items() if group}
         has_enrolment = self.background_is_enrolment and any(
             self.cell("as_background", each) == "True" for own in speakers.values() for each in own
         )
