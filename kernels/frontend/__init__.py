@@ -2,11 +2,13 @@
 
 from .analysis import Analysis
 from .cepstra import analyse, log_spectra
+from .filter_banks import FilterBank
 from .shaping import Level, PostProcessing, shape
 from .speech import SpeechRule, find_speech
 
 __all__ = [
     "Analysis",
+    "FilterBank",
     "Level",
     "PostProcessing",
     "SpeechRule",

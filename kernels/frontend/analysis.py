@@ -90,6 +90,9 @@ class Analysis:
     def n_frames(self, n_samples: int) -> int:
         return max(0, 1 + (n_samples - self.window_samples) // self.shift_samples)
 
+    def window_weights(self) -> np.ndarray:
+        return np.hamming(self.window_samples)
+
     def triangles(self) -> np.ndarray:
         """(filters, K/2): each filter's weights on the bins of a transform of K points."""
         bins, spacing = np.arange(self.transform_size // 2), self.rate / self.transform_size

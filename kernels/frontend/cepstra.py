@@ -11,6 +11,7 @@ from ..compile.simd import aligned
 from ..compile.simd_types import LANES
 from . import lanes
 from .analysis import FULL_SCALE, Analysis
+from .filter_banks import KALDI_FLOOR, FilterBank
 from .shaping import Level
 from .speech import DECIBEL
 
@@ -21,6 +22,7 @@ def analyse(chunks: Iterable[np.ndarray], analysis: Analysis) -> tuple[np.ndarra
     """Float32 cepstra c0..cN (T, N + 1) and natural log energy (T,), on HTK's scale.
 
     `chunks` are consecutive runs of samples, full scale being 1. How they are cut changes no bit.
+    A `FilterBank` gives the natural log of each filter's output in place of the cepstra.
     """
     transform = _transform(analysis)
     cepstra, energy = [np.empty((0, analysis.cepstra + 1), np.float32)], [np.empty(0, np.float32)]
@@ -40,15 +42,27 @@ def filter_outputs(
 
     `chunks` are consecutive runs of samples, each (samples, channels).
     """
+    nothing = np.empty((n_channels, analysis.filters, 0), np.float32)
+    return np.concatenate([nothing, *_filtered(chunks, analysis, n_channels)], axis=-1)
+
+
+def filter_batches(chunks: Iterable[np.ndarray], analysis: Analysis) -> Iterator[np.ndarray]:
+    """The same for one channel's runs of samples, as consecutive batches (frames, filters)."""
+    for (outputs,) in _filtered(map(_as_column, chunks), analysis, 1):
+        yield np.ascontiguousarray(outputs.T)
+
+
+def _filtered(
+    chunks: Iterable[np.ndarray], analysis: Analysis, n_channels: int
+) -> Iterator[np.ndarray]:
     bank = _transform(analysis)
-    assert isinstance(bank, _FilterBank)
-    found = [np.empty((n_channels, analysis.filters, 0), np.float32)]
+    assert isinstance(bank, _Filters)
     for channels, n_frames in _batches(chunks, analysis, n_channels):
         squares = np.empty((-(-n_frames // LANES), LANES), np.float32)
         blocks = np.stack([bank.outputs(each, squares).swapaxes(0, 1) for each in channels])
-        found.append(blocks.reshape(n_channels, analysis.filters, -1)[..., :n_frames])
-        _require_finite(found[-1])
-    return np.concatenate(found, axis=-1)
+        outputs = blocks.reshape(n_channels, analysis.filters, -1)[..., :n_frames]
+        _require_finite(outputs)
+        yield outputs
 
 
 def log_spectra(
@@ -59,6 +73,11 @@ def log_spectra(
     `statics` are laid out as `shape` gives them. Pre-emphasis is not undone, and if means were
     removed, the result is relative to the mean spectrum. Log energy only sets the overall level.
     """
+    if isinstance(analysis, FilterBank):
+        hertz = np.linspace(*analysis.band, n_points)
+        positions, filters = analysis.filter_position(hertz) - 1, np.arange(analysis.filters)
+        basis = np.array([np.interp(positions, filters, each) for each in np.eye(len(filters))])
+        return hertz, statics @ basis * (2 if analysis.spectrum == "magnitude" else 1) / DECIBEL
     first = 0 if level == "c0" else 1
     cepstra = statics[..., 1:] if level == "energy" else statics
     if analysis.kind == "lpcc":
@@ -117,7 +136,7 @@ class _Transform(ABC):
 
     def __init__(self, analysis: Analysis, slots: np.ndarray) -> None:
         self.analysis, self.slots = analysis, slots
-        self.window = (FULL_SCALE * np.hamming(analysis.window_samples)).astype(np.float32)
+        self.window = (FULL_SCALE * analysis.window_weights()).astype(np.float32)
         self.n_steps = LANES + analysis.window_samples // analysis.shift_samples
         steps, phases = np.divmod(np.arange(analysis.window_samples), analysis.shift_samples)
         self.sources = phases * self.n_steps + steps
@@ -135,7 +154,7 @@ class _Transform(ABC):
         return lanes.Framing(*framing), aligned((len(self.slots), LANES))
 
 
-class _FilterBank(_Transform):
+class _Filters(_Transform):
     def __init__(self, analysis: Analysis) -> None:
         n_pairs = analysis.transform_size // 2
         reversed_bits = np.zeros(1, np.int64)
@@ -162,6 +181,11 @@ class _FilterBank(_Transform):
         return _floored_log(self.outputs(samples, squares)).mT @ self.basis
 
 
+class _LogFilters(_Filters):
+    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(self.outputs(samples, squares), KALDI_FLOOR)).mT
+
+
 class _Predictor(_Transform):
     """Its c0 is the log of the gain."""
 
@@ -180,4 +204,6 @@ class _Predictor(_Transform):
 
 @lru_cache(maxsize=32)
 def _transform(analysis: Analysis) -> _Transform:
-    return _Predictor(analysis) if analysis.kind == "lpcc" else _FilterBank(analysis)
+    if isinstance(analysis, FilterBank):
+        return _LogFilters(analysis)
+    return _Predictor(analysis) if analysis.kind == "lpcc" else _Filters(analysis)
