@@ -16,13 +16,16 @@ from .compensation import (
     scatter_of,
     with_remark,
 )
+from .embeddings import OWN_SHRINKAGE, are_pretrained, shrinkage_for
 from .transforms import UnitVectors, plda_scorer
+
+PRIOR_SPEAKERS = 12  # for each value in a pretrained vector
 
 
 class Covariances(CompensationTraining, tag="covariances"):
     vectors: Vectors
     copies: Copies | None
-    shrinkage: float
+    shrinkage: float | None  # None suits it to the number of speakers
 
     def train(self, work: Work) -> Arrays:
         scatter = scatter_of(self.vectors, self.copies, work)
@@ -30,6 +33,8 @@ class Covariances(CompensationTraining, tag="covariances"):
         if not scatter.shows_sessions:
             spheres = Plda(np.zeros(n_values), np.eye(n_values), np.ones(n_values))
             return {**vars(spheres), **with_remark(f"ranks as cosines do, since {NO_SESSIONS}")}
+        if self.shrinkage is None:
+            return vars(Plda.fit(scatter, shrinkage=shrinkage_for(scatter, PRIOR_SPEAKERS)))
         # Few speakers span few dimensions, but others will differ in the rest too.
         if (least := 1 - scatter.n_speakers / n_values) > self.shrinkage:
             remark = (
@@ -50,11 +55,15 @@ class PldaStage(CompensationStage):
     """The stage that makes the vectors to score, which as a rule is an `lda` stage."""
     copies: Input[Copies] | None = None
     """The `augment` stage whose simulated sessions are trained on, beside the background's own."""
-    shrinkage: float = Field(0.1, ge=0, le=1)
+    shrinkage: float | None = Field(None, ge=0, le=1)
     """The share by which the within-speaker and between-speaker covariances are shrunk towards
-    spheres, which suits small data."""
+    spheres, which suits small data. By default, it is 0.1 for i-vectors. For an encoder's or
+    ready-made vectors it falls as the background grows, and is 0.9 for 260 speakers and 192 values.
+    """
 
     def run(self, work: Work) -> Scorer:
         work.expect(3)
-        vectors = UnitVectors(self.vectors, None)
-        return plda_scorer(work.keep(Covariances(vectors, self.copies, self.shrinkage)), vectors)
+        vectors, shrinkage = UnitVectors(self.vectors, None), self.shrinkage
+        if shrinkage is None and not are_pretrained(vectors):
+            shrinkage = OWN_SHRINKAGE
+        return plda_scorer(work.keep(Covariances(vectors, self.copies, shrinkage)), vectors)

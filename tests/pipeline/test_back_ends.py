@@ -17,8 +17,8 @@ stages:
   plain:      {do: cosine, vectors: given}
   cleaned:    {do: nuisance, vectors: given, directions: 3}
   projected:  {do: cosine, vectors: cleaned, centre: false}
-  reduced:    {do: lda, vectors: given, dimensions: 10}
-  plda:       {do: plda, vectors: reduced}
+  reduced:    {do: lda, vectors: given, dimensions: 10, shrinkage: 0.1}
+  plda:       {do: plda, vectors: reduced, shrinkage: 0.1}
   joined:     {do: concatenate, vectors: [given, cleaned], weights: [3, 1]}
   both:       {do: cosine, vectors: joined, centre: false}
   uncentred:  {do: cosine, vectors: given, centre: false}
@@ -87,6 +87,11 @@ def test_compensation_removes_most_errors(finished):
     assert subspace_angles(found.T, axes.T).max() < 0.05
     assert eer(evaluation, "plain") > 0.25
     assert max(eer(evaluation, "projected"), eer(evaluation, "plda")) < 0.05
+
+
+def test_the_default_shrinkage_still_removes_what_sessions_plainly_do(small_corpus, tmp_path):
+    evaluation, *_ = run_on(small_corpus, tmp_path, "reduced.shrinkage=null", "plda.shrinkage=null")
+    assert eer(evaluation, "plda") < 0.05
 
 
 def test_cosines_are_taken_at_the_backgrounds_mean(finished):
