@@ -10,16 +10,19 @@ _STAGES = {
     "ubm": "adapt kmeans read_gmm score split train",
     "hmm": "align chain train_chain",
     "vq": "codebooks speaker_gmms",
+    "encoder": "encoder",
     "vectors": "concatenate cosine ivectors lda nuisance plda read_vectors supervectors",
     "scoring": "calibrate fuse normalise read_scores",
 }
 # The tags of all that a saved system may hold, by module. Loading one imports nothing else.
 _PARTS = {
     "kernels.evaluation.fusion": "fusion",
-    "kernels.frontend": "analysis shaping",
+    "kernels.frontend": "analysis filter_bank shaping",
     "kernels.states": "search states",
     "kernels.vad.network": "network",
     "stages.domain.scorers": "selected_cohort routed",
+    "stages.encoder.front_ends": "front_end",
+    "stages.encoder.vectors": "encoder encoder_vectors",
     "stages.frontend.detector": "detected_speech",
     "stages.frontend.frames": "cepstra frames detected_frames",
     "stages.frontend.read_features": "ready_made",

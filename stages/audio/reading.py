@@ -2,7 +2,7 @@
 
 import threading
 import weakref
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from itertools import chain
@@ -65,18 +65,21 @@ def read_chunks(
     `start` and `end` are in seconds; an end past the recording's is clipped. Damage raises
     UnusableError, perhaps only after the last chunk, where a checksum is compared.
     """
-    with open_recording(path) as recording:
-        recording.check_channel(channel or 0)
-        if (start or end is not None) and not recording.read_span:
-            recording = _decoded(path, version_of(path))
-            if isinstance(recording, str):
-                raise UnusableError(recording)
+    with _opened_for(path, channel, start, end) as recording:
         kept = slice(None) if channel is None else channel
         pieces = (piece[:, kept] for piece in recording.read(start, end))
         yield from _at_rate(pieces, recording.rate, rate)
 
 
 read_channels = partial(read_chunks, channel=None)  # all in one pass, as (samples, channels)
+
+
+def read_once(
+    path: str, *, channel: int, start: Seconds, end: Seconds
+) -> Callable[[int], Iterator[np.ndarray]]:
+    """Decodes a span into memory. What it returns gives `read_channels`' chunks at any rate."""
+    with _opened_for(path, channel, start, end) as recording:
+        return partial(_at_rate, [*recording.read(start, end)], recording.rate)
 
 
 def array_chunks(
@@ -91,7 +94,20 @@ def array_chunks(
     return _at_rate(pieces, own_rate, rate)
 
 
-def _at_rate(pieces: Iterator[np.ndarray], own_rate: int, rate: int) -> Iterator[np.ndarray]:
+@contextmanager
+def _opened_for(
+    path: str, channel: int | None, start: Seconds, end: Seconds
+) -> Iterator[OpenAudio]:
+    with open_recording(path) as recording:
+        recording.check_channel(channel or 0)
+        if (start or end is not None) and not recording.read_span:
+            recording = _decoded(path, version_of(path))
+            if isinstance(recording, str):
+                raise UnusableError(recording)
+        yield recording
+
+
+def _at_rate(pieces: Iterable[np.ndarray], own_rate: int, rate: int) -> Iterator[np.ndarray]:
     chunks = map(_as_float, pieces)
     return filter(len, chunks if rate == own_rate else _resample(chunks, own_rate, rate))
 

@@ -43,4 +43,9 @@ stages:
   alignments: {do: align, background: hmm}
   prompted: {do: adapt, background: hmm, update: [midpoints]}
   ratio: {do: score, models: prompted}
+
+  exact: {do: encoder, model: encoder.onnx, precision: float32, speech: both}
+  fast: {do: encoder, model: encoder.onnx}
+  reduced: {do: lda, vectors: exact}
+  probable: {do: plda, vectors: reduced}
 result: calibrated

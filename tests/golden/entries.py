@@ -91,7 +91,9 @@ def _entries(runner):
     owners, seen = {}, set()
     runner.make_work = partial(NotingWork, owners, pool=runner.pool)
     for stage, node in runner.graph.nodes.items():
-        runner.run_stage(node)
+        work = runner.work(stage)
+        runner.make(node, work)
+        runner.score(node, work)
         assert stage not in runner.stand_ins, runner.progress[stage].remarks
         new = sorted({(group, key) for group in owners for key in runner.index[group]} - seen)
         seen.update(new)
@@ -112,7 +114,8 @@ def _entry(stage, computations, keys, results):
     arrays = defaultdict(list)
     for result in results:
         for name, values in result.items():
-            arrays[name].append(np.ravel(values))
+            if name != "graph":  # an ONNX model's bytes, which its vectors answer for
+                arrays[name].append(np.ravel(values))
     summaries = {name: _summary(name, np.concatenate(arrays[name])) for name in sorted(arrays)}
     name = " ".join([stage, tag_of(type(computations[0])), *raised])
     return name, {"keys": key_of(keys), "arrays": summaries}

@@ -1,0 +1,1 @@
+"""Pretrained neural encoders in ONNX files: their front ends, their int8 form, their vectors."""
