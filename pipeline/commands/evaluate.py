@@ -1,4 +1,4 @@
-"""`segvox evaluate` and `segvox figures`."""
+"""`segvox evaluate`, `segvox table` and `segvox figures`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -16,9 +16,10 @@ def evaluate(
         list[str],
         typer.Argument(
             metavar="SCORES... [TRIALS]",
-            help="A score file for each system, and last the labelled trials (ours, Kaldi's, "
-            "VoxCeleb's, NIST's) or a corpus. Scores are a table with the columns model, test and "
-            "score, or a toolkit's list. One that has its own labels may be given alone.",
+            help="A score file or a run's folder for each system, and last the labelled trials "
+            "(ours, Kaldi's, VoxCeleb's, NIST's) or a corpus. Scores are a table with the columns "
+            "model, test and score, or a toolkit's list. Runs need no trials, and nor does a lone "
+            "file that has its own labels.",
         ),
     ],
     out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("evaluation"),
@@ -30,6 +31,10 @@ def evaluate(
         ),
     ] = "sre08",
     by: SplitBy = None,
+    name: Annotated[
+        list[str] | None,
+        typer.Option(help="What to call a system. Give it once for each, in their order."),
+    ] = None,
     calibrated: Annotated[
         bool,
         typer.Option(
@@ -44,15 +49,39 @@ def evaluate(
     from ..results import summary
 
     output = outside.output_in(out, files, overwrite=overwrite)
-    scores, trials = (files[:-1], files[-1]) if len(files) > 1 else (files, None)
-    assessment = outside.evaluate(scores, trials, costs=costs, by=by)
-    outside.write_evaluation(assessment, output, files[-1], calibrated=calibrated)
-    print(summary.summary(assessment, calibrated=assessment.scores))
-    if trials is None and assessment.ranked[0].eer_percent == 0:
+    scores, trials = outside.systems_and_trials(files)
+    assessment, corpus = outside.evaluate_with_corpus(scores, trials, costs, by, name)
+    subject = trials or (corpus.folder if corpus else files[0])
+    outside.write_evaluation(assessment, output, subject, calibrated=calibrated, corpus=corpus)
+    ratios = assessment.scores if calibrated else ()
+    print(summary.summary(assessment, calibrated=ratios, all_costs=True))
+    if not (trials or corpus) and assessment.ranked[0].eer_percent == 0:
         print("Check that the file's labels are the true answers, and not the system's decisions.")
     if by:
         print(f"\n{summary.as_text(summary.splits(assessment))}")
     print(f"\nResults: {out / 'results.tsv'}\nReport:  {out / 'report.html'}")
+
+
+@app.command()
+def table(
+    folder: Annotated[Path, typer.Argument(help="The --out folder of a run or of evaluate.")],
+    kind: Annotated[
+        Literal["markdown", "latex"], typer.Option("--format", help="The table's language.")
+    ] = "markdown",
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Add a number of results.tsv, such as cllr. May be repeated."
+        ),
+    ] = None,
+    subsets: Annotated[
+        bool, typer.Option("--subsets", help="Add the rows for subsets of the trials.")
+    ] = False,
+) -> None:
+    """Print the error rates as a table for a paper, in Markdown or LaTeX."""
+    from ..results.papers import results_table
+
+    print(results_table(folder, kind, subsets=subsets, columns=column or ()))
 
 
 @app.command()

@@ -3,27 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
-from ...kernels.evaluation.metrics import ErrorCurve
 from ..results.assessment import Assessment, Result
 from ..results.summary import basis
-from .figure import (
-    COLOURS,
-    GREY,
-    Axis,
-    Figure,
-    Mark,
-    category_axis,
-    file_name,
-    linear_axis,
-    segments,
-)
+from .det_lines import TICKS, coincide, det_line, lowest_tick, probit, probits, visible_part
+from .figure import GREY, Axis, Figure, Mark, category_axis, file_name, linear_axis, segments
+from .looks import DARK_GREY, LOOKS, Look, Looks, borrowed, curve, staggered, varied_first
 
-DET_TICKS = (0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90)  # percent
 EER_LABEL = "EER (%)"
+COPIES_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -39,39 +29,79 @@ def measured(assessment: Assessment) -> list[Result]:
     return [result for result in assessment.ranked if result.system in assessment.curves]
 
 
-def det_figure(assessment: Assessment) -> Figure:
-    """Misses against false alarms on probit axes. The best eight systems are coloured."""
-    results = measured(assessment)
-    best, coloured = results[0], results[: len(COLOURS)]
-    enough = [tick for tick in DET_TICKS[:3] if tick / 100 * best.nontargets >= 3]
-    lowest = min([0.1, *(tick for tick in enough if 10 * tick > best.eer_percent / 20)])
-    needed = max(2 * coloured[-1].eer_percent, *(result.misses_percent for result in coloured))
+def system_looks(assessment: Assessment, variants: Mapping[str, Variant] | None = None) -> Looks:
+    """Chooses the systems that are drawn in colour. Those with one DET curve share a look.
+
+    They are the best, the run's result, the best at each swept value and of each stage, and then
+    the next best, until the colours run out.
+    """
+    if not (results := measured(assessment)):
+        return {}
+    names = [result.system for result in results]
+    own = {name: (variants or {}).get(name, Variant("", {})) for name in names}
+    by_stage = varied_first({name: [own[name].stage] for name in names})
+    by_value = varied_first({name: own[name].settings.items() for name in names})
+    n_values = len({pair for variant in own.values() for pair in variant.settings.items()})
+    wanted = dict.fromkeys([names[0], assessment.result, *by_value[:n_values], *by_stage])
+    ends = probit(lowest_tick(results[0]) / 100), probit(TICKS[-1] / 100)
+    lines = {name: det_line(assessment.curves[name], ends) for name in names}
+    groups: dict[str, list[str]] = {}
+    for name in (name for name in wanted if name in lines):
+        twin = next((other for other in groups if coincide(lines[other], lines[name], ends)), name)
+        if twin in groups or len(groups) < len(LOOKS):
+            groups.setdefault(twin, []).append(name)
+    ranked = sorted(groups.values(), key=lambda group: min(map(names.index, group)))
+    return {name: look for group, look in zip(ranked, LOOKS, strict=False) for name in group}
+
+
+def det_figure(assessment: Assessment, looks: Looks | None = None) -> Figure:
+    """Misses against false alarms on probit axes. Up to eight curves are coloured."""
+    results, looks = measured(assessment), looks or system_looks(assessment)
+    groups: dict[Look, list[Result]] = defaultdict(list)
+    for result in (result for result in results if result.system in looks):
+        groups[looks[result.system]].append(result)
+    needed = max(max(2 * first.eer_percent, first.misses_percent) for first, *_ in groups.values())
     highest = next((tick for tick in (40, 60, 80) if tick >= needed), 90)
-    ticks = [(_probit(t / 100), f"{t:g}") for t in DET_TICKS if lowest <= t <= highest]
+    ticks = [(probit(t / 100), f"{t:g}") for t in TICKS if lowest_tick(results[0]) <= t <= highest]
     ends = ticks[0][0], ticks[-1][0]
     marks = [Mark("dashes", ends, ends, GREY)]
-    for index, result in enumerate(results[len(COLOURS) :]):
-        label = "" if index else f"{len(results) - len(COLOURS)} more"
-        marks.append(Mark("line", *_det_line(assessment.curves[result.system], ends), GREY, label))
-    for colour, result in zip(COLOURS, coloured, strict=False):
-        line = _det_line(assessment.curves[result.system], ends)
-        cheapest = np.array([[result.false_alarms_percent], [result.misses_percent]]) / 100
-        across, up = _probits(cheapest).clip(*ends)
-        marks.append(Mark("line", *line, colour, f"{result.system} ({result.eer_percent:.2f}%)"))
-        marks.append(Mark("dots", across, up, colour))
+    for look, (first, *copies) in groups.items():
+        x, y = line = det_line(assessment.curves[first.system], ends)
+        label = f"{first.system} ({first.eer_percent:.2f}%)"
+        label += f" and {len(copies)} more" if copies else ""
+        marks += curve(x, y, look, label, staggered(*visible_part(line, ends), look))
+        cheapest = np.array([[first.false_alarms_percent], [first.misses_percent]]) / 100
+        across, up = probits(cheapest).clip(*ends)
+        marks.append(Mark("dots", across, up, look.colour, layer=len(LOOKS)))
+    rest = [result.system for result in results if result.system not in looks]
+    marks += [Mark("line", *det_line(assessment.curves[name], ends), GREY) for name in rest]
     caption = (
-        "Lower left is better. A curve meets the diagonal at its EER, and a dot marks its least "
-        f"cost. Rates below an axis are drawn on it. {basis(best)}"
+        "The detection error trade-off: lower left is better. A curve meets the diagonal at its "
+        "EER, and a round dot marks its least cost. Rates beyond an axis are drawn on it. "
+        f"{_on_copies([*groups.values()])}{_on_grey(len(rest))}{basis(results[0])}"
     )
     x, y = Axis("false alarms (%)", *ends, ticks), Axis("misses (%)", *ends, ticks)
-    return Figure("det", "DET curves", caption, x, y, marks, (420, 420))
+    return Figure("det", "DET curves", caption, x, y, marks, (400, 400))
 
 
-def interval_figure(assessment: Assessment) -> Figure:
+def _on_copies(groups: list[list[Result]]) -> str:
+    pairs = [(copy.system, first.system) for first, *copies in groups for copy in copies]
+    return "".join(f"The curve of {a} lies on that of {b}. " for a, b in pairs[:COPIES_NAMED])
+
+
+def _on_grey(count: int) -> str:
+    return f"The remaining lines ({count}) are light grey. " if count else ""
+
+
+def interval_figure(assessment: Assessment, looks: Looks | None = None) -> Figure:
     """Each system's EER with its interval."""
-    results = measured(assessment)
+    results, looks = measured(assessment), looks or system_looks(assessment)
     value, low, high = _eers(results)
-    rows = np.arange(len(results))
+    marks = []
+    for row, result in enumerate(results):
+        colour, symbol = looks.get(result.system, (DARK_GREY, ""))
+        marks.append(Mark("line", [low[row], high[row]], [row, row], colour))
+        marks.append(Mark("dots", [value[row]], [row], colour, symbol=symbol))
     return Figure(
         "intervals",
         "EER with 95% intervals",
@@ -79,56 +109,71 @@ def interval_figure(assessment: Assessment) -> Figure:
         f"speakers: the ranking has the paired test. {basis(results[0])}",
         linear_axis(EER_LABEL, [0], value, high),
         category_axis("", (result.system for result in results), downwards=True),
-        [segments((low, high), (rows, rows), COLOURS[0]), Mark("dots", value, rows, COLOURS[0])],
-        (300, 16 + 18 * len(results)),
+        marks,
+        (260, 16 + 18 * len(results)),
     )
 
 
-def sweep_figures(assessment: Assessment, variants: Mapping[str, Variant]) -> Iterator[Figure]:
+def sweep_figures(
+    assessment: Assessment, variants: Mapping[str, Variant], looks: Looks | None = None
+) -> Iterator[Figure]:
     """For each swept setting, the EER against it: a line for each choice of everything else."""
-    lines: dict[str, dict[str, dict[str, Result]]] = defaultdict(lambda: defaultdict(dict))
-    for system, variant in variants.items():
-        for setting, value in variant.settings.items() if system in assessment.curves else ():
-            others = (f"{k}={v}" for k, v in variant.settings.items() if k != setting)
-            lines[setting][" ".join([variant.stage, *others])][value] = assessment.overall[system]
-    for setting, results in lines.items():
-        yield _sweep_figure(setting, results)
+    looks = looks or system_looks(assessment, variants)
+    for setting in dict.fromkeys(name for each in variants.values() for name in each.settings):
+        lines: dict[str, dict[str, Result]] = defaultdict(dict)
+        traits = {}
+        for result in measured(assessment):
+            variant = variants.get(result.system)
+            if variant and setting in variant.settings:
+                others = [f"{k}={v}" for k, v in variant.settings.items() if k != setting]
+                name = " ".join([variant.stage, *others])
+                lines[name][variant.settings[setting]] = result
+                traits[name] = [variant.stage, *others]
+        values = [each.settings[setting] for each in variants.values() if setting in each.settings]
+        if lines:
+            named = varied_first(traits)[: len(LOOKS)]
+            members = {n: [r.system for r in lines[n].values()] for n in lines if n in named}
+            yield _sweep_figure(setting, _in_order(values), lines, borrowed(members, looks))
 
 
-def _sweep_figure(setting: str, lines: Mapping[str, Mapping[str, Result]]) -> Figure:
-    values = list(dict.fromkeys(value for line in lines.values() for value in line))
-    shown = sorted(lines, key=lambda name: min(r.eer_percent for r in lines[name].values()))
-    shown, marks = [name for name in lines if name in shown[: len(COLOURS)]], []
-    for index, (name, colour) in enumerate(zip(shown, COLOURS, strict=False)):
-        x = np.array([values.index(value) for value in lines[name]])
-        x = x + (index - (len(shown) - 1) / 2) * 0.05  # apart, so that intervals do not hide
-        eer, low, high = _eers(list(lines[name].values()))
-        marks += [Mark("line", x, eer, colour, name), Mark("dots", x, eer, colour)]
-        marks.append(segments((x, x), (low, high), colour))
-    first = next(iter(lines[shown[0]].values()))
-    best_only = f"The best {len(shown)} of {len(lines)} lines. " if len(shown) < len(lines) else ""
+def _in_order(values: list[str]) -> list[str]:
+    """Numbers rise, and words follow them in the order of the recipe."""
+
+    def size(value: str) -> float:
+        try:
+            return float(value)
+        except ValueError:
+            return np.inf
+
+    return sorted(dict.fromkeys(values), key=size)
+
+
+def _sweep_figure(
+    setting: str, values: list[str], lines: Mapping[str, Mapping[str, Result]], looks: Looks
+) -> Figure:
+    marks = []
+    for name, line in lines.items():
+        x = np.array([place for place, value in enumerate(values) if value in line])
+        eer, low, high = _eers([line[values[place]] for place in x])
+        if name in looks:
+            # Apart, so that intervals and symbols do not hide each other.
+            x = x + ([*looks].index(name) - (len(looks) - 1) / 2) * min(0.025 * len(values), 0.1)
+            marks += curve(x, eer, looks[name], name)
+            marks.append(segments((x, x), (low, high), looks[name].colour))
+        else:
+            marks.append(Mark("line", x, eer, GREY))
+    best = next(iter(next(iter(lines.values())).values()))
     return Figure(
         file_name("sweep", setting),
         f"EER against {setting}",
-        f"Bars are 95% intervals. {best_only}{basis(first)}",
+        "Bars are 95% intervals. A coloured line has the colour of a system on it. "
+        f"{_on_grey(len(lines) - len(looks))}{basis(best)}",
         category_axis(setting, values),
         linear_axis(EER_LABEL, *(mark.y for mark in marks)),
         marks,
-        (min(max(420, 9 * sum(len(value) + 2 for value in values)), 1000), 260),
+        (min(max(400, 9 * sum(len(value) + 2 for value in values)), 900), 260),
     )
 
 
 def _eers(results: list[Result]) -> np.ndarray:
     return np.array([(r.eer_percent, r.eer_low, r.eer_high) for r in results]).T
-
-
-def _det_line(curve: ErrorCurve, ends: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
-    x, y = _probits([curve.false_alarm_rates, curve.miss_rates]).clip(min=ends[0])
-    return x, y
-
-
-def _probit(rate: float) -> float:
-    return NormalDist().inv_cdf(min(max(rate, 1e-9), 1 - 1e-9))
-
-
-_probits = np.vectorize(_probit)

@@ -25,6 +25,17 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay distinct under colour blindness, with two darker ones.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#7a4a12")
 GREY, BLACK, GRID = "#b4b4b4", "#222222", "#e6e6e6"
+# Outlines around a point, in pixels and with y upwards.
+SYMBOLS = {
+    "square": ((-3.5, -3.5), (3.5, -3.5), (3.5, 3.5), (-3.5, 3.5)),
+    "up": ((-5, -3.5), (5, -3.5), (0, 5)),
+    "diamond": ((-5, 0), (0, -5), (5, 0), (0, 5)),
+    "down": ((-5, 3.5), (5, 3.5), (0, -5)),
+    "star": ((-6, 0), (-2, -2), (0, -6), (2, -2), (6, 0), (2, 2), (0, 6), (-2, 2)),
+    "left": ((3.5, -5), (3.5, 5), (-5, 0)),
+    "hourglass": ((-4.5, -4.5), (4.5, -4.5), (-4.5, 4.5), (4.5, 4.5)),
+    "right": ((-3.5, -5), (-3.5, 5), (5, 0)),
+}
 DESCRIPTIONS = "figures.json"
 
 Numbers = Sequence[float] | np.ndarray
@@ -47,6 +58,8 @@ class Mark:
     y: Numbers
     colour: str = BLACK
     label: str = ""  # for the legend, or the text itself
+    symbol: str = ""  # of `SYMBOLS`: the shape of dots, and what a line has in the legend
+    layer: int = 0  # higher ones lie on top
 
 
 @dataclass(frozen=True)
@@ -116,7 +129,11 @@ def _draw_mark(mark: Mark, axes: "Axes") -> "Artist | None":
         "dots": {"linestyle": "", "marker": "o", "markersize": 4},
         "specks": {"linestyle": "", "marker": ".", "markersize": 3, "alpha": 0.5, "mew": 0},
     }[mark.kind]
-    return axes.plot(mark.x, mark.y, color=mark.colour, **style)[0]
+    if mark.symbol:
+        outline = SYMBOLS[mark.symbol]
+        style |= {"marker": [*outline, outline[0]], "markersize": 6, "mew": 0}
+        style |= {} if mark.kind == "dots" else {"markevery": []}  # in the legend alone
+    return axes.plot(mark.x, mark.y, color=mark.colour, zorder=2 + mark.layer / 100, **style)[0]
 
 
 def file_name(kind: str, *subjects: str) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 from ...kernels.evaluation import analyses
 from ...kernels.frontend import Analysis, PostProcessing, log_spectra
 from ...kernels.states import States
-from .figure import BLACK, COLOURS, GREY, Axis, Figure, Mark, bars, file_name, linear_axis, segments
+from .figure import BLACK, GREY, Axis, Figure, Mark, bars, file_name, linear_axis, segments
+from .looks import DARK_GREY, Look, Looks, curve, in_turn, staggered
 from .score_figures import NONTARGET, TARGET
 
 FEWEST_FRAMES = 20  # for a state's own score to be drawn
@@ -57,42 +58,46 @@ def spectrogram_figure(
     )
 
 
-def slope_histogram_figure(values: Mapping[str, np.ndarray]) -> Figure:
+def slope_histogram_figure(values: Mapping[str, np.ndarray], looks: Looks | None = None) -> Figure:
     """How slopes or delta means spread, for each named set of them."""
     axis = linear_axis("change a frame", [-1.2, 1.2], _reach(values) * np.array([-1, 1]))
     edges, marks = np.linspace(axis.low, axis.high, 62), []
-    for (name, own), colour in zip(values.items(), COLOURS, strict=False):
-        shares = 100 * np.histogram(own, edges)[0] / own.size
-        marks.append(Mark("line", edges.repeat(2), np.pad(shares.repeat(2), 1), colour, name))
+    for name, look in (looks or in_turn(values)).items():
+        shares = 100 * np.histogram(values[name], edges)[0] / values[name].size
+        x, y = edges.repeat(2), np.pad(shares.repeat(2), 1)
+        marks += curve(x, y, look, name, staggered(x, y, look))
     y = linear_axis("share (%)", *(mark.y for mark in marks))
     caption = "Over all states in use and all static features."
     return Figure("slopes", "Slopes and delta means", caption, axis, y, marks)
 
 
-def slope_cumulative_figure(values: Mapping[str, np.ndarray]) -> Figure:
+def slope_cumulative_figure(values: Mapping[str, np.ndarray], looks: Looks | None = None) -> Figure:
     """The share of slopes or delta means up to each size."""
     axis = linear_axis("size of the change a frame", [0, 1.2, _reach(values)])
     sizes, bounds = np.linspace(0, axis.high, 121), [analyses.NEAR_ZERO, *analyses.TELLING]
     marks = [segments((bounds, bounds), ([0] * 3, [100] * 3), GREY)]
-    for (name, own), colour in zip(values.items(), COLOURS, strict=False):
-        below = np.searchsorted(np.sort(np.abs(own), axis=None), sizes, "right")
-        marks.append(Mark("line", sizes, 100 * below / own.size, colour, name))
-    caption = "The grey lines are at 0.05, 0.38 and 1.15."
+    for name, look in (looks or in_turn(values)).items():
+        below = np.searchsorted(np.sort(np.abs(values[name]), axis=None), sizes, "right")
+        shares = 100 * below / values[name].size
+        marks += curve(sizes, shares, look, name, staggered(sizes, shares, look))
+    caption = "The upright lines are at 0.05, 0.38 and 1.15."
     y = linear_axis("share up to this size (%)", [0, 100])
     return Figure("slopes-cumulative", "Sizes of slopes and delta means", caption, axis, y, marks)
 
 
-def duration_figure(usages: Mapping[str, np.ndarray], speech: str, caption: str) -> Figure:
+def duration_figure(
+    usages: Mapping[str, np.ndarray], speech: str, caption: str, looks: Looks | None = None
+) -> Figure:
     """The durations of the segments in some speech, for each model or system."""
     marks = []
-    for (name, usage), colour in zip(usages.items(), COLOURS, strict=False):
+    for name, look in (looks or in_turn(usages)).items():
+        usage = usages[name]
         shares, x = analyses.duration_shares(usage), np.arange(1, usage.shape[1] + 1)
         label = f"{name} (mean {analyses.mean_duration(usage):.1f})"
         if len(usages) == 1:
-            marks.append(bars(np.append(x, x[-1] + 1) - 0.5, 100 * shares, colour, label))
+            marks.append(bars(np.append(x, x[-1] + 1) - 0.5, 100 * shares, look.colour, label))
         else:
-            marks += [Mark("line", x, 100 * shares, colour, label)]
-            marks += [Mark("dots", x, 100 * shares, colour)]
+            marks += curve(x, 100 * shares, look, label)
     return Figure(
         file_name("durations", speech),
         f"Durations of segments in the {speech}",
@@ -103,12 +108,12 @@ def duration_figure(usages: Mapping[str, np.ndarray], speech: str, caption: str)
     )
 
 
-def training_figure(curves: Mapping[str, np.ndarray]) -> Figure:
+def training_figure(curves: Mapping[str, np.ndarray], looks: Looks | None = None) -> Figure:
     """The background's log likelihood a frame before each pass."""
     marks = []
-    for (name, curve), colour in zip(curves.items(), COLOURS, strict=False):
-        passes = np.arange(1, len(curve) + 1)
-        marks += [Mark("line", passes, curve, colour, name), Mark("dots", passes, curve, colour)]
+    for name, look in (looks or in_turn(curves)).items():
+        passes, values = np.arange(1, len(curves[name]) + 1), curves[name]
+        marks += curve(passes, values, look, name)
     return Figure(
         "training",
         "Training curves",
@@ -132,7 +137,7 @@ def speaker_slope_figure(
         f"A point for each slope of the model {speaker}. Those on the diagonal did not move.",
         axis,
         linear_axis("the speaker's slope", x, y),
-        [Mark("specks", x, y, TARGET), Mark("dashes", ends, ends, BLACK)],
+        [Mark("specks", x, y, DARK_GREY), Mark("dashes", ends, ends, BLACK)],
         (260, 260),
     )
 
@@ -161,12 +166,13 @@ def binned_score_figure(
     """The same in bins of slope, beside the same states of a twin that has no slopes."""
     edges = np.quantile(slopes[scores.frames.sum(axis=0) > 0], np.linspace(0, 1, SLOPE_BINS + 1))
     x, marks = (edges[1:] + edges[:-1]) / 2, []
-    for row, colour, name in ((0, TARGET, "target"), (1, NONTARGET, "non-target")):
+    classes = {"target": Look(TARGET, "square"), "non-target": Look(NONTARGET, "up")}
+    for row, (name, look) in enumerate(classes.items()):
         y = analyses.binned_ratios(slopes, scores.ratios[row], scores.frames[row], edges)
-        marks += [Mark("line", x, y, colour, name), Mark("dots", x, y, colour)]
+        marks += curve(x, y, look, name)
         if twin:
             y = analyses.binned_ratios(slopes, twin[1].ratios[row], twin[1].frames[row], edges)
-            marks.append(Mark("dashes", x, y, colour, f"{name}, no slopes"))
+            marks.append(Mark("dashes", x, y, look.colour, f"{name}, no slopes"))
     beside = f"Dashes are the same states of {twin[0]}. " if twin else ""
     return Figure(
         file_name("binned-scores", model),

@@ -1,5 +1,6 @@
 """The sections on a run's trained models: which analyses apply, and what they need to be given."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import cast
@@ -15,12 +16,13 @@ from ...stages.work import Work
 from ..graph.runner import Runner
 from ..results.assessment import Assessment
 from . import model_figures as figures
-from .figure import COLOURS, Figure
+from .figure import SYMBOLS, Figure
+from .looks import LOOKS, Look, Looks, borrowed, varied_first
 from .page import Content, Listing, Section
 from .score_figures import evenly
 from .state_scores import score_states
 
-MOST_DRAWN = len(COLOURS)  # models; the tables hold them all
+MOST_DRAWN = len(LOOKS)  # models; the tables hold them all
 STATES_DRAWN = 24
 TESTS_TIMED = 100  # for the durations of their segments
 
@@ -33,6 +35,7 @@ class Ubm:
     background: Background
     origin: str  # the stage that seeded it: models of one origin and size have like states
     speakers: Mapping[str, SpeakerModels]
+    systems: list[str]  # those that use it, best first
 
     @property
     def used(self) -> np.ndarray:
@@ -53,21 +56,27 @@ class Ubm:
         return self.background.states.slopes[:, self.columns(0)]
 
 
-def model_sections(runner: Runner, assessment: Assessment, work: Work) -> list[Section]:
+def model_sections(
+    runner: Runner, assessment: Assessment, work: Work, looks: Looks
+) -> list[Section]:
     if not (models := _models(runner, assessment)):
         return []
+    own = borrowed({model.name: model.systems for model in models[:MOST_DRAWN]}, looks)
     strips = [figure for model in models[:MOST_DRAWN] for figure in _spectrograms(model)]
     by_speaker = [found for found in _by_speaker(models, assessment, work) if found]
     first, *others = by_speaker or [[]]
-    dynamics = [*_slopes(models), *_test_durations(runner, work), *first]
+    dynamics = [*_slopes(models, own), *_test_durations(runner, work, looks), *first]
     return [
-        Section("Models", [*strips[:1], *_training(models), _parameters(models)], strips[1:]),
+        Section("Models", [*strips[:1], *_training(models, own), _parameters(models)], strips[1:]),
         Section("Dynamics", dynamics, [figure for found in others for figure in found]),
     ]
 
 
 def _models(runner: Runner, assessment: Assessment) -> list[Ubm]:
-    """The backgrounds that systems use, without the seeds on the way. The best's come first."""
+    """The backgrounds that systems use, without the seeds on the way.
+
+    Those of the best systems come first, but each swept value has one before any has two.
+    """
     nodes, made = runner.graph.nodes, runner.products
 
     def backgrounds(name: str) -> list[str]:
@@ -81,14 +90,18 @@ def _models(runner: Runner, assessment: Assessment) -> list[Ubm]:
             return [name]
         return [found for each in nodes[name].inputs.values() for found in used_by(each)]
 
+    users: dict[str, list[str]] = defaultdict(list)
+    for result in assessment.ranked:
+        for name in used_by(result.system):
+            users[name].append(result.system)
     models = []
-    for name in dict.fromkeys(n for result in assessment.ranked for n in used_by(result.system)):
+    for name in varied_first({n: [nodes[n].stage_name, *nodes[n].point.items()] for n in users}):
         speakers = {
             user: product
             for user in nodes
             if isinstance(product := made[user], SpeakerModels) and name in backgrounds(user)
         }
-        models.append(Ubm(name, cast(Background, made[name]), origin(name), speakers))
+        models.append(Ubm(name, cast(Background, made[name]), origin(name), speakers, users[name]))
     return models
 
 
@@ -117,16 +130,17 @@ def _spectrograms(model: Ubm) -> Iterator[Figure]:
             )
 
 
-def _training(models: list[Ubm]) -> Iterator[Figure]:
+def _training(models: list[Ubm], looks: Looks) -> Iterator[Figure]:
     curves = {model.name: model.background.trained.arrays["curve"] for model in _drawn(models)}
     if curves := {name: curve for name, curve in curves.items() if len(curve)}:
-        yield figures.training_figure(curves)
+        yield figures.training_figure(curves, {name: looks[name] for name in curves})
     usages = {model.name: model.background.usage[model.used] for model in _drawn(models)}
     if usages := {name: usage for name, usage in usages.items() if usage.shape[1] > 1}:
-        yield figures.duration_figure(usages, "background", "At the last pass of training.")
+        own = {name: looks[name] for name in usages}
+        yield figures.duration_figure(usages, "background", "At the last pass of training.", own)
 
 
-def _test_durations(runner: Runner, work: Work) -> Iterator[Content]:
+def _test_durations(runner: Runner, work: Work, looks: Looks) -> Iterator[Content]:
     """Shows the durations in the tests, if systems decode those in different ways."""
     statistics = {
         name: made.tests.evidence
@@ -146,7 +160,8 @@ def _test_durations(runner: Runner, work: Work) -> Iterator[Content]:
     }
     if usages:
         caption = f"In a sample of {len(tests)} tests."
-        yield figures.duration_figure(dict([*usages.items()][:MOST_DRAWN]), "tests", caption)
+        own = borrowed({name: [name] for name in [*usages][:MOST_DRAWN]}, looks)
+        yield figures.duration_figure(usages, "tests", caption, own)
         rows = [[name, f"{analyses.mean_duration(usage):.2f}"] for name, usage in usages.items()]
         yield Listing(caption, [["system", "mean frames in a segment"], *rows])
 
@@ -165,7 +180,11 @@ def _parameters(models: list[Ubm]) -> Listing:
         per_speaker = " or ".join(f"{count:,}" for count in sorted(adapted))
         totals = f"{mean:.2f}", f"{sum(counts.values()):,}", per_speaker
         rows.append([model.name, *(f"{size:,}" for size in sizes), *totals])
-    return Listing("The parameters of each background, and those adapted for each speaker.", rows)
+    caption = (
+        "The parameters of each background, and those adapted for each speaker. τ is the most "
+        "frames that a segment may have, and the mean is over the background's segments."
+    )
+    return Listing(caption, rows)
 
 
 def _changes(model: Ubm) -> dict[str, np.ndarray]:
@@ -174,10 +193,15 @@ def _changes(model: Ubm) -> dict[str, np.ndarray]:
     return {name: values for name, values in found.items() if values.any()}
 
 
-def _slopes(models: list[Ubm]) -> Iterator[Content]:
-    if drawn := [pair for model in _drawn(models) for pair in _changes(model).items()]:
-        yield figures.slope_histogram_figure(dict(drawn[:MOST_DRAWN]))
-        yield figures.slope_cumulative_figure(dict(drawn[:MOST_DRAWN]))
+def _slopes(models: list[Ubm], looks: Looks) -> Iterator[Content]:
+    sets = [(model, *pair) for model in _drawn(models) for pair in _changes(model).items()]
+    # A model's two sets have its colour. Where there is no room for all, each model keeps one.
+    kept = varied_first({name: [model.name] for model, name, _ in sets})[:MOST_DRAWN]
+    if drawn := {name: values for _, name, values in sets if name in kept}:
+        colours = {name: looks[model.name].colour for model, name, _ in sets}
+        own = {n: Look(colours[n], symbol) for n, symbol in zip(drawn, SYMBOLS, strict=False)}
+        yield figures.slope_histogram_figure(drawn, own)
+        yield figures.slope_cumulative_figure(drawn, own)
     rows = []
     for name, values in (pair for model in _in_order(models) for pair in _changes(model).items()):
         shares = *analyses.slope_shares(values), analyses.slope_shares(values[:, 0])[0]

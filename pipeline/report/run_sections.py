@@ -1,86 +1,117 @@
 """The report of a run: its scores' sections, its models', and how it went."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+import pandas as pd
+
 from ...cluster.urls import redact
+from ...stages.corpus import Corpus
 from ...stages.engine.progress import Progress
 from ..graph.runner import Runner
 from ..results.assessment import Assessment
 from ..results.outputs import recipe_text
-from .error_figures import Variant
-from .figure import COLOURS, GREY, Axis, Figure, Mark, segments
+from ..results.summary import error_cells
+from .error_figures import Variant, system_looks
+from .figure import GREY, Axis, Figure, Mark, segments
+from .looks import DARK_GREY
 from .model_sections import model_sections
 from .page import Listing, Section, Verbatim
-from .score_sections import score_sections, worst_section
+from .score_sections import score_sections
 from .speech_section import speech_section
 from .svg import shorten, text_width
+from .worst_cases import worst_section
 
-ROW, GAP, WIDEST_NAME = 52, 36, 150  # pixels in the graph of stages
+ROW, GAP, WIDEST_NAME, WIDEST_GRAPH = 58, 16, 150, 1000  # pixels in the graph of stages
+
+
+def variants_of(runner: Runner) -> dict[str, Variant]:
+    """Says where each system with scores lies in the sweeps."""
+    graph = runner.graph
+    return {
+        name: Variant(node.stage_name, {k: f"{v}" for k, v in graph.swept_values(node).items()})
+        for name, node in graph.nodes.items()
+        if name in runner.scores
+    }
 
 
 def run_sections(
-    runner: Runner, assessment: Assessment, calibrated: Collection[str]
+    runner: Runner,
+    corpus: Corpus,
+    assessment: Assessment,
+    calibrated: Collection[str],
+    timings: pd.DataFrame,
 ) -> list[Section]:
-    graph = runner.graph
-    variants = {
-        name: Variant(node.stage_name, {k: f"{v}" for k, v in graph.swept_values(node).items()})
-        for name, node in graph.nodes.items()
-        if name in assessment.scores
-    }
+    variants, recipe = variants_of(runner), recipe_text(runner.graph)
+    looks = system_looks(assessment, variants)
     # With a progress of its own: what the analyses read is no stage's work.
     work = runner.make_work(runner.data, runner.index, Progress("report"))
     return [
-        *score_sections(assessment, calibrated=calibrated, variants=variants),
-        *model_sections(runner, assessment, work),
-        worst_section(assessment),
+        *score_sections(assessment, calibrated=calibrated, variants=variants, looks=looks),
+        *model_sections(runner, assessment, work, looks),
+        worst_section(assessment, corpus),
         speech_section(runner, work),
         _skipped(runner),
-        _stages(runner),
-        Section("Recipe", [Verbatim("As run, with every default filled in.", recipe_text(graph))]),
+        _stages(runner, timings),
+        Section("Recipe", [Verbatim("As run, with every default filled in.", recipe)]),
     ]
 
 
+def result_in_words(runner: Runner, assessment: Assessment) -> str:
+    """Says which system is the run's result, and how it stands."""
+    result, best = assessment.overall[runner.result], assessment.ranked[0]
+    words = [f"The result of this run is {result.system}, whose scores are in scores.tsv."]
+    if runner.result != runner.graph.result:
+        words.append(f"It stands in for {runner.graph.result}, which was left out.")
+    if result.system in assessment.curves:
+        eer, cost = error_cells(result)
+        words.append(f"Its equal error rate in percent is {eer}, and its minDCF is {cost}.")
+        if best.eer_percent < result.eer_percent:
+            words.append(f"The lowest rate is that of {best.system}: {error_cells(best)[0]}.")
+    return " ".join(words)
+
+
 def graph_figure(inputs: Mapping[str, Collection[str]], notes: Mapping[str, str]) -> Figure:
-    """Stages from left to right, each a column past its inputs, which `inputs` lists before it."""
+    """Stages from the top down, each below its inputs, which `inputs` lists before it."""
     labels = {name: f"{shorten(name, WIDEST_NAME)}\n{notes[name]}" for name in inputs}
+    box = max(text_width(line) for label in labels.values() for line in label.split("\n")) + 10
     depth: dict[str, int] = {}
+    rows = defaultdict(list)
     for name, sources in inputs.items():
         depth[name] = max((depth[source] + 1 for source in sources), default=0)
-    sizes, x, y, half, width = Counter(depth.values()), {}, {}, {}, 0.0
-    height = ROW * max(sizes.values())
-    for level in sorted(sizes):
-        names = [name for name in inputs if depth[name] == level]
-        for name in names:
-            half[name] = max(map(text_width, labels[name].split("\n"))) / 2 + 5
-        widest = max(half[name] for name in names)
-        for row, name in enumerate(names):
-            x[name], y[name] = width + widest, height * (row + 0.5) / len(names)
-        width += 2 * widest + GAP
+        while (len(rows[depth[name]]) + 1) * (box + GAP) > WIDEST_GRAPH:
+            depth[name] += 1
+        rows[depth[name]].append(name)
+    width, height = max(int((box + GAP) * max(map(len, rows.values()))), 280), ROW * len(rows)
+    x = {n: width * (at + 0.5) / len(row) for row in rows.values() for at, n in enumerate(row)}
+    y = {name: ROW * (level + 0.5) for name, level in depth.items()}
     edges = [(source, name) for name, sources in inputs.items() for source in sources]
-    ends = [x[a] + half[a] for a, _ in edges], [x[b] - half[b] for _, b in edges]
-    marks = [segments(ends, ([y[a] for a, _ in edges], [y[b] for _, b in edges]), GREY)]
-    marks += [Mark("text", [x[name]], [y[name]], COLOURS[0], labels[name]) for name in inputs]
-    caption = "With seconds by the clock, added over a sweep. Stages may run at the same time."
+    across, down = (([at[a] for a, _ in edges], [at[b] for _, b in edges]) for at in (x, y))
+    marks = [segments(across, down, GREY)]
+    marks += [Mark("text", [x[name]], [y[name]], DARK_GREY, labels[name]) for name in inputs]
+    caption = "With the seconds that each stage's tasks worked, added over a sweep."
     axes = Axis("", 0, width, []), Axis("", height, 0, [])
-    return Figure("stages", "The graph of stages", caption, *axes, marks, (int(width), height))
+    return Figure("stages", "The graph of stages", caption, *axes, marks, (width, height))
 
 
-def _stages(runner: Runner) -> Section:
-    inputs, seconds = defaultdict(dict), defaultdict(list)
+def _stages(runner: Runner, timings: pd.DataFrame) -> Section:
+    times = {row["stage"]: row for row in timings.to_dict("records")}
+    inputs, seconds = defaultdict(dict), defaultdict(float)
     for name, node in runner.graph.nodes.items():
         inputs[node.stage_name] |= node.inputs
-        seconds[node.stage_name].append(runner.progress[name].seconds)
-    notes = {
-        name: f"{sum(times):.1f} s" + (f" in {len(times)}" if len(times) > 1 else "")
-        for name, times in seconds.items()
-    }
+        seconds[node.stage_name] += times[name]["total_task_seconds"]
+    notes = {name: f"{total:.1f} s" for name, total in seconds.items()}
     rows = [["stage", "seconds", "in tasks", "computed", "reused", "remarks"]]
     for name, each in runner.progress.items():
-        times = f"{each.seconds:.2f}", f"{each.task_seconds:.2f}"
+        totals = (f"{times[name][key]:.2f}" for key in ("total_seconds", "total_task_seconds"))
         counts = f"{each.computed:,}", f"{each.reused:,}"
-        rows.append([name, *times, *counts, "; ".join(each.remarks)])
-    caption = "This run's work. What an earlier run left in the store was reused."
+        rows.append([name, *totals, *counts, "; ".join(each.remarks)])
+    caption = (
+        "Stages run side by side and wait for the same workers, so only the seconds in tasks add "
+        "up. A result that several stages need is computed by one and reused by the rest."
+    )
+    if (timings["total_seconds"] != timings["seconds"]).any():
+        caption += " The times include the earlier runs in this folder that did a stage's work."
     return Section("Stages", [graph_figure(inputs, notes), Listing(caption, rows)])
 
 

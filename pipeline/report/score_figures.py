@@ -8,11 +8,12 @@ import math
 import numpy as np
 
 from ...kernels.evaluation.metrics import ErrorCurve
-from .figure import BLACK, COLOURS, GREY, Figure, Mark, bars, file_name, linear_axis
+from .figure import BLACK, GREY, Figure, Mark, bars, file_name, linear_axis
 
-TARGET, NONTARGET = COLOURS[:2]
+TARGET, NONTARGET = "#00564d", "#e0336f"  # no system has these colours
 BINS = 50
 MOST_SPECKS = 1500
+HIGHEST_ERROR = 1.2
 
 
 def histogram_figure(system: str, targets: np.ndarray, others: np.ndarray, basis: str) -> Figure:
@@ -72,7 +73,9 @@ def tippett_figure(system: str, targets: np.ndarray, nontargets: np.ndarray, bas
         [
             Mark("dashes", [0, 0], [0, 100], GREY),
             Mark("line", x, 100 * accepted(targets, x * math.log(10)), TARGET, "target"),
-            Mark("line", x, 100 * accepted(nontargets, x * math.log(10)), NONTARGET, "non-target"),
+            Mark(
+                "dashes", x, 100 * accepted(nontargets, x * math.log(10)), NONTARGET, "non-target"
+            ),
         ],
     )
 
@@ -91,13 +94,19 @@ def bayes_error_figure(
         file_name("bayes-error", system),
         f"Bayes error of {system}",
         "The gap between the curves is lost to calibration. Above 1, deciding by the prior alone "
-        f"would be better. {basis}",
+        f"would be better. Rates beyond the top are drawn on it. {basis}",
         linear_axis("log₁₀ prior odds of a target", x),
-        linear_axis("normalised error rate", [0, 1.2]),
+        linear_axis("normalised error rate", [0, HIGHEST_ERROR]),
         [
-            Mark("dashes", [-3, 3], [1, 1], GREY),
-            Mark("line", x, (weights * rates).sum(axis=0), TARGET, "as calibrated"),
-            Mark("dashes", x, least, BLACK, "at the best threshold"),
+            Mark("line", [-3, 3], [1, 1], GREY),
+            Mark(
+                "line",
+                x,
+                (weights * rates).sum(axis=0).clip(max=HIGHEST_ERROR),
+                BLACK,
+                "as calibrated",
+            ),
+            Mark("dashes", x, least, "#808080", "at the best threshold"),
         ],
     )
 

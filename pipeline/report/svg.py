@@ -2,12 +2,12 @@
 
 import base64
 import io
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Sequence, Sized
 from html import escape
 
 import numpy as np
 
-from .figure import BLACK, GRID, Axis, Figure, Mark, Numbers
+from .figure import BLACK, GRID, SYMBOLS, Axis, Figure, Mark, Numbers
 
 FONT = 12  # pixels
 LINE = 17
@@ -31,6 +31,7 @@ def render(figure: Figure) -> str:
     outer = left + width + right, bottom + 12
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{outer[0]}" height="{outer[1]}" '
+        f'style="--width:{outer[0]}px" '  # by which the page limits how far it shrinks
         f'viewBox="{-left} -10 {outer[0]} {outer[1]}" role="img" fill="{BLACK}" '
         f'font-family="Helvetica,Arial,sans-serif" font-size="{FONT}">',
         f"<title>{escape(_printable(figure.title))}</title>",
@@ -39,9 +40,11 @@ def render(figure: Figure) -> str:
         f'<svg x="-4" y="-4" width="{width + 8}" height="{height + 8}" '  # clips the marks
         f'viewBox="-4 -4 {width + 8} {height + 8}">',
         _image(figure) if len(figure.image) else "",
-        *(_mark(mark, figure) for mark in figure.marks),
+        *(_mark(mark, figure) for mark in sorted(figure.marks, key=lambda mark: mark.layer)),
         "</svg>",
+        '<g class="legend">',
         *legend,
+        "</g>",
         "</svg>",
     ]
     return "".join(parts)
@@ -89,6 +92,8 @@ def _legend(figure: Figure, left: int, right: int, top: int) -> tuple[list[str],
                 x, y = left, y + LINE
             shape = {"area": "m0-5h20v10h-20z", "dots": "m10 0h0", "specks": "m7 0h0m6 0h0"}
             parts.append(_path(f"M{x:.0f} {y - 8}{shape.get(mark.kind, 'h20')}", mark))
+            if mark.symbol:
+                parts.append(_symbols([x + 10], [y - 8], mark))
             parts.append(_text(x + 25, y - 4, mark.label, "start", room))
             x += 36 + room
     return parts, y
@@ -99,6 +104,8 @@ def _mark(mark: Mark, figure: Figure) -> str:
     ys = ((1 - _fractions(figure.y, mark.y)) * figure.size[1]).tolist()
     if mark.kind == "text":
         return _boxed(xs[0], ys[0], mark)
+    if mark.kind == "dots" and mark.symbol:
+        return _symbols(xs, ys, mark)
     if mark.kind in ("dots", "specks"):
         digits = 1 if mark.kind == "dots" else 0
         points = (f"M{x:.{digits}f} {y:.{digits}f}h0" for x, y in zip(xs, ys, strict=True))
@@ -109,6 +116,15 @@ def _mark(mark: Mark, figure: Figure) -> str:
             steps.append(f"{command}{x:.1f} {y:.1f}")
         command = "L" if x == x and y == y else "M"
     return _path("".join(steps), mark)
+
+
+def _symbols(xs: Sequence[float], ys: Sequence[float], mark: Mark) -> str:
+    outlines = (
+        "L".join(f"{x + across:.1f} {y - up:.1f}" for across, up in SYMBOLS[mark.symbol])
+        for x, y in zip(xs, ys, strict=True)
+        if x == x and y == y
+    )
+    return f'<path d="{"".join(f"M{each}z" for each in outlines)}" fill="{mark.colour}"/>'
 
 
 def _boxed(x: float, y: float, mark: Mark) -> str:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,9 @@ from .subsets import partitions, subsets
 ALL = "all"
 FEWEST_SPEAKERS = 5  # with target trials; a bootstrap of fewer says nothing
 CURVE_POINTS = 400
+MOST_IN_ALL_PAIRS = 50  # systems; among more, each is compared with the leaders alone
+LEADERS = 10
+SWEPT = "swept."  # before the column of a sweep whose name results.tsv has already
 
 
 @dataclass(frozen=True)
@@ -85,11 +87,17 @@ class Assessment:
     comparisons: list[PairedTest]
     curves: dict[str, ErrorCurve]  # thinned for drawing; only of systems that have error rates
     equalised_by: Sequence[str] = ()  # the columns that make the partitions
+    result: str | None = None  # in a run, the system whose scores are in scores.tsv
 
     @property
     def ranked(self) -> list[Result]:
         """The overall results, best first."""
         return _ranked(self.overall)
+
+    @property
+    def featured(self) -> list[str]:
+        """The systems' names: the run's result, and then the others, best first."""
+        return sorted((each.system for each in self.ranked), key=lambda name: name != self.result)
 
 
 @dataclass(frozen=True)
@@ -143,10 +151,19 @@ def assess(
     )
 
 
-def write_assessment(assessment: Assessment, folder: Path) -> None:
-    """Writes results.tsv, and comparisons.tsv if there is anything to compare."""
-    results = [*assessment.overall.values(), *assessment.splits]
-    write_table(folder / "results.tsv", pd.DataFrame(map(vars, results)))
+def write_assessment(
+    assessment: Assessment, folder: Path, swept: Mapping[str, Mapping[str, str]] | None = None
+) -> None:
+    """Writes results.tsv, and comparisons.tsv if there is anything to compare.
+
+    `swept` has each system's values of the swept settings, which become the last columns.
+    """
+    results, swept = [*assessment.overall.values(), *assessment.splits], swept or {}
+    frame, taken = pd.DataFrame(map(vars, results)), {field.name for field in fields(Result)}
+    for setting in dict.fromkeys(name for settings in swept.values() for name in settings):
+        column = f"{SWEPT}{setting}" if setting.casefold() in taken else setting
+        frame[column] = [swept[result.system].get(setting, "") for result in results]
+    write_table(folder / "results.tsv", frame)
     if assessment.comparisons:
         frame = pd.DataFrame(map(vars, assessment.comparisons))
         write_table(folder / "comparisons.tsv", frame, float_format="%.6g")
@@ -216,7 +233,9 @@ def _metrics(curve: ErrorCurve, costs: Costs) -> dict[str, float]:
 
 def _compare(ranked: Sequence[_Measured]) -> Iterator[PairedTest]:
     usable = [(each.result, each.replicates) for each in ranked if each.replicates]
-    for (better, its), (worse, own) in combinations(usable, 2):
+    leaders = usable if len(usable) <= MOST_IN_ALL_PAIRS else usable[:LEADERS]
+    pairs = ((one, other) for place, one in enumerate(leaders) for other in usable[place + 1 :])
+    for (better, its), (worse, own) in pairs:
         for metric, draws in (
             ("eer_percent", 100 * (own.eer - its.eer)),
             ("min_dcf", own.min_dcf - its.min_dcf),

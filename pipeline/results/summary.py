@@ -6,12 +6,21 @@ from collections.abc import Collection, Sequence
 from .assessment import FEWEST_SPEAKERS, Assessment, PairedTest, Result
 from .subsets import SAME_PHONE
 
+SMALL_LOSS, LARGE_LOSS = 0.05, 0.15  # bits of Cllr above its least; a rule of thumb
+FEW_TARGETS = 100
+
 Rows = list[list[str]]  # the first is the header
 
 
-def summary(assessment: Assessment, *, calibrated: Collection[str] = ()) -> str:
-    """The ranked systems as plain text. `calibrated` names those that give likelihood ratios."""
-    return "\n".join([as_text(ranking(assessment, calibrated)), "", *remarks(assessment)])
+def summary(
+    assessment: Assessment, *, calibrated: Collection[str] = (), all_costs: bool = False
+) -> str:
+    """The ranked systems as plain text. `calibrated` names those that give likelihood ratios.
+
+    With `all_costs`, the actual DCF and Cllr of the others are shown too.
+    """
+    rows = ranking(assessment, assessment.scores if all_costs else calibrated)
+    return "\n".join([as_text(rows), "", *remarks(assessment, calibrated)])
 
 
 def as_text(rows: Rows) -> str:
@@ -56,7 +65,7 @@ def splits(assessment: Assessment) -> Rows:
     return rows
 
 
-def remarks(assessment: Assessment) -> list[str]:
+def remarks(assessment: Assessment, calibrated: Collection[str] = ()) -> list[str]:
     """What the numbers rest on, and why any are missing."""
     best, costs, lines = assessment.ranked[0], assessment.costs, []
     if assessment.speakers is None:
@@ -87,6 +96,11 @@ def remarks(assessment: Assessment) -> list[str]:
         f"its scores are distances, negate them, for an EER near {100 - result.eer_percent:.2f}%."
         for result in assessment.ranked
         if result.eer_low > 50 or result.eer_percent >= 60
+    ]
+    lines += [
+        calibration_verdict(result)
+        for result in assessment.ranked
+        if result.system in calibrated and result.cllr >= 1
     ]
     if best.eer_high == 0:
         lines.append("An interval of [0, 0] says only that these trials are too easy or too few.")
@@ -123,6 +137,27 @@ def _on_telephones(assessment: Assessment) -> list[str]:
     if other and not math.isnan(other.eer_percent):
         remark += f" On other telephones, {best.system} has an EER of {other.eer_percent:.2f}%."
     return [remark]
+
+
+def calibration_verdict(result: Result) -> str:
+    """Says in words how far a system's likelihood ratios can be taken at face value."""
+    loss = result.cllr - result.min_cllr
+    costs = f"Cllr is {result.cllr:.3f}, and would be {result.min_cllr:.3f} at best"
+    if result.targets < FEW_TARGETS:
+        costs += f" (a best that {result.targets} target trials flatter)"
+    if result.cllr >= 1:
+        return (
+            f"{result.system} is not calibrated for these trials: {costs}. From 1 up, taking its "
+            "scores as likelihood ratios is no better than saying nothing."
+        )
+    if loss <= SMALL_LOSS:
+        return f"{result.system} is well calibrated on these trials: {costs}."
+    if loss <= LARGE_LOSS:
+        return f"{result.system} is roughly calibrated on these trials: {costs}."
+    return (
+        f"{result.system} is poorly calibrated on these trials: {costs}. Calibrate it on speech "
+        "like this before you rely on its ratios."
+    )
 
 
 def verdict(comparison: PairedTest) -> str:

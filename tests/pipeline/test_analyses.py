@@ -41,7 +41,7 @@ def test_a_state_made_from_a_gliding_tone_draws_that_line(kind, start, end):
 def test_slope_shares_and_curves():
     values = np.array([0, -0.05, 0.04, 0.06, 0.38, -1, 1.15, 1.2, 0.2, 0.3])
     assert analyses.slope_shares(values) == (0.3, 0.3)
-    curve = figures.slope_cumulative_figure({"a": values}).marks[-1]
+    curve = figures.slope_cumulative_figure({"a": values}).marks[1]
     assert np.interp([0.1, 0.5, 1.1], curve.x, curve.y).tolist() == [40, 70, 80]
     outline = figures.slope_histogram_figure({"a": np.repeat([-0.5, 0.25], [1, 3])}).marks[0]
     assert np.interp([-0.5, 0, 0.25], outline.x, outline.y).tolist() == [25, 0, 75]
@@ -101,5 +101,5 @@ def test_a_speakers_slopes_lie_against_the_backgrounds():
 def test_a_stage_lies_right_of_its_inputs():
     inputs = {"a": [], "b": ["a"], "c": ["a"], "d": ["a", "c"]}
     _, a, b, c, d = graph_figure(inputs, dict.fromkeys(inputs, "1 s")).marks
-    assert a.x < b.x == c.x < d.x
-    assert b.y != c.y
+    assert a.y < b.y == c.y < d.y
+    assert b.x != c.x

@@ -11,8 +11,9 @@ from segvox.pipeline.report import read_figures
 from segvox.pipeline.report.error_figures import Variant
 from segvox.pipeline.report.figure import Axis, Figure, Mark, linear_axis
 from segvox.pipeline.report.page import Listing, Section, write_report
-from segvox.pipeline.report.score_sections import score_sections, worst_section
+from segvox.pipeline.report.score_sections import score_sections
 from segvox.pipeline.report.svg import render
+from segvox.pipeline.report.worst_cases import worst_section
 from segvox.pipeline.results.assessment import assess
 from segvox.stages.formats.output import Output
 
@@ -83,7 +84,7 @@ def test_histograms_scatter_and_sweep(gaussian):
         assert np.average(outline.x, weights=outline.y) == pytest.approx(mean, abs=0.05)
     assert mark("scatter-a-b", "non-target").label.endswith("r = 0.71")
     expected = [100 * normal.cdf(-1), 100 * normal.cdf(-(0.5**0.5))]
-    assert mark("sweep-states", "raw").y == pytest.approx(expected, abs=0.5)
+    assert mark("sweep-states", "raw").y == pytest.approx(expected[::-1], abs=0.5)  # 4, then 8
 
 
 def test_a_mislabelled_speaker_tops_the_worst_cases():
