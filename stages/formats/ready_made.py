@@ -1,17 +1,17 @@
 """Features and vectors that other toolkits made, recognised by content."""
 
-import zipfile
-import zlib
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from os.path import isfile
-from typing import BinaryIO
+from pathlib import Path
 
 import numpy as np
 
+from ...cluster.errors import UnusableError
 from ...cluster.retrying import patiently
 from . import htk, kaldi
-from .files import MAX_ARRAY_BYTES, FormatError, opened, version_of
+from .files import FormatError, opened, version_of
+from .numpy_vectors import CURE, read_npy_folder, read_npz
 
 KALDI_STEP = 0.01  # seconds; archives do not say
 
@@ -45,39 +45,30 @@ def _read_frames(path: str, version: Hashable) -> tuple[np.ndarray, float]:
 
 
 def read_vectors(path: str) -> dict[str, np.ndarray]:
-    """Reads float32 vectors of one size, by id, from a Kaldi ark or scp, or from NumPy's npz."""
+    """Reads float32 vectors of one size, by id: from an ark, scp or npz, or a folder of npy."""
     return patiently(_read_vectors, path)
 
 
 def _read_vectors(path: str) -> dict[str, np.ndarray]:
+    if Path(path).is_dir():
+        try:
+            vectors = _checked(read_npy_folder(Path(path)))
+        except FormatError as error:
+            raise UnusableError(f"{path}: {error}") from None
+        if not vectors:
+            raise UnusableError(f"{path}: is a folder with no .npy files; name the file of vectors")
+        return vectors
     with opened(path) as file:
         head = file.read(8192)
         if head.startswith(b"\x93NUMPY"):
-            raise FormatError("has no ids; save it by numpy.savez(FILE, ids=..., vectors=...)")
+            raise FormatError(f"has no ids; {CURE}, or name a folder of such files")
         file.seek(0)
         if head.startswith(b"PK"):
-            return _checked(_read_npz(file))
+            return _checked(read_npz(file))
         if b"".join(head.split(maxsplit=1)[1:]).startswith((b"\0B", b"[")):
             return _checked(kaldi.read_ark(path))
         places = kaldi.read_scp(path)
         return _checked((key, kaldi.read_array(place)) for key, place in places.items())
-
-
-def _read_npz(file: BinaryIO) -> Iterable[tuple[str, np.ndarray]]:
-    """Reads either an array for each id, or `ids` and a row of `vectors` for each."""
-    try:
-        with np.load(file, allow_pickle=False) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARRAY_BYTES:
-                raise FormatError(f"is over the limit of {MAX_ARRAY_BYTES} bytes; use a Kaldi ark")
-            arrays = {name: np.asarray(values) for name, values in archive.items()}
-    except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.error, zlib.error) as error:
-        raise FormatError(f"is damaged, or holds more than numbers and text ({error})") from None
-    if set(arrays) != {"ids", "vectors"}:
-        return arrays.items()
-    ids, vectors = arrays["ids"], arrays["vectors"]
-    if ids.ndim != 1 or vectors.shape[:1] != ids.shape:
-        raise FormatError(f"its ids have the shape {ids.shape} and its vectors {vectors.shape}")
-    return zip(ids.astype(str).tolist(), vectors, strict=True)
 
 
 def _checked(entries: Iterable[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -62,8 +62,13 @@ class ReadVectorsStage(Stage):
     """Reads an embedding, such as an x-vector, for each utterance."""
 
     file: File | None = None
-    """The file of vectors by utterance id: a Kaldi ark or scp, or NumPy's npz. By default, the
-    corpus's paths are the vectors' places, such as `xvector.ark:1234`."""
+    """The file of vectors by utterance id: a Kaldi ark or scp, NumPy's npz, or a folder with an
+    `ID.npy` for each. The corpus then needs no audio. By default, the corpus's paths are the
+    vectors' places, such as `xvector.ark:1234`."""
+
+    @property
+    def needs_audio(self) -> bool:
+        return self.file is None
 
     def check(self, data: Dataset) -> None:
         self._embeddings(data)
@@ -76,7 +81,9 @@ class ReadVectorsStage(Stage):
     def _embeddings(self, data: Dataset) -> Embeddings:
         if self.file is None:
             if other := next((each for each in data.utterances if not is_place(each.path)), None):
-                raise InputError(f"{other.path} is no place in a Kaldi archive. Give a `file`.")
+                raise InputError(
+                    f"{other.path} is no place in a Kaldi archive. Give a `file` of vectors."
+                )
             return Embeddings(None, "")
         vectors = _by_id(str(self.file))
         if not any(each.name in vectors for each in data.utterances):

@@ -1,0 +1,78 @@
+"""Vectors from other toolkits, as people save them, and the recipe `vectors`."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from segvox.cluster.errors import InputError
+from segvox.stages.formats.ready_made import read_vectors
+
+IDS, VECTORS = ["a-1", "é 2", "b-1"], np.arange(12.0).reshape(3, 4)
+FRAME = pd.DataFrame({"id": IDS, "speaker": ["a", "a", None]})
+BACK_ENDS = """
+extends: vectors
+stages:
+  plain:     {do: cosine, vectors: vectors}
+  projected: {do: cosine, vectors: lda}
+  plda:      {do: plda, vectors: vectors}
+  trusting:  {do: plda, vectors: vectors, shrinkage: 0}
+"""
+
+
+def as_lists(vectors):
+    return {name: vector.tolist() for name, vector in vectors.items()}
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"ids": FRAME["id"].to_numpy(), "vectors": VECTORS},
+        {"ids": IDS, "embeddings": VECTORS, "speakers": FRAME["speaker"].to_numpy()},
+        {"names": IDS, "labels": ["a", "a", "b"], "x": VECTORS, "seconds": [1.0, 2.0, 3.0]},
+        {"keys": [each.encode() for each in IDS], "embeddings": VECTORS[:, None], "model": "cam"},
+        {"ids": IDS, "vectors": VECTORS, "covariance": np.eye(4)},
+    ],
+)
+def test_an_npz_as_people_save_it(arrays, tmp_path):
+    np.savez(tmp_path / "a.npz", **arrays)
+    found = read_vectors(str(tmp_path / "a.npz"))
+    assert as_lists(found) == dict(zip(IDS, VECTORS.tolist(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"a": IDS, "b": IDS[::-1], "x": VECTORS}, "which of a, b, x holds the ids"),
+        ({"ids": IDS, "x": VECTORS, "y": VECTORS}, "which of ids, x, y holds the vectors"),
+    ],
+)
+def test_an_ambiguous_npz_is_refused(arrays, message, tmp_path):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(InputError, match=message):
+        read_vectors(str(tmp_path / "a.npz"))
+
+
+def test_a_pickle_among_the_ids_is_not_run(tmp_path):
+    class Maker:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    np.savez(tmp_path / "a.npz", ids=np.array([Maker()]), vectors=VECTORS[:1])
+    with pytest.raises(InputError, match="more than numbers and text"):
+        read_vectors(str(tmp_path / "a.npz"))
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_folder_of_npy_files_goes_by_paths_and_by_names_that_are_unique(tmp_path):
+    with pytest.raises(InputError, match=r"no \.npy files"):
+        read_vectors(str(tmp_path))
+    for name, vector in zip(["x/1", "y/1", "y/2.b"], VECTORS, strict=True):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / f"{name}.npy", vector[None])
+    firsts = {name: vector[0] for name, vector in read_vectors(str(tmp_path)).items()}
+    assert firsts == {"x/1": 0, "y/1": 4, "y/2.b": 8, "2.b": 8}
+    (tmp_path / "y/1.npy").write_bytes(b"cut")
+    with pytest.raises(InputError, match=r"1\.npy: is damaged"):
+        read_vectors(str(tmp_path))
