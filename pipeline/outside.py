@@ -21,7 +21,7 @@ from .results.subsets import check_columns
 
 ORDER = (
     "Give the score files first, and last the trials, with a label (target or nontarget) in "
-    "each row."
+    "each row. A corpus or a run may come last in their place."
 )
 
 

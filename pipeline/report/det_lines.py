@@ -7,7 +7,7 @@ import numpy as np
 from ...kernels.evaluation.metrics import ErrorCurve
 from ..results.assessment import Result
 
-TICKS = (0.001, 0.01, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90)  # percent
+TICKS = (0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 90)  # percent
 POINTS = 300
 LINE_WIDTH = 0.02  # in probits, about
 

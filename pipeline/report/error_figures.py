@@ -69,12 +69,14 @@ def det_figure(assessment: Assessment, looks: Looks | None = None) -> Figure:
         x, y = line = det_line(assessment.curves[first.system], ends)
         label = f"{first.system} ({first.eer_percent:.2f}%)"
         label += f" and {len(copies)} more" if copies else ""
-        marks += curve(x, y, look, label, staggered(*visible_part(line, ends), look))
+        shown = visible_part(line, ends)
+        marks += curve(x, y, look, label, staggered(shown[0], shown[1], look))
         cheapest = np.array([[first.false_alarms_percent], [first.misses_percent]]) / 100
         across, up = probits(cheapest).clip(*ends)
         marks.append(Mark("dots", across, up, look.colour, layer=len(LOOKS)))
     rest = [result.system for result in results if result.system not in looks]
-    marks += [Mark("line", *det_line(assessment.curves[name], ends), GREY) for name in rest]
+    lines = (det_line(assessment.curves[name], ends) for name in rest)
+    marks += [Mark("line", x, y, GREY) for x, y in lines]
     caption = (
         "The detection error trade-off: lower left is better. A curve meets the diagonal at its "
         "EER, and a round dot marks its least cost. Rates beyond an axis are drawn on it. "

@@ -20,7 +20,7 @@ from .subsets import partitions, subsets
 ALL = "all"
 FEWEST_SPEAKERS = 5  # with target trials; a bootstrap of fewer says nothing
 CURVE_POINTS = 400
-MOST_IN_ALL_PAIRS = 50  # systems; among more, each is compared with the leaders alone
+MOST_IN_ALL_PAIRS = 100  # systems; among more, each is compared with the leaders alone
 LEADERS = 10
 SWEPT = "swept."  # before the column of a sweep whose name results.tsv has already
 

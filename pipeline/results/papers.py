@@ -3,15 +3,15 @@
 import csv
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from pathlib import Path
+from typing import get_type_hints
 
 from ...cluster.errors import InputError, suggestion
 from ...stages.corpus.cells import FORMULA
 from .assessment import ALL, SWEPT, Result
 from .summary import Rows, error_cells, number
 
-MEASURES = {field.name: field.type for field in fields(Result) if field.type is not str}
+MEASURES = {name: kind for name, kind in get_type_hints(Result).items() if kind is not str}
 HEADINGS = {"actual_dcf": "actual DCF", "cllr": "Cllr", "min_cllr": "minCllr"}
 LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},

@@ -90,7 +90,7 @@ def test_calibration_has_a_verdict(shift, word):
 
 def test_comparisons_among_many_systems_grow_with_their_number():
     trials = all_against_all(5, 2)
-    assessment = assess({f"s{n}": scores_of(trials, 1.0, n) for n in range(51)}, trials)
+    assessment = assess({f"s{n}": scores_of(trials, 1.0, n) for n in range(101)}, trials)
     names = [result.system for result in assessment.ranked]
     assert {each.against for each in assessment.comparisons} == set(names[:10])
     assert {each.system for each in assessment.comparisons} == set(names[1:])
