@@ -33,7 +33,7 @@ def run(
     """Runs a recipe on a corpus, as `segvox run` does. Running it again resumes.
 
     Args:
-        recipe: The name of a built-in recipe, or the path of a YAML file.
+        recipe: The name of a built-in recipe, or the path of a YAML file or of a trained system.
         corpus: The folder with utterances.tsv and trials.tsv.
         out: The folder for the scores, the error rates and the report.
         client: A Dask client to run on. Without one, a local cluster of threads is started.

@@ -15,6 +15,7 @@ import numpy as np
 from ..cluster.errors import UnusableError
 from ..cluster.keys import Keyed, found_in, is_ours
 from ..cluster.retrying import passing_fault, patiently
+from .data.selection import Selection
 from .data.utterances import Group, Utterance, group_key, seconds_of
 from .formats.files import current_read_scope, unreadable
 
@@ -191,6 +192,7 @@ class Stored(Keyed):
     name: str
     read: Callable[[], Arrays]
     training: Training | None = None  # known to the client alone, which may train it again
+    selection: Selection = Selection()  # the rows that it was learnt from
 
     @cached_property
     def key(self) -> str:

@@ -22,7 +22,12 @@ def _pem(what: str) -> Any:
 
 @app.command()
 def run(
-    recipe: Annotated[str, typer.Argument(help="A YAML file, or a name from `segvox recipes`.")],
+    recipe: Annotated[
+        str,
+        typer.Argument(
+            help="A YAML file, a name from `segvox recipes`, or a trained system's folder."
+        ),
+    ],
     corpus: Annotated[
         str, typer.Option(metavar="DIR", help="The folder with utterances.tsv and trials.tsv.")
     ],

@@ -93,7 +93,8 @@ class StoreWork(Work, ABC):
             else:
                 self.progress.rounds_done += 1
         self.count(key, [key], int(missing))
-        return Stored(key, partial(self.index.store.read, self.index[key][key]), training)
+        read = partial(self.index.store.read, self.index[key][key])
+        return Stored(key, read, training, self.data.selection)
 
     def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
         """Scores are stored by test, so a new test costs only its own."""
