@@ -12,7 +12,7 @@ _STAGES = {
     "vq": "codebooks speaker_gmms",
     "encoder": "encoder",
     "vectors": "concatenate cosine ivectors lda nuisance plda read_vectors supervectors",
-    "scoring": "calibrate fuse normalise read_scores",
+    "scoring": "calibrate fuse normalise ratio read_scores",
 }
 # The tags of all that a saved system may hold, by module. Loading one imports nothing else.
 _PARTS = {

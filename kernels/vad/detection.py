@@ -17,6 +17,8 @@ SHORTEST = 6  # frames of a stretch
 LEAST_LOG_ODDS, REACH = -3.0, 15
 # A stretch's log odds must add up to this, so a doubtful or brief sound is no speech.
 LEAST_TOTAL = 25.0
+# A recording of under two seconds may be one word, and has less room for chance sounds.
+TOTAL_A_FRAME = 0.25
 
 
 def detect_speech(
@@ -42,5 +44,6 @@ def speech_frames(log_odds: np.ndarray) -> np.ndarray:
     found = runs(log_odds > 0)
     totals = np.concatenate([[0], np.cumsum(log_odds, dtype=float)])
     of_runs = totals[found[:, 1]] - totals[found[:, 0]]
-    clear = mask_of(found[of_runs >= LEAST_TOTAL], len(log_odds))
+    least = min(LEAST_TOTAL, TOTAL_A_FRAME * len(log_odds))
+    clear = mask_of(found[of_runs >= least], len(log_odds))
     return widened(clear, REACH) & (log_odds > LEAST_LOG_ODDS)

@@ -4,6 +4,7 @@ stages:
   # removed (chapter 3), but not again for this system: `normalise: none` is the other reading.
   mfcc:
     do: features
+    rate: 8000
     cepstra: 18
     filters: 20
     low: 0

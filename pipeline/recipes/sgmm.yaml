@@ -1,7 +1,7 @@
 description: The segmental GMM, whose states are straight lines of up to five frames.
 stages:
-  mfcc:     {do: features}
-  seed:     {do: kmeans, features: mfcc, states: 300}
+  mfcc:     {do: features, normalise: variance, normalise_relevance: 150}
+  seed:     {do: kmeans, features: mfcc, max_states: 300}
   ubm:
     do: train
     start: seed
@@ -9,7 +9,7 @@ stages:
     schedule:
       - {passes: 2, update: [midpoints, variances, weights]}
       - {passes: 3}
-  speakers: {do: adapt, background: ubm, paths: forward-backward, scale: 0.2}
+  speakers: {do: adapt, background: ubm, paths: forward-backward, scale: auto}
   ratio:    {do: score, models: speakers, method: shared}
   cosine:   {do: score, models: speakers, method: cosine}
   ratio-t:  {do: normalise, scores: ratio, method: t}

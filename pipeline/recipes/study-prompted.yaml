@@ -2,9 +2,9 @@ description: On prompted speech, how do HMMs, segmental HMMs and GMMs compare? (
 stages:
   # Whole words from a flat start, where she had triphones from TIMIT. Speakers get MAP: she
   # re-estimated them on 96 utterances each, and digits8k has 12.
-  statics: {do: features, cepstra: 12, level: energy, filters: 20, low: 0, high: 4000,
+  statics: {do: features, rate: 8000, cepstra: 12, level: energy, filters: 20, low: 0, high: 4000,
             spectrum: magnitude, keep_silence: yes, deltas: no}
-  deltas:  {do: features, cepstra: 12, level: energy, filters: 20, low: 0, high: 4000,
+  deltas:  {do: features, rate: 8000, cepstra: 12, level: energy, filters: 20, low: 0, high: 4000,
             spectrum: magnitude, keep_silence: yes}
   words:        {do: chain, features: statics}
   words-deltas: {do: chain, features: deltas}

@@ -1,6 +1,6 @@
 description: "Rakush and Sadykhov's system: codebooks and speakers' own GMMs on LPC cepstra, fused."
 stages:
-  lpcc:       {do: features, kind: lpcc, window: 30, cepstra: 24, level: none, accelerations: true}
+  lpcc:       {do: features, kind: lpcc, rate: 8000, window: 30, cepstra: 24, level: none, accelerations: true}
   codebook:   {do: codebooks, features: lpcc}
   gmm:        {do: speaker_gmms, features: lpcc}
   codebook-t: {do: normalise, scores: codebook, method: t}

@@ -1,15 +1,19 @@
 """From audio to frames. The cepstra are stored; what follows is cheap, and redone at each read."""
 
+from dataclasses import field, replace
+from functools import cached_property
+
 import numpy as np
 
 from ...cluster.errors import UnusableError
 from ...kernels.frontend import Analysis, PostProcessing, SpeechRule, analyse, find_speech, shape
 from ...kernels.vad.masks import frames_within, stretches_of
-from ..items import Arrays, Collection, Item, unusable_if
+from ..items import Arrays, Collection, Item, Stored, unusable_if
 from ..products import Features, Speech
 from .detector import DetectedSpeech
 
 FEWEST_FRAMES = 10
+SMALLEST_VARIANCE = 1e-8
 READY_MADE_TIMING = 0.01, 0.025  # the shift and window, in seconds, of another toolkit's frames
 NO_SPEECH = "it is silent, or holds no speech or next to none"
 TOO_FAINT = (
@@ -31,10 +35,21 @@ class Cepstra(Collection[Arrays], tag="cepstra"):
 
 
 class Frames(Features, tag="frames"):
-    """The frames that models see: stored cepstra after deltas, VAD and CMVN."""
+    """The frames that models see: stored cepstra after deltas, VAD and CMVN.
+
+    With a `prior`, CMVN uses MAP estimates, in which the background's "mean" and "variance" count
+    as `relevance` frames. The mean of a few words says more of the words than of the channel.
+    """
 
     cepstra: Collection[Arrays]
     shaping: PostProcessing
+    prior: Stored | None = field(default=None, kw_only=True, metadata={"added": True})
+    relevance: float = field(default=0.0, kw_only=True, metadata={"added": True})
+
+    @cached_property
+    def unnormalised(self) -> "Frames":
+        shaping = replace(self.shaping, normalise="none")
+        return replace(self, shaping=shaping, prior=None, relevance=0.0)
 
     def compute(self, item: Item) -> Speech:
         item = Item(item.cache, (item.utterance.cached(),))
@@ -42,11 +57,33 @@ class Frames(Features, tag="frames"):
         if len(stored["cepstra"]) < FEWEST_FRAMES:
             raise UnusableError(f"it is too short, at under {FEWEST_FRAMES} frames")
         marked = self._marked(item, len(stored["cepstra"]))
-        frames, breaks = shape(stored["cepstra"], stored.get("energy"), self.shaping, marked)
+        shaping = self.unnormalised.shaping if self.prior else self.shaping
+        frames, breaks = shape(stored["cepstra"], stored.get("energy"), shaping, marked)
         if len(frames) < FEWEST_FRAMES:
             is_faint = marked is not None and marked.any() and not np.any(stored.get("energy", 1))
             raise UnusableError(TOO_FAINT if is_faint else NO_SPEECH)
+        if self.prior:
+            self._normalise(item, frames, self.prior.arrays)
         return Speech(frames, breaks, item.utterance.text)
+
+    def moments(self, item: Item, frames: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+        """Gives the count of the frames that are speech, and their mean and variance."""
+        speech = frames[self.speech_frames(item)] if self.shaping.keep_silence else frames
+        mean = np.einsum("td->d", speech) / len(speech)
+        centred = speech - mean
+        variance = np.einsum("td,td->d", centred, centred) / len(speech)
+        return len(speech), mean.astype(float), variance.astype(float)
+
+    def _normalise(self, item: Item, frames: np.ndarray, prior: Arrays) -> None:
+        count, mean, variance = self.moments(item, frames)
+        share = self.relevance / (count + self.relevance)
+        towards_prior = share * (prior["mean"] - mean)
+        if self.shaping.statics and self.shaping.level != "none":
+            towards_prior[0] = 0  # so that the recording's gain changes nothing
+        frames -= (mean + towards_prior).astype(np.float32)
+        if self.shaping.normalise == "variance":
+            variance += share * (prior["variance"] - variance)
+            frames *= (np.maximum(variance, SMALLEST_VARIANCE) ** -0.5).astype(np.float32)
 
     @property
     def timing(self) -> tuple[float, float]:

@@ -7,10 +7,10 @@ from ..products import Background
 from ..stage import Input, Stage
 from ..work import Work
 from .adaptation import BaumWelchStats, SpeakerModels
-from .searching import Searching
+from .searching import SearchingBackground
 
 
-class AdaptStage(Searching, Stage):
+class AdaptStage(SearchingBackground, Stage):
     """Adapts each speaker's model from the UBM, by maximum a posteriori (MAP) estimation."""
 
     background: Input[Background]
@@ -32,7 +32,7 @@ class AdaptStage(Searching, Stage):
     """The variance floor of a speaker's model, as a share of the UBM's variance."""
 
     def run(self, work: Work) -> SpeakerModels:
-        search = self.search(self.background.search)
+        search = self.search_of(self.background)
         statistics = BaumWelchStats(self.background, search, squares="variances" in self.update)
         speakers = SpeakerModels(
             statistics,

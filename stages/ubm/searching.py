@@ -1,11 +1,12 @@
 """The settings of the search for paths, the same in training, adaptation and scoring."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
 from ...kernels.states import Search
+from ..products import Background
 from ..stage import Settings
 
 
@@ -34,3 +35,31 @@ class Searching(Settings):
     def search(self, inherited: Search) -> Search:
         given = {name: getattr(self, name) for name in Searching.model_fields}
         return replace(inherited, **{name: v for name, v in given.items() if v is not None})
+
+
+class SearchingBackground(Searching):
+    """These settings control decoding with a UBM that is trained already."""
+
+    scale: Annotated[PositiveFloat, Field(le=100)] | Literal["auto"] | None = None  # pyright: ignore[reportIncompatibleVariableOverride]
+    """The acoustic scale, which multiplies the Gaussian log likelihoods. Under 1, it makes
+    posteriors flatter. `auto` is 1/τ, which shares out segments of any length about as widely as a
+    GMM does frames. If no stage sets it, it is 1."""
+
+    def search_of(self, background: Background) -> Search:
+        search = self.search(background.search)
+        if self.scale == "auto":
+            return replace(search, scale=1 / max_duration_of(background))
+        return search
+
+
+def max_duration_of(background: Background) -> int:
+    """Finds τ in the trainings behind a model, so that it is known before they have run."""
+    while training := background.trained.training:
+        if max_duration := training.parts.get("max_duration"):
+            return max_duration
+        if model := training.parts.get("model"):
+            return model.states.max_duration
+        if not isinstance(start := training.parts.get("start"), Background):
+            return 1
+        background = start
+    return background.states.max_duration

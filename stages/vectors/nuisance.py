@@ -96,6 +96,10 @@ class NuisanceStage(CompensationStage):
     seed: int = Field(0, ge=0)
     """The random seed from which the first directions are drawn."""
 
+    @property
+    def needs_speakers(self) -> bool:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self.copies is None
+
     def run(self, work: Work) -> Vectors:
         work.expect(1 + self.passes)
         training = NapDirections(self.vectors, self.copies, self.directions, self.passes, self.seed)

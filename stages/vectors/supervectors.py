@@ -4,16 +4,16 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from ..products import Background, Vectors
+from ..products import Background
 from ..stage import Input, Stage
 from ..ubm.adaptation import BaumWelchStats
 from ..ubm.inner_products import Supervectors
-from ..ubm.searching import Searching
+from ..ubm.searching import SearchingBackground
 from ..work import Work
 from .transforms import EvenSupervectors
 
 
-class SupervectorsStage(Searching, Stage):
+class SupervectorsStage(SearchingBackground, Stage):
     """Joins all the states' offsets from the UBM into a supervector of length 1."""
 
     background: Input[Background]
@@ -26,8 +26,8 @@ class SupervectorsStage(Searching, Stage):
     slopes: bool = True
     """Whether a supervector holds a segmental model's slopes, as well as its midpoints."""
 
-    def run(self, work: Work) -> Vectors:
-        statistics = BaumWelchStats(self.background, self.search(self.background.search))
+    def run(self, work: Work) -> Supervectors:
+        statistics = BaumWelchStats(self.background, self.search_of(self.background))
         work.fill(statistics, [*work.data.trials.models, *work.data.trials.tests])
         kind = EvenSupervectors if self.weighting == "even" else Supervectors
         return kind(statistics, self.relevance, self.slopes)

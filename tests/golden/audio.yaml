@@ -48,4 +48,7 @@ stages:
   fast: {do: encoder, model: encoder.onnx}
   reduced: {do: lda, vectors: exact}
   probable: {do: plda, vectors: reduced}
+
+  shrunk: {do: features, cepstra: 8, speech: both, normalise: variance, normalise_relevance: 50}
+  sized: {do: kmeans, features: shrunk, max_states: 4}
 result: calibrated

@@ -10,11 +10,13 @@ needs a stage at the end of one of the recipes here. The audio is kept as files,
 import json
 import shutil
 import tempfile
+import wave
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from runs import read_rows, write_rows
 from stepwise import prepared
 
@@ -59,11 +61,13 @@ def computed(folder):
     """By name, which is the stage, the tag, and each raised version that went into the result."""
     shutil.copytree(HERE, folder, dirs_exist_ok=True)
     write_other_toolkits_files(folder)
+    write_at_twice_the_rate(folder / "corpus", folder / "wide")
     edits = earlier_edits.set({})  # the keys are those that this source would have if released
     try:
         return dict([
             *_entries(prepared(folder / "audio.yaml", folder / "corpus", folder / "first")),
             *_entries(prepared(folder / "ready-made.yaml", folder / "htk", folder / "second")),
+            *_entries(prepared(folder / "wide-band.yaml", folder / "wide", folder / "third")),
         ])  # fmt: skip
     finally:
         earlier_edits.reset(edits)
@@ -84,6 +88,15 @@ def write_other_toolkits_files(folder):
         del row["labels"]
     write_rows(folder / "htk/utterances.tsv", rows)
     shutil.copy(folder / "corpus/trials.tsv", folder / "htk")
+
+
+def write_at_twice_the_rate(corpus, copy):
+    """The samples stay the same, so the files do on any processor."""
+    for file in shutil.copytree(corpus, copy).glob("*.wav"):
+        samples, rate = soundfile.read(file, dtype="int16")
+        with wave.open(str(file), "wb") as out:
+            out.setparams((1, 2, 2 * rate, 0, "NONE", ""))
+            out.writeframes(samples.tobytes())
 
 
 def _entries(runner):

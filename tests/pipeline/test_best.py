@@ -14,7 +14,12 @@ VIEWS = ("lpcc", "low", "mfcc")
 SMALL = [f"{view}-{each}" for view in VIEWS for each in ("seed.states=16", "voice.directions=10")]
 UNNORMALISED = """
 extends: gmm
-stages: {seed: {states: 64}, tnorm: , calibrated: {do: calibrate, scores: raw}}
+stages:
+  mfcc: {do: features}
+  seed: {states: 64}
+  speakers: {relevance: 16}
+  tnorm:
+  calibrated: {do: calibrate, scores: raw}
 result: calibrated
 """
 IVECTORS = """
