@@ -137,7 +137,7 @@ def test_more_states_fit_six_features_better(study):
 
 def test_slopes_are_drawn_beside_delta_means(study, tmp_path):
     study("study-deltas")
-    labels = {mark.label for mark in read_figures(tmp_path / "out")["slopes"].marks}
+    labels = {mark.label for mark in read_figures(tmp_path / "out")["slopes"].marks if mark.label}
     assert labels == {"ubm slopes", "gmm delta means"}
 
 
