@@ -8,11 +8,11 @@ Its trials score both of them on one test of 3 seconds. `Seconds` is the example
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numpy as np
 
-from ..cluster.errors import UnusableError
+from ..cluster.errors import InputError, UnusableError
 from ..cluster.keys import Keyed, found_in, is_ours
 from ..cluster.retrying import passing_fault, patiently
 from .data.selection import Selection
@@ -51,9 +51,10 @@ class Computation(Keyed):
 
     @cached_property
     def reach(self) -> dict[str, "Collection[Any]"]:
-        """The kept collections that it may read, by their keys."""
-        collections = (part for part in self.all_parts if isinstance(part, Collection))
-        return {each.key: each for each in collections if each.kept}
+        """The stored collections that it may read, by their keys."""
+        stored = (p for p in self.all_parts if isinstance(p, Collection) and p.is_stored)
+        # Systems of format 1 number the kept ones in this order.
+        return {each.key: each for each in sorted(stored, key=lambda each: not each.kept)}
 
     @cached_property
     def all_parts(self) -> list["Computation"]:
@@ -72,8 +73,9 @@ class Collection(Computation, Generic[Value]):
     """A result for each utterance or each group of utterances, made when it is first asked for.
 
     Attributes:
-        kept: Whether results go into the store, in which case each is a dict of arrays. Otherwise
-            a result is made again at every reading, which suits what is cheap.
+        kept: Whether results go into the store, in which case each is a dict of arrays, or a
+            `Speech`. Otherwise a result is made again at every reading, which suits what is cheap.
+            If it is not set, a plugin's `Features` are stored and other collections are not.
         per_utterance: Whether `compute` is given only single utterances. Otherwise it is given
             all of a model's or a test's at once.
 
@@ -86,7 +88,7 @@ class Collection(Computation, Generic[Value]):
         [3.0, 4.0]
     """
 
-    kept: ClassVar[bool] = False
+    kept: ClassVar[bool | None] = None
     per_utterance: ClassVar[bool] = False
 
     def compute(self, item: "Item") -> Value:
@@ -95,6 +97,23 @@ class Collection(Computation, Generic[Value]):
 
     def key_for(self, group: Sequence[Utterance]) -> str:
         return group_key(group, with_text=self.depends_on_text)
+
+    @property
+    def is_stored(self) -> bool:
+        return bool(self.kept)
+
+    def to_arrays(self, result: Any) -> Arrays:
+        """Gives the form in which a result is stored."""
+        if not isinstance(result, Mapping):
+            raise InputError(
+                f"{type(self).__name__} is kept, and its `compute` returned a "
+                f'{type(result).__name__}. Return a dict of arrays, such as {{"values": ...}}.'
+            )
+        return result
+
+    def from_arrays(self, arrays: Arrays) -> Value:
+        """Undoes `to_arrays`."""
+        return cast(Value, arrays)
 
 
 class Sum(Computation):
@@ -324,6 +343,15 @@ class Cache:
     def computed_or_none(self, collection: Collection[Value], item: Item) -> Value | None:
         try:
             return self.computed(collection, item)
+        except UnusableError as error:
+            self.blame(item, error)
+            return None
+
+    def computed_arrays(self, collection: Collection[Any], item: Item) -> Arrays | None:
+        """Makes a result in its stored form, or notes why there is none."""
+        try:
+            result = self.computed(collection, item)
+            return None if result is None else collection.to_arrays(result)
         except UnusableError as error:
             self.blame(item, error)
             return None

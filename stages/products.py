@@ -1,20 +1,23 @@
 """The kinds of thing that stages hand each other."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, cached_property, partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..cluster.errors import InputError, UnusableError
+from ..cluster.keys import is_ours
 from ..kernels.states import Search, States, Statistics
-from .data.utterances import Pairs
+from .data.utterances import Pairs, Utterance, group_key
 from .items import Arrays, Collection, Computation, Item, PairScorer, Stored
 from .work import Work
 
 # The names of stored arrays' axes, for xarray.
 DIMENSIONS = {
     "cepstra": ("frame", "cepstrum"),
+    "frames": ("frame", "feature"),
     "energy": ("frame",),
     "scores": ("trial",),
     "vector": ("component",),
@@ -59,6 +62,43 @@ class Features(Collection[Speech]):
     def pooled(self, item: Item) -> np.ndarray:
         """Joins the frames of all of an item's usable utterances into one array (T, D)."""
         return np.concatenate([speech.frames for speech in item.values(self)])
+
+    def times(self, item: Item) -> np.ndarray | None:
+        """Gives each frame's middle (T,), in seconds from the start of the utterance.
+
+        A front end that reads audio defines it, so that its frames can be drawn and labelled. One
+        that changes other features frame by frame has their times without it.
+        """
+        return None
+
+    @property
+    def is_stored(self) -> bool:
+        """Nothing is known of a plugin's cost, and training reads every frame in every pass."""
+        return not is_ours(self) if self.kept is None else self.kept
+
+    def key_for(self, group: Sequence[Utterance]) -> str:
+        return group_key(group, with_text=True)  # a stored `Speech` holds the text
+
+    def to_arrays(self, result: Any) -> Arrays:
+        if not isinstance(result, Speech) or np.ndim(result.frames) != 2:
+            raise InputError(
+                f"{type(self).__name__}.compute must return Speech(frames, breaks, text), whose "
+                "frames have the shape (frames, features)."
+            )
+        if not len(result.frames):
+            raise UnusableError(f"{type(self).__name__} gives it no frames")
+        if not np.isfinite(result.frames).all():
+            raise UnusableError(f"{type(self).__name__} gives it features that are NaN or infinite")
+        breaks = np.asarray([0] if result.breaks is None else result.breaks, np.int64)
+        return {
+            "frames": np.asarray(result.frames),
+            "breaks": breaks,
+            "text": np.array(result.text),
+        }
+
+    def from_arrays(self, arrays: Arrays) -> Speech:
+        # A copy, since a reader may change what it takes for a fresh result.
+        return Speech(arrays["frames"].copy(), arrays["breaks"], str(arrays["text"]))
 
 
 class Vectors(Collection[Arrays]):

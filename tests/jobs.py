@@ -24,6 +24,7 @@ from segvox.stages.stage import Input, Stage
 GATE = pathlib.Path({gate!r})
 
 class Gated(Features):
+    kept = False
     source: Features
 
     def compute(self, item):

@@ -58,8 +58,8 @@ def _unpack(shared: bytes) -> Callable[[Any], Any]:
     checks, sources, job = pickle.loads(shared)
     for check in checks:
         _run_check(check)
-    for filename, source in sources:
-        plugins.load(filename, source)
+    for plugin in sources:
+        plugins.install(plugin)
     _tune_the_process()
     return pickle.loads(job)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from ...cluster.storage.packs import Entry
 from ...cluster.storage.reader import Reader
@@ -23,18 +23,18 @@ class TaskCache(Cache):
         self.fresh: dict[str, dict[str, Entry]] = {}
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
-        if not collection.kept:
+        if not collection.is_stored:
             return self.computed(collection, item)
         key = collection.key_for(item.group)
         if address := self._addresses.get(collection.key, {}).get(key):
             entry = Entry(self.reader.read(address), address.note)
         elif not (entry := self.fresh.get(collection.key, {}).get(key)):
-            compute = partial(self.computed_or_none, collection, item)
+            compute = partial(self.computed_arrays, collection, item)
             entry = self.put(collection.key, key, compute)
         self.problems += entry.note or ()
         if not entry.arrays:
             raise AlreadyReportedError
-        return cast(Value, entry.arrays)
+        return collection.from_arrays(entry.arrays)
 
     def put(self, result_group: str, key: str, compute: Callable[[], Any]) -> Entry:
         n_earlier = len(self.problems)

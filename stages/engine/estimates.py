@@ -11,6 +11,7 @@ from ..products import Features
 
 FLOAT = 4  # bytes
 RECORD = 100  # bytes: an entry's key, shapes and checksums
+USUAL_FEATURES = 40  # in a frame of a plugin's
 USUAL_STATES = 256  # for a model whose settings do not give its size
 # How many times a chain's states are usually multiplied: by its units, contexts or Gaussians.
 GROWTH = {"flat_start": 30, "labelled_start": 30, "triphones": 20, "more_gaussians": 2}
@@ -25,6 +26,8 @@ def stored_bytes(collection: Collection[Any], count: int, seconds: float) -> flo
     if isinstance(collection, Cepstra):
         n_values = n_frames(collection, seconds) * (collection.analysis.cepstra + 2)
         return count * RECORD + n_values * FLOAT
+    if isinstance(collection, Features):
+        return count * RECORD + n_frames(collection, seconds) * USUAL_FEATURES * FLOAT
     return count * (RECORD + (0 if collection.per_utterance else supervector_bytes(collection)))
 
 
@@ -52,18 +55,19 @@ def decodes(computation: Computation) -> bool:
     """Whether it reads frames to fit or to apply a model, as opposed to reading stored results."""
     near = [computation, *_unkept_in(computation)]
     has_model = any("trained" in each.parts or "size" in each.parts for each in near)
-    return has_model and any(isinstance(each, Features) for each in near)
+    read = (*near, *kept_sources(computation))
+    return has_model and any(isinstance(each, Features) for each in read)
 
 
 def kept_sources(computation: Computation) -> list[Collection[Any]]:
     """The kept collections that it reads, but not those from which they are made."""
     near = (computation, *_unkept_in(computation))
     parts = (part for each in near for part in computations_in(each.parts))
-    return [*{p.key: p for p in parts if isinstance(p, Collection) and p.kept}.values()]
+    return [*{p.key: p for p in parts if isinstance(p, Collection) and p.is_stored}.values()]
 
 
 def _unkept_in(computation: Computation) -> Iterator[Computation]:
     for part in computations_in(computation.parts):
-        if not (isinstance(part, Collection) and part.kept):
+        if not (isinstance(part, Collection) and part.is_stored):
             yield part
             yield from _unkept_in(part)

@@ -40,10 +40,11 @@ class MemoryCache(Cache):
                     "the system lacks some of what this segvox needs of its cohort or speakers. "
                     "Use the version that exported it, or export it and enrol again."
                 )
-            memory[place] = self.computed_or_none(collection, item)
+            compute = self.computed_arrays if collection.is_stored else self.computed_or_none
+            memory[place] = compute(collection, item)
         if memory[place] is None:
             raise AlreadyReportedError
-        return memory[place]
+        return collection.from_arrays(memory[place]) if collection.is_stored else memory[place]
 
     def blame(self, item: Item, error: UnusableError) -> None:
         """A caller's own audio must all be usable."""
@@ -63,10 +64,11 @@ class NotingCache(Cache):
         self.noted: Memory = {}
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
-        if not collection.kept:
+        if not collection.is_stored:
             return self.computed(collection, item)
         found = Item(self.source, item.group).get(collection)
-        self.noted[collection.key, names_of(item.group)] = found
+        stored = None if found is None else collection.to_arrays(found)
+        self.noted[collection.key, names_of(item.group)] = stored
         if found is None:
             raise AlreadyReportedError
         return found

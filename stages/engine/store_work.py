@@ -67,7 +67,7 @@ class StoreWork(Work, ABC):
     def fill(self, collection: Collection[Any], groups: Sequence[Group]) -> None:
         if collection.per_utterance:
             groups = singly([*chain.from_iterable(groups)])
-        if not collection.kept:
+        if not collection.is_stored:
             for source in computations_in(collection.parts):
                 if isinstance(source, Collection):
                     self.fill(source, groups)
