@@ -1,12 +1,14 @@
 """Workers in other processes, which may be late, set up wrongly, killed or cut off."""
 
 import asyncio
+import json
 import logging
 import os
 import pickle
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,6 +27,7 @@ log = logging.getLogger("segvox")
 
 CONNECT_SECONDS = 10
 CHECK_SECONDS = 60
+FILE_SECONDS = 60  # for a scheduler that is started together with the run
 
 
 class RemotePool(DaskPool):
@@ -115,6 +118,25 @@ class TlsFiles(NamedTuple):
         names = ("tls_ca_file", "tls_client_cert", "tls_client_key")
         files = {name: os.fspath(file) for name, file in zip(names, self, strict=True) if file}
         return Security(**files)
+
+
+def cluster_in_file(
+    file: Path, keys: TlsFiles, patience: float | None
+) -> AbstractContextManager["Client"]:
+    """Connects to the scheduler that wrote a file, which may be yet to appear."""
+    patience = FILE_SECONDS if patience is None else patience
+    deadline = time.monotonic() + patience
+    if not file.exists():
+        log.info("Waiting for a scheduler to write %s", file)
+    while True:
+        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):  # or half written
+            return existing_cluster(json.loads(file.read_bytes())["address"], keys)
+        if time.monotonic() > deadline:
+            raise ClusterError(
+                f"--scheduler-file {file} names no scheduler after {patience:g} s. Start one with "
+                f"`dask scheduler --scheduler-file {file}`, or give a longer --wait."
+            )
+        time.sleep(0.2)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
-"""`segvox run`."""
+"""`segvox run` and `segvox resume`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,8 +21,33 @@ def _pem(what: str) -> Any:
     return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=f"{what}, for tls://.")
 
 
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
+]
+SchedulerFile = Annotated[
+    Path | None,
+    typer.Option(
+        dir_okay=False, metavar="FILE", help="Run on the Dask scheduler that writes this file."
+    ),
+]
+ClusterFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Start the cluster that FILE describes.")
+]
+Dashboard = Annotated[
+    bool, typer.Option("--dashboard", help="Serve Dask's dashboard for a local run too.")
+]
+Wait = Annotated[
+    float | None,
+    typer.Option(min=0, metavar="SECONDS", help="Give up after this long without a usable worker."),
+]
+TlsCaFile = Annotated[Path | None, _pem("The certificate of the authority")]
+TlsCert = Annotated[Path | None, _pem("This client's certificate")]
+TlsKey = Annotated[Path | None, _pem("This client's private key")]
+
+
 @app.command()
 def run(
+    ctx: typer.Context,
     recipe: Annotated[
         str,
         typer.Argument(
@@ -35,12 +61,9 @@ def run(
     settings: Assignments = None,
     by: SplitBy = None,
     workers: Workers = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
-    ] = None,
-    cluster: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Start the cluster that FILE describes.")
-    ] = None,
+    scheduler: Scheduler = None,
+    scheduler_file: SchedulerFile = None,
+    cluster: ClusterFile = None,
     store: Annotated[
         str | None, typer.Option(metavar="URL", help="Keep the work here, and not in --out.")
     ] = None,
@@ -52,30 +75,20 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the work that is left, and do none of it.")
     ] = False,
-    dashboard: Annotated[
-        bool, typer.Option("--dashboard", help="Serve Dask's dashboard for a local run too.")
-    ] = False,
-    wait: Annotated[
-        float | None,
-        typer.Option(
-            min=0, metavar="SECONDS", help="Give up after this long without a usable worker."
-        ),
-    ] = None,
-    tls_ca_file: Annotated[Path | None, _pem("The certificate of the authority")] = None,
-    tls_cert: Annotated[Path | None, _pem("This client's certificate")] = None,
-    tls_key: Annotated[Path | None, _pem("This client's private key")] = None,
+    dashboard: Dashboard = False,
+    wait: Wait = None,
+    tls_ca_file: TlsCaFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
 ) -> None:
     """Run a recipe on a corpus, from audio to error rates. Running again resumes."""
-    from ...cluster.workers.remote import TlsFiles
-    from ..running.cluster_options import ClusterOptions
+    from ..running.cluster_options import ClusterOptions, given_options
     from ..running.job import Job
     from ..running.stopping import stopping_at_signals
 
-    settings, plugin = settings or [], plugin or []
-    job = Job(recipe, corpus, out, settings, plugin, store, skip_bad_files, overwrite, by or [])
-    cluster_options = ClusterOptions(
-        workers, scheduler, cluster, TlsFiles(tls_ca_file, tls_cert, tls_key), wait, dashboard
-    )
+    settings, plugin, by, given = settings or [], plugin or [], by or [], given_options(ctx.params)
+    job = Job(recipe, corpus, out, settings, plugin, store, skip_bad_files, overwrite, by, given)
+    cluster_options = ClusterOptions.of(given)
     if dry_run:
         from ..running.dry_run import plan, plan_as_text
 
@@ -84,6 +97,34 @@ def run(
     else:
         with stopping_at_signals():
             run_and_show(job, job.graph(), cluster_options)
+
+
+@app.command()
+def resume(
+    ctx: typer.Context,
+    out: Annotated[Path, typer.Argument(metavar="DIR", help="The --out folder of the run.")],
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    scheduler_file: SchedulerFile = None,
+    cluster: ClusterFile = None,
+    overwrite: Overwrite = False,
+    dashboard: Dashboard = False,
+    wait: Wait = None,
+    tls_ca_file: TlsCaFile = None,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+) -> None:
+    """Go on with a run that was stopped, on the same cluster unless another is named."""
+    from ..running.cluster_options import PLACES, ClusterOptions, given_options
+    from ..running.resuming import last_job
+    from ..running.stopping import stopping_at_signals
+
+    with stopping_at_signals():
+        job, graph = last_job(out)
+        if (given := given_options(ctx.params)).keys().isdisjoint(PLACES):
+            given = {**job.cluster, **given}
+        job = replace(job, overwrite=overwrite, cluster=given)
+        run_and_show(job, graph, ClusterOptions.of(given))
 
 
 def run_and_show(job: "Job", graph: "Graph", cluster_options: "ClusterOptions") -> None:
