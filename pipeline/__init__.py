@@ -21,9 +21,30 @@ from .api import run
 if TYPE_CHECKING:
     from .outside import evaluate
     from .system import System
+    from .workbench.models import SegmentalGMM, SpeakerModel
+    from .workbench.opened import Run, open_run
 
-__all__ = ["ClusterError", "InputError", "SegvoxError", "StorageError", "System", "evaluate", "run"]
-_MODULES = {"System": ".system", "evaluate": ".outside"}
+__all__ = [
+    "ClusterError",
+    "InputError",
+    "Run",
+    "SegmentalGMM",
+    "SegvoxError",
+    "SpeakerModel",
+    "StorageError",
+    "System",
+    "evaluate",
+    "open_run",
+    "run",
+]
+_MODULES = {
+    "System": ".system",
+    "evaluate": ".outside",
+    "open_run": ".workbench.opened",
+    "Run": ".workbench.opened",
+    "SegmentalGMM": ".workbench.models",
+    "SpeakerModel": ".workbench.models",
+}
 
 
 def __getattr__(name: str) -> Any:

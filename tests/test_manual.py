@@ -16,6 +16,7 @@ from runs import command, read_rows, run_inline
 from typer.main import get_command
 
 from segvox.cluster.workers.cluster_file import read_cluster_file
+from segvox.pipeline import System, open_run
 from segvox.pipeline.cli import app
 from segvox.pipeline.running.job import Job
 
@@ -40,6 +41,12 @@ def blocks(page, language):
     return [code for named, code in FENCED.findall(text_of(page)) if named == language]
 
 
+PLUGINS_FILES = dict(
+    re.findall(r"Save \w+ as `(\S+)`:\s+```\w+\n(.*?)^```", text_of("plugins"), re.S | re.M)
+)
+PLUGINS = [name for name in PLUGINS_FILES if name.endswith(".py")]
+
+
 def commands_in(page):
     """The arguments of each `segvox` line of a code block, fenced or indented."""
     indented = re.findall(r"^    (?:.*\\\n)*.*", text_of(page), re.MULTILINE)
@@ -60,7 +67,7 @@ def succeed(*arguments, cwd):
 
 
 def run_python(page, cwd):
-    (code,) = blocks(page, "python")
+    code = "\n".join(blocks(page, "python"))
     ran = subprocess.run(
         [sys.executable, "-c", code], cwd=cwd, capture_output=True, text=True, timeout=300
     )
@@ -75,8 +82,8 @@ def desk(tmp_path, monkeypatch):
     for file in map(Path, READERS_FILES):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
-    Path("clip.py").write_text(blocks("architecture", "python")[0], "utf-8")
-    Path("clip.yaml").write_text(blocks("architecture", "yaml")[0], "utf-8")
+    for name, code in PLUGINS_FILES.items():
+        Path(name).write_text(code, "utf-8")
     Path("mine.yaml").write_text(blocks("recipes", "yaml")[0], "utf-8")
     Path("benchmarks").symlink_to(ROOT / "benchmarks")
     return tmp_path
@@ -137,10 +144,10 @@ def test_yaml_is_accepted_and_recipes_that_need_only_audio_run(text, desk, small
     if text.startswith("class:"):
         read_cluster_file(file)
         return
-    stages = Job(str(file), "corpus", desk, plugins=["clip.py"]).graph().recipe.stages
+    stages = Job(str(file), "corpus", desk, plugins=PLUGINS).graph().recipe.stages
     if is_whole and "do: read_" not in text:
         fewer = [f"{name}.states=16" for name, settings in stages.items() if "states" in settings]
-        run_inline(file, small_corpus, desk / "out", *fewer, plugins=["clip.py"])
+        run_inline(file, small_corpus, desk / "out", *fewer, plugins=PLUGINS)
         assert np.isfinite([float(row["score"]) for row in read_rows("out/scores.tsv")]).all()
 
 
@@ -210,7 +217,55 @@ def test_a_run_from_python(small_corpus, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if blocks(p, "python") and p not in ("systems", "recipes")]
+    "page",
+    [
+        p
+        for p in PAGES
+        if blocks(p, "python")
+        and p not in ("plugins", "tutorial", "workbench", "systems", "recipes")
+    ],
 )
 def test_the_other_python_examples_run(page, after_the_readme):
     run_python(page, after_the_readme[0])
+
+
+def test_the_plugins_go_from_a_dry_run_to_a_decision(desk, small_corpus):
+    assert PLUGINS == ["bands.py", "clip.py", "whiten.py", "spread.py"]
+    (desk / "corpus").symlink_to(small_corpus)
+    for name, take in {"monday": "s1-1", "tuesday": "s2-1"}.items():
+        shutil.copy(small_corpus / f"audio/t01-{take}.wav", desk / f"{name}.wav")
+    planned, ran, _, _, answer = [succeed(*w, cwd=desk) for w in commands_in("plugins")[:-1]]
+    assert "Nothing was computed" in planned and "not counted" not in planned
+    assert "Scores of tnorm" in ran and "anna" in answer
+    run = open_run("runs/three")
+    background = run.utterances.index[run.utterances.role == "background"]
+    white = run["white"].sel(utterance=background).compute()
+    np.testing.assert_allclose(np.cov(white.T, bias=True), np.eye(12), atol=1e-3)
+    np.testing.assert_allclose(white.time[:2], [0.016, 0.026])
+    trial = run["tnorm"][0]
+    system = System("three", PLUGINS)
+    system.enrol("first", sorted(small_corpus.glob(f"audio/{trial.model.item()}-s1-*.wav")))
+    found = system.verify("first", small_corpus / f"audio/{trial.test.item()}.wav").score
+    assert found == pytest.approx(trial.item(), abs=1e-4)
+
+
+def test_the_tutorial_and_then_the_notebook(small_corpus, tmp_path):
+    """Synthetic voices stand in for LibriSpeech, in its layout."""
+    chapters = {"s1": "121726", "s2": "127105"}
+    for file in small_corpus.glob("audio/*.wav"):
+        speaker, session, take = file.stem.split("-")
+        part, reader = "test" if speaker[0] == "t" else "dev", speaker.replace("t01", "121")
+        folder = tmp_path / f"LibriSpeech/{part}-clean/{reader}/{chapters[session]}"
+        folder.mkdir(parents=True, exist_ok=True)
+        name = f"{reader}-{chapters[session]}"
+        soundfile.write(folder / f"{name}-{int(take) - 1:04}.flac", *soundfile.read(file))
+        (folder / f"{name}.trans.txt").write_text(f"{name}-0000 ONE TWO\n")
+    for words in commands_in("tutorial"):
+        typed = [each for w in words for each in (sorted(tmp_path.glob(w)) if "*" in w else [w])]
+        answer = succeed(*typed, cwd=tmp_path)
+        print(answer)
+    assert re.match(r"\w+ as reader-121", answer)
+    means = re.findall(r"(?:False|True) +(\S+)", run_python("tutorial", tmp_path))
+    assert float(means[1]) > float(means[0]) and (tmp_path / "worst-target.png").stat().st_size
+    by_arrays, in_run = map(float, run_python("workbench", tmp_path).split()[-2:])
+    assert by_arrays == pytest.approx(in_run, abs=1e-5)

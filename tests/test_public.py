@@ -17,14 +17,14 @@ import pytest
 from runs import SMALL, command, run_inline
 
 import segvox.pipeline
-from segvox.pipeline import System, evaluate, run
+from segvox.pipeline import SegmentalGMM, System, evaluate, open_run, run
 from segvox.pipeline.report import Figure, read_figures
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ("cluster", "kernels", "pipeline", "stages")
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 METHODS = [each for name, each in inspect.getmembers(System, inspect.isroutine) if name[0] != "_"]
-ENTRY_POINTS = [run, evaluate, System, *METHODS, read_figures, Figure.draw]
+ENTRY_POINTS = [run, evaluate, open_run, SegmentalGMM, System, *METHODS, read_figures, Figure.draw]
 
 
 def names_on_the_page():

@@ -43,6 +43,11 @@ class Reader:
                 arrays[name] = self._read(pack, column, position)
         return arrays
 
+    def shape(self, entry: EntryRef, name: str) -> list[int] | None:
+        """Gives the shape of one of an entry's arrays without reading it, or None if absent."""
+        column = _columns(self._store, entry.pack).get(name)
+        return column.shapes[entry.position] if column else None
+
     def read_many(self, entries: Sequence[EntryRef], name: str) -> Iterator[tuple[int, np.ndarray]]:
         """Yields each entry's position in `entries` and one of its arrays, pack by pack."""
         for index in sorted(range(len(entries)), key=lambda index: entries[index][:2]):

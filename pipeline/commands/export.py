@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 from .options import Overwrite
 
 if TYPE_CHECKING:
-    from ..results.exporting import Product, StageProduct
+    from ..workbench.finding import Product, StageProduct
 
 HELP = """Write a run's trained system as one folder, or its results in other tools' formats.
 
@@ -99,7 +99,7 @@ def scores(
 ) -> None:
     """Write the scores as Kaldi's `model test score` lines, or as NIST's result lines."""
     from ...stages.formats.scores import NIST_LAYOUTS, kaldi_lines, nist_lines
-    from ..results import exporting
+    from ..workbench import exporting
 
     if nist not in (None, *NIST_LAYOUTS):
         raise typer.BadParameter(f"choose from {[*NIST_LAYOUTS]}", param_hint="--nist")
@@ -127,9 +127,10 @@ def features(
     run: Run,
     out: OutFolder,
     file_format: Annotated[
-        Literal["kaldi", "htk"],
+        Literal["kaldi", "htk", "zarr"],
         typer.Option(
-            "--format", help="Write one Kaldi archive, or an HTK file for each utterance."
+            "--format",
+            help="Write a Kaldi archive, an HTK file for each utterance, or a Zarr group.",
         ),
     ] = "kaldi",
     stage: StageName = None,
@@ -138,18 +139,71 @@ def features(
     """Write each utterance's frames as the models saw them, after VAD, deltas and CMVN."""
     from ...stages.formats.output import Output
     from ...stages.products import Features
-    from ..results import exporting
+    from ..workbench import exporting
 
+    if file_format == "zarr":
+        _zarr_features(run, out, stage, overwrite)
+        return
     names = exporting.KALDI_FILES if file_format == "kaldi" else [exporting.HTK_LIST]
     output = Output(out, "export-features", names, overwrite=overwrite)
     made = _reopened(run, Features, stage)
     if file_format == "kaldi":
         listing = exporting.write_kaldi_features(output, made)
     else:
-        output = replace(output, names=[*names, *made.file_names("htk")])
+        output = replace(output, names=[*names, *exporting.file_names(made, "htk")])
         listing = exporting.write_htk_features(output, made)
     n_written = listing.read_bytes().count(b"\n")
     typer.echo(f"Wrote {made.stage} for {made.out_of_all(n_written)}, listed in {listing}.")
+
+
+def _zarr_features(run: Path, out: Path, stage: str | None, overwrite: bool) -> None:
+    from ...stages.products import Features
+    from ..workbench.array_files import write_zarr, zarr_output
+    from ..workbench.frames import frames_of
+
+    output = zarr_output(out, "export-features", name := "feats.zarr", overwrite=overwrite)
+    made = _reopened(run, Features, stage)
+    n_frames = write_zarr(
+        output, name, frames_of(made.run, made.stage, made.product).rename("frames")
+    )
+    typer.echo(f"Wrote {n_frames:,} frames of {made.stage} to {out / name}.")
+
+
+@export.command()
+def vectors(
+    run: Run,
+    out: OutFolder,
+    file_format: Annotated[
+        Literal["kaldi", "npz", "zarr"],
+        typer.Option("--format", help="Write a Kaldi archive, a NumPy archive or a Zarr group."),
+    ] = "kaldi",
+    by: Annotated[
+        Literal["utterance", "model", "test"], typer.Option(help="What each vector stands for.")
+    ] = "utterance",
+    stage: StageName = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write supervectors, i-vectors or embeddings."""
+    from ...stages.formats.output import Output
+    from ...stages.products import Vectors
+    from ..workbench import array_files
+    from ..workbench.products import vectors_array
+
+    made = _reopened(run, Vectors, stage)
+    found = vectors_array(made.run, made.stage, made.product, by).rename("vectors")
+    name = f"{by}-vectors.{'scp' if file_format == 'kaldi' else file_format}"
+    if file_format == "zarr":
+        output = array_files.zarr_output(out, "export-vectors", name, overwrite=overwrite)
+        count = array_files.write_zarr(output, name, found)
+    elif file_format == "npz":
+        output = Output(out, "export-vectors", [name], overwrite=overwrite)
+        count = array_files.write_numpy_vectors(output, name, found)
+    else:
+        output = Output(
+            out, "export-vectors", [ark := f"{by}-vectors.ark", name], overwrite=overwrite
+        )
+        count = array_files.write_kaldi_vectors(output, ark, name, found)
+    typer.echo(f"Wrote {made.stage} for {count:,} of {len(found):,} {by}s to {out / name}.")
 
 
 @export.command()
@@ -172,10 +226,12 @@ def alignments(
     """Write where a chain found each word, phone and state, as Praat TextGrids."""
     from ...stages.formats.output import Output
     from ...stages.hmm.background import ChainBackground
-    from ..results import exporting
+    from ..workbench import exporting
 
     made = _reopened(run, ChainBackground, stage)
-    output = Output(out, "export-alignments", made.file_names("TextGrid"), overwrite=overwrite)
+    output = Output(
+        out, "export-alignments", exporting.file_names(made, "TextGrid"), overwrite=overwrite
+    )
     n_written = exporting.write_textgrids(output, exporting.aligned_tiers(made))
     typer.echo(f"Wrote the alignments by {made.stage} of {made.out_of_all(n_written)} to {out}.")
 
@@ -196,14 +252,16 @@ def speech(
     """Write where each utterance has speech. As a corpus's speech.rttm, it replaces the VAD."""
     from ...stages.formats.output import Output
     from ...stages.frontend.frames import Frames
-    from ..results import exporting
+    from ..workbench import exporting
 
     made = _reopened(run, Frames, stage)
     if file_format == "rttm":
         with _file(out, "speech", overwrite) as path:
             count = exporting.write_rttm(path, made)
     else:
-        output = Output(out, "export-speech", made.file_names("TextGrid"), overwrite=overwrite)
+        output = Output(
+            out, "export-speech", exporting.file_names(made, "TextGrid"), overwrite=overwrite
+        )
         count = exporting.write_textgrids(output, exporting.speech_tiers(made))
     typer.echo(f"Wrote the speech that {made.stage} found in {made.out_of_all(count)} to {out}.")
 
@@ -221,10 +279,10 @@ def models(run: Run, out: OutFile, stage: StageName = None, overwrite: Overwrite
 
 
 def _reopened(run: Path, kind: "type[Product]", stage: str | None) -> "StageProduct[Product]":
-    from ..results.exporting import find_product
-    from ..running.reopening import reopen
+    from ..running.reopening import FinishedRun
+    from ..workbench.finding import find_product
 
-    return find_product(reopen(run)[0], kind, stage)
+    return find_product(FinishedRun.open(run), kind, stage)
 
 
 def _file(out: Path, kind: str, overwrite: bool) -> AbstractContextManager[Path]:

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from segvox.cluster.errors import InputError
 from segvox.pipeline.cli import app
-from segvox.pipeline.results.exporting import nist_results
+from segvox.pipeline.workbench.exporting import nist_results
 from segvox.stages.corpus import read_corpus
 from segvox.stages.data.utterances import singly
 from segvox.stages.formats.htk import HtkFeatures, read_htk, write_htk

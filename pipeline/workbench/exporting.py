@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -15,7 +14,7 @@ from ...stages.corpus import Corpus, read_corpus
 from ...stages.corpus.score_lists import read_scores
 from ...stages.corpus.speakers import column_of
 from ...stages.data.marks import Turn, rttm_lines
-from ...stages.data.utterances import Utterance, singly
+from ...stages.data.utterances import Utterance
 from ...stages.formats.htk import HtkFeatures, write_htk
 from ...stages.formats.kaldi import write_ark
 from ...stages.formats.output import Output, created
@@ -24,58 +23,15 @@ from ...stages.frontend.frames import Frames, SpeechStretches
 from ...stages.hmm.alignment import textgrid, tiers_in_seconds
 from ...stages.hmm.background import Alignments, ChainBackground, clock_of
 from ...stages.hmm.labels import Interval
-from ...stages.items import Collection, Value
 from ...stages.products import Features
-from .folder import RunFolder
+from ..results.folder import RunFolder
+from ..running.record import RECORD, RunRecord
+from .finding import StageProduct
 
-if TYPE_CHECKING:
-    from ..graph.runner import Runner
-
-Product = TypeVar("Product")
 Tiers = dict[str, list[Interval]]
 
 SPEECH = "speech"  # the label of a stretch of it
-UTTERANCES_AT_ONCE = 16
 KALDI_FILES, HTK_LIST = ("feats.ark", "feats.scp"), "htk.scp"
-
-
-@dataclass(frozen=True)
-class StageProduct(Generic[Product]):
-    """What one stage of a reopened run made."""
-
-    runner: "Runner"
-    stage: str
-    product: Product
-
-    def results(self, collection: Collection[Value]) -> Iterator[tuple[Utterance, Value]]:
-        """Gives each usable utterance with its result, in Kaldi's order of ids."""
-        work = self.runner.work(self.stage)
-        utterances = sorted(self.runner.data.utterances, key=lambda each: each.name)
-        for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
-            batch = utterances[first : first + UTTERANCES_AT_ONCE]
-            for utterance, value in zip(batch, work.values(collection, singly(batch)), strict=True):
-                if value:
-                    yield utterance, value
-
-    def file_names(self, suffix: str) -> list[str]:
-        return [_file_name(each.name, suffix) for each in self.runner.data.utterances]
-
-    def out_of_all(self, count: int) -> str:
-        return f"{count:,} of {len(self.runner.data.utterances):,} utterances"
-
-
-def find_product(runner: "Runner", kind: type[Product], name: str | None) -> StageProduct[Product]:
-    """Finds the named stage, or else the one of this kind that is nearest to the result."""
-    nodes, order = runner.graph.nodes, [runner.result]
-    for node in order:
-        order += [source for source in nodes[node].inputs.values() if source not in order]
-    made = {each: runner.products[each] for each in [*order, *nodes]}
-    suited = {each: product for each, product in made.items() if isinstance(product, kind)}
-    if not suited:
-        raise InputError("the run has no stage that makes this. Name another run.")
-    if (name := name or next(iter(suited))) not in suited:
-        raise InputError(f"--stage {name} makes no such thing. {suggestion(name, suited)}")
-    return StageProduct(runner, name, suited[name])
 
 
 def scored_trials(
@@ -88,7 +44,7 @@ def scored_trials(
         raise InputError(f"{run} has no system {system}. {suggestion(system, files)}")
     if not (file := run / (files[system] if system else "scores.tsv")).exists():
         raise InputError(f"{run} has no scores yet. Finish the run first.")
-    corpus = read_corpus(about["corpus"])
+    corpus = RunRecord.read(run).corpus if (run / RECORD).exists() else read_corpus(about["corpus"])
     scores = read_scores(file, corpus.trials)
     if (missing := np.isnan(scores)).any() and unscored is None:
         raise InputError(
@@ -136,7 +92,7 @@ def write_kaldi_features(output: Output, made: StageProduct[Features]) -> Path:
 
 def write_htk_features(output: Output, made: StageProduct[Features]) -> Path:
     """Writes a file for each utterance, and returns the path of their list."""
-    milliseconds, lines = getattr(made.runner.graph.nodes[made.stage].stage, "shift", 10), []
+    milliseconds, lines = getattr(made.run.runner.graph.nodes[made.stage].stage, "shift", 10), []
     with output.replacing() as staging:
         for utterance, speech in made.results(made.product):
             file = _file_name(utterance.name, "htk")
@@ -188,6 +144,10 @@ def _speech(made: StageProduct[Frames]) -> Iterator[tuple[Utterance, np.ndarray]
     for utterance, found in made.results(SpeechStretches(made.product)):
         if len(found["stretches"]):
             yield utterance, found["stretches"] + (utterance.start or 0.0)
+
+
+def file_names(made: StageProduct[Any], suffix: str) -> list[str]:
+    return [_file_name(each.name, suffix) for each in made.run.utterances]
 
 
 def _file_name(utterance: str, suffix: str) -> str:

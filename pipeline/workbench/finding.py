@@ -1,0 +1,52 @@
+"""Finding the stage of a finished run that made some kind of thing."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from ...cluster.errors import InputError, suggestion
+from ...stages.data.utterances import Utterance, singly
+from ...stages.items import Collection, Value
+from ..running.reopening import FinishedRun
+
+Product = TypeVar("Product")
+
+UTTERANCES_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class StageProduct(Generic[Product]):
+    """What one stage of a finished run made."""
+
+    run: FinishedRun
+    stage: str
+    product: Product
+
+    def results(self, collection: Collection[Value]) -> Iterator[tuple[Utterance, Value]]:
+        """Gives each usable utterance with its result, in Kaldi's order of ids."""
+        work, utterances = self.run.work(self.stage), self.run.utterances
+        for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
+            batch = utterances[first : first + UTTERANCES_AT_ONCE]
+            with self.run.as_run():
+                values = work.values(collection, singly(batch))
+            for utterance, value in zip(batch, values, strict=True):
+                if value:
+                    yield utterance, value
+
+    def out_of_all(self, count: int) -> str:
+        return f"{count:,} of {len(self.run.utterances):,} utterances"
+
+
+def find_product(run: FinishedRun, kind: type[Product], name: str | None) -> StageProduct[Product]:
+    """Finds the named stage, or else the one of this kind that is nearest to the result."""
+    nodes, order = run.runner.graph.nodes, [run.runner.result]
+    for node in order:
+        order += [source for source in nodes[node].inputs.values() if source not in order]
+    promised = {each: nodes[each].stage.product() for each in [*order, *nodes]}
+    possible = [n for n, own in promised.items() if issubclass(own, kind) or issubclass(kind, own)]
+    for each in possible:
+        if name in (None, each) and isinstance(product := run.product(each), kind):
+            return StageProduct(run, each, product)
+    if not (suited := [each for each in possible if isinstance(run.product(each), kind)]):
+        raise InputError("the run has no stage that makes this. Name another run.")
+    raise InputError(f"the stage {name} makes no such thing. {suggestion(name, suited)}")

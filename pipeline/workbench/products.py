@@ -1,0 +1,132 @@
+"""What each kind of stage made, as labelled arrays."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...cluster.errors import InputError, suggestion
+from ...cluster.keys import found_in
+from ...stages.data.utterances import Group
+from ...stages.hmm.background import Alignments
+from ...stages.items import Arrays, Collection, Computation, Item, Stored
+from ...stages.products import DIMENSIONS, Background, Vectors, arrays_of
+from ...stages.ubm.adaptation import BaumWelchStats, SpeakerModels
+from ..running.reopening import FinishedRun
+from .exporting import aligned_tiers
+from .finding import StageProduct
+from .frames import feature_names
+from .lazy import joined_lazily
+
+Side = Literal["utterance", "model", "test"]
+
+
+def groups_by(run: FinishedRun, side: Side) -> dict[str, Group]:
+    """Gives the run's utterances, models or tests by their ids."""
+    data = run.runner.data
+    if side == "utterance":
+        return {each.name: (each,) for each in run.utterances}
+    if side == "model":
+        return dict(zip(run.corpus.models, data.trials.models, strict=True))
+    if side == "test":
+        return dict(zip(run.corpus.tests, data.trials.tests, strict=True))
+    raise InputError(f"`by` is {side!r}. {suggestion(side, ['utterance', 'model', 'test'])}")
+
+
+def background_dataset(background: Background) -> xr.Dataset:
+    trained = background.trained.arrays
+    arrays = {**arrays_of(background.states), "usage": trained["usage"], "curve": trained["curve"]}
+    return _with_state_labels(_dataset(arrays), background)
+
+
+def speakers_dataset(run: FinishedRun, stage: str, speakers: SpeakerModels) -> xr.Dataset:
+    models = _stacked(run, stage, speakers, partial(_speaker_states, speakers), "model")
+    return _with_state_labels(models, speakers.background)
+
+
+def statistics_dataset(
+    run: FinishedRun, stage: str, statistics: BaumWelchStats, side: Side
+) -> xr.Dataset:
+    found = _with_state_labels(results_dataset(run, stage, statistics, side), statistics.background)
+    return found.assign(occupancy=(found.segments * found.duration).sum("duration", skipna=False))
+
+
+def vectors_array(run: FinishedRun, stage: str, vectors: Vectors, side: Side) -> xr.DataArray:
+    return results_dataset(run, stage, vectors, side)["vector"].rename(stage)
+
+
+def results_dataset(
+    run: FinishedRun, stage: str, collection: Collection[Any], side: Side
+) -> xr.Dataset:
+    """Gives any collection whose results are dicts of arrays, alike in shape."""
+    return _stacked(run, stage, collection, partial(_stored_form, collection), side)
+
+
+def alignments_dataset(run: FinishedRun, stage: str, alignments: Alignments) -> xr.Dataset:
+    """Gives the words, phones and states of every utterance, in seconds from its file's start."""
+    rows = [
+        (utterance, tier, each.name, each.start, each.end)
+        for utterance, tiers in aligned_tiers(StageProduct(run, stage, alignments.background))
+        for tier, intervals in tiers.items()
+        for each in intervals
+    ]
+    table = pd.DataFrame(rows, columns=["utterance", "tier", "label", "start", "end"])
+    columns = {name: ("interval", column.to_numpy()) for name, column in table.items()}
+    return xr.Dataset(columns).set_coords(["utterance", "tier"])
+
+
+def trained_dataset(product: Computation) -> xr.Dataset | None:
+    """Gives the arrays of the first trained result among a product's parts, if there is one."""
+    trained = (each for part in product.all_parts for each in found_in(part.parts, Stored))
+    return next((_dataset(each.arrays) for each in trained), None)
+
+
+def _speaker_states(speakers: SpeakerModels, item: Item) -> Arrays:
+    return arrays_of(speakers.states(item[speakers]))
+
+
+def _stored_form(collection: Collection[Any], item: Item) -> Arrays:
+    return collection.to_arrays(item[collection])
+
+
+def _as_one_row(arrays_for: Callable[[Item], Arrays], item: Item) -> Arrays:
+    return {name: np.asarray(values)[None] for name, values in arrays_for(item).items()}
+
+
+def _stacked(
+    run: FinishedRun,
+    stage: str,
+    source: Computation,
+    arrays_for: Callable[[Item], Arrays],
+    side: Side,
+) -> xr.Dataset:
+    groups, rows = groups_by(run, side), partial(_as_one_row, arrays_for)
+    arrays = joined_lazily(run, stage, source, rows, [*groups.values()], np.ones(len(groups), int))
+    return _dataset(arrays, side).assign_coords({side: np.array([*groups], object)})
+
+
+def _dataset(arrays: Mapping[str, Any], *outer: str) -> xr.Dataset:
+    """Names the axes as the store does. Arrays share one only if they agree on its size."""
+    variables, sizes = {}, {}
+    for name, values in arrays.items():
+        shape = np.shape(values)[len(outer) :]
+        axes = DIMENSIONS.get(name, ())
+        if len(axes) != len(shape) or any(
+            sizes.setdefault(axis, size) != size for axis, size in zip(axes, shape, strict=True)
+        ):
+            axes = [f"{name}_{axis}" for axis in range(len(shape))]
+        variables[name] = (*outer, *axes), values
+    return xr.Dataset(variables)
+
+
+def _with_state_labels(dataset: xr.Dataset, background: Background) -> xr.Dataset:
+    states = background.states
+    return dataset.assign_coords(
+        state=np.arange(states.n_states),
+        state_name=("state", np.array(background.state_names, object)),
+        feature=feature_names(background.features, states.n_features),
+        duration=np.arange(1, states.max_duration + 1),
+    )
