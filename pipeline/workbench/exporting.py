@@ -25,7 +25,6 @@ from ...stages.hmm.background import Alignments, ChainBackground, clock_of
 from ...stages.hmm.labels import Interval
 from ...stages.products import Features
 from ..results.folder import RunFolder
-from ..running.record import RECORD, RunRecord
 from .finding import StageProduct
 
 Tiers = dict[str, list[Interval]]
@@ -44,7 +43,7 @@ def scored_trials(
         raise InputError(f"{run} has no system {system}. {suggestion(system, files)}")
     if not (file := run / (files[system] if system else "scores.tsv")).exists():
         raise InputError(f"{run} has no scores yet. Finish the run first.")
-    corpus = RunRecord.read(run).corpus if (run / RECORD).exists() else read_corpus(about["corpus"])
+    corpus = read_corpus(about["corpus"])
     scores = read_scores(file, corpus.trials)
     if (missing := np.isnan(scores)).any() and unscored is None:
         raise InputError(
