@@ -13,6 +13,7 @@ _STAGES = {
     "encoder": "encoder",
     "vectors": "concatenate cosine ivectors lda nuisance plda read_vectors supervectors",
     "scoring": "calibrate fuse normalise ratio read_scores",
+    "domain": "adapt_plda adapt_ubm centre route",
 }
 # The tags of all that a saved system may hold, by module. Loading one imports nothing else.
 _PARTS = {

@@ -22,7 +22,9 @@ def _called():
 
 def subclasses(kind):
     _called()
-    children = [each for each in kind.__subclasses__() if each.__module__.startswith("segvox.")]
+    children = [
+        each for each in kind.__subclasses__() if each.__module__.startswith("segvox.stages.")
+    ]
     return {each for child in children for each in (child, *subclasses(child))}
 
 

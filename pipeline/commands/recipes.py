@@ -30,10 +30,9 @@ def stages(
 ) -> None:
     """Print the kinds of stage that recipes can use, with their settings."""
     from ...cluster.errors import InputError, suggestion
-    from ...stages.catalogue import STAGE_MODULES
-    from ...stages.stage import built_in
+    from ..graph.catalogue import KINDS, stage_kind
     from ..graph.reference import reference_page, section
 
-    if name is not None and name not in STAGE_MODULES:
-        raise InputError(f"there is no kind of stage {name}. {suggestion(name, STAGE_MODULES)}")
-    typer.echo((section(name, built_in(name)) if name else reference_page()).encode(), nl=False)
+    if name is not None and name not in KINDS:
+        raise InputError(f"there is no kind of stage {name}. {suggestion(name, KINDS)}")
+    typer.echo((section(name, stage_kind(name)) if name else reference_page()).encode(), nl=False)

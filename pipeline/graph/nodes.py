@@ -11,9 +11,9 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from ...cluster.errors import suggestion
-from ...stages.catalogue import STAGE_MODULES
 from ...stages.products import Scorer
-from ...stages.stage import Stage, built_in
+from ...stages.stage import Stage
+from .catalogue import KINDS, stage_kind
 from .recipe import Recipe
 from .sweeps import Sweep, find_sweeps
 
@@ -118,11 +118,11 @@ def _variants(
 ) -> list[tuple[Point, Stage]]:
     """The stage with checked settings, at each point of its own sweeps."""
     settings = dict(recipe.stages[name])
-    do, known = str(settings.pop("do", "")).lower(), [*STAGE_MODULES, *plugins]
+    do, known = str(settings.pop("do", "")).lower(), [*KINDS, *plugins]
     if do not in known:
         found = f"there is no kind of stage `{do}`" if do else f"the stage {name} needs a `do`"
         recipe.fail(("stages", name, "do"), f"{found}. {suggestion(do, known)}")
-    kind = plugins.get(do) or built_in(do)
+    kind = plugins.get(do) or stage_kind(do)
     own = [sweep for sweep in sweeps.values() if any(stage == name for stage, _ in sweep.values)]
     variants = []
     for point in _points(recipe, name, own):
@@ -151,6 +151,7 @@ def _validated(recipe: Recipe, name: str, kind: type[Stage], settings: dict[str,
         message = f"{setting} must be given. {field.description or '' if field else ''}"
     else:
         message = f"{setting} is {first['input']!r}: {reason}." if place else f"{name}: {reason}."
+        message = message.replace("?.", "?")
     recipe.fail(("stages", name, *place), message)
 
 

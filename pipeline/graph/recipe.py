@@ -41,8 +41,12 @@ class Recipe:
 
 
 def read_recipe(name_or_path: str | Path, assignments: Sequence[str] = ()) -> Recipe:
+    """Reads a file or a built-in recipe. A trained system's folder is a recipe of one stage."""
     recipe = Recipe(str(name_or_path))
-    _read_into(recipe, _find(str(name_or_path)))
+    if (path := _find(str(name_or_path))).is_dir():
+        _merge(recipe, "system", {"do": "read_system", "system": str(path)}, Path())
+    else:
+        _read_into(recipe, path)
     for assignment in assignments:
         _assign(recipe, assignment)
     if not recipe.stages:
@@ -71,7 +75,7 @@ def _settle_options(recipe: Recipe) -> None:
 def _find(name: str) -> Path:
     if name in recipe_names():
         return recipe_file(name)
-    if not Path(name).is_file():
+    if not Path(name).exists():
         hint = suggestion(name, recipe_names())
         raise InputError(f"{name} is neither a file nor a built-in recipe. {hint}")
     return Path(name)

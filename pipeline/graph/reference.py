@@ -7,21 +7,22 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from ...stages.catalogue import STAGE_MODULES
-from ...stages.stage import Settings, built_in
+from ...stages.stage import Settings, Stage
 from ...stages.ubm.searching import Searching
 from ...stages.ubm.training import Flooring
+from .catalogue import KINDS, stage_kind
 
 SHARED: dict[str, type[Settings]] = {"search": Searching, "floors": Flooring}
 HEADING = """# Stages and their settings
 
 `segvox stages` prints this page, and `segvox stages NAME` one part of it. [Recipes](recipes.md)
-says how stages are put together. A setting without a default must be given.
+says how stages are put together. A setting without a default must be given. Every stage that learns
+also takes `learn_from`, which [chooses its data](reuse.md#choosing-each-stages-data).
 """
 
 
 def reference_page() -> str:
-    stages = [section(name, built_in(name), brief=True) for name in STAGE_MODULES]
+    stages = [section(name, stage_kind(name), brief=True) for name in KINDS]
     return "\n".join([HEADING, *stages, *(section(name, kind) for name, kind in SHARED.items())])
 
 
@@ -30,6 +31,7 @@ def section(name: str, kind: type[Settings], *, brief: bool = False) -> str:
     kind.model_rebuild()
     shared = {title: each for title, each in SHARED.items() if brief and issubclass(kind, each)}
     inherited = {setting for each in shared.values() for setting in each.model_fields}
+    inherited.update(Stage.model_fields)
     lines = [f"## {name}", "", _one_line(kind.__doc__), ""]
     lines += ["| setting | default | meaning |", "|---|---|---|"]
     lines += [_row(n, field) for n, field in kind.model_fields.items() if n not in inherited]

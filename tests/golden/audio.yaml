@@ -51,4 +51,11 @@ stages:
 
   shrunk: {do: features, cepstra: 8, speech: both, normalise: variance, normalise_relevance: 50}
   sized: {do: kmeans, features: shrunk, max_states: 4}
+
+  moved: {do: adapt_ubm, background: sgmm, passes: 2, learn_from: {sex: f}}
+  centred: {do: centre, vectors: lda, learn_from: {sex: f}}
+  widened: {do: adapt_plda, plda: plda, vectors: centred, learn_from: {sex: f}}
+  recoloured: {do: adapt_plda, plda: plda, method: coral, learn_from: {sex: f}}
+  women: {do: normalise, scores: shared, min_cohort: 3, learn_from: {sex: f}}
+  routed: {do: route, by: sex, scores: [women, ztnorm], values: [f, m]}
 result: calibrated

@@ -1,0 +1,124 @@
+"""The stage that takes a trained part, or the whole scorer, from an exported system."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pydantic import model_validator
+
+from ...cluster import plugins
+from ...cluster.errors import InputError, suggestion
+from ...stages.data.dataset import Dataset
+from ...stages.items import Computation
+from ...stages.products import Scorer, TiledScorer
+from ...stages.stage import File, Stage
+from ...stages.work import Work
+from .files import from_npz
+from .manifest import ARRAYS, BACKGROUND, Manifest, sha256
+from .scoring import Scoring
+from .system_parts import PartsInStore, WithSavedCohort
+
+SCORING_ROUNDS = 12  # a guess, for the progress bar
+
+
+class _Opened(NamedTuple):
+    manifest: Manifest
+    digest: str  # of its content
+    scoring: Scoring
+    made: dict[str, Computation]  # by the name of the stage that made each
+
+
+class ReadSystemStage(Stage):
+    """Takes a trained part from an exported system, with all that the part is made from."""
+
+    system: File
+    """The folder that `segvox export system` wrote."""
+    stage: str | None = None
+    """The name of the stage that made the part in the system's recipe, such as `ubm` or `plda`. By
+    default, it is the whole system, with its cohort."""
+
+    @model_validator(mode="after")
+    def _holds_the_part(self) -> Self:
+        try:
+            made = self._open().made
+        except InputError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
+        if self.stage is not None and self.stage.lower() not in made:
+            hint = suggestion(self.stage, made).rstrip(".")
+            raise ValueError(f"{self.system} holds nothing of a stage {self.stage}. {hint}")
+        return self
+
+    def product(self) -> type:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """Gives the kind of the part, which only the system can tell."""
+        return Scorer if isinstance(part := self._part(), Scorer) else type(part)
+
+    def check(self, data: Dataset) -> None:
+        if self.learn_from:
+            raise InputError(
+                "a part of a system is trained already. Give `learn_from` to a later stage."
+            )
+        _run_self_test(self.system, self._open().digest)
+
+    def run(self, work: Work) -> Computation:
+        opened, parts = self._open(), PartsInStore(work)
+        self._remark_on_leaks(opened.manifest, work)
+        part = parts.copy(self._part())
+        has_cohort = bool(opened.scoring.data.speakers)
+        if has_cohort and isinstance(part, Scorer) and not isinstance(part, TiledScorer):
+            cohort = parts.cohort(opened.scoring, opened.digest)
+            work.expect(len(cohort.values) + SCORING_ROUNDS)
+            return WithSavedCohort(part, cohort)
+        return part
+
+    def _open(self) -> _Opened:
+        return _opened(self.system, Manifest.read(self.system)[1])
+
+    def _part(self) -> Computation:
+        opened = self._open()
+        return opened.made[self.stage.lower()] if self.stage else opened.scoring.scorer
+
+    def _remark_on_leaks(self, manifest: Manifest, work: Work) -> None:
+        heard = {*manifest.content(self.system, BACKGROUND).decode().split()}
+        sides = (*work.data.trials.models, *work.data.trials.tests)
+        if n_heard := len(heard & {each.fingerprint for group in sides for each in group}):
+            work.remark(
+                f"was trained on {n_heard:,} of the trials' own recordings, which flatters it"
+            )
+
+
+@lru_cache(4)
+def _opened(folder: Path, digest: str) -> _Opened:
+    """Loads a system, but scores nothing yet: workers may still be forked from this process."""
+    manifest = replace(Manifest.read(folder)[0], self_test=None)
+    scoring = Scoring.load(folder, manifest, _plugin_files())
+    if manifest.format == 1:
+        return _Opened(manifest, digest, scoring, _made_in_format_1(folder, manifest))
+    parts = {scoring.names[part.key]: part for part in scoring.scorer.all_parts}
+    made = {stage: parts[name] for stage, name in manifest.made.items() if name in parts}
+    return _Opened(manifest, digest, scoring, made)
+
+
+@lru_cache(4)
+def _run_self_test(folder: Path, digest: str) -> None:
+    if (manifest := Manifest.read(folder)[0]).self_test:
+        Scoring.load(folder, manifest, _plugin_files())
+
+
+def _made_in_format_1(folder: Path, manifest: Manifest) -> dict[str, Computation]:
+    from .format_1 import scorer_of
+
+    tables, wanted = from_npz(manifest.content(folder, ARRAYS)), manifest.plugins.values()
+    modules = [
+        plugins.load(file, code) for file, code in plugins.loaded() if sha256(code) in wanted
+    ]
+    made = {
+        stage: scorer_of(replace(manifest, result=stage), tables, folder, modules)
+        for stage in manifest.stages
+    }
+    return {stage: part for stage, part in made.items() if part}
+
+
+def _plugin_files() -> list[str]:
+    """Lists the plugins that the user has named, which alone a system may use."""
+    return [file for file, _ in plugins.loaded() if Path(file).is_file()]
