@@ -46,15 +46,6 @@ def write_scores(runner: Runner, corpus: Corpus, out: Path) -> None:
             write_table(out / file, pairs.assign(score=runner.scores[system]))
 
 
-def write_timings(runner: Runner, out: Path) -> None:
-    columns = ("seconds", "task_seconds", "tasks", "computed", "reused")
-    rows = [
-        {"stage": name, **{column: getattr(progress, column) for column in columns}}
-        for name, progress in runner.progress.items()
-    ]
-    write_table(out / TIMINGS, pd.DataFrame(rows), float_format="%.3f")
-
-
 def write_bad_files(runner: Runner, out: Path) -> None:
     rows = [(each.name, redact(each.path), reason) for each, reason in runner.bad_files()]
     write_table(out / BAD_FILES, pd.DataFrame(rows, columns=["utterance", "path", "reason"]))

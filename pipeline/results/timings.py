@@ -15,7 +15,7 @@ TIMES = ("seconds", "task_seconds")
 TOTALS = tuple(f"total_{name}" for name in TIMES)
 
 
-def timings_of(runner: Runner, corpus: Corpus, earlier_file: Path | None) -> pd.DataFrame:
+def timings_of(runner: Runner, corpus: Corpus, earlier_file: Path) -> pd.DataFrame:
     """Gives the rows of timings.tsv.
 
     A stage's totals go on from the earlier file's while its `setup` is the same, and a run that
@@ -44,8 +44,8 @@ def _setups(graph: Graph, corpus: Corpus) -> dict[str, int]:
     return setups
 
 
-def _totals_in(file: Path | None) -> dict[tuple[str, str], list[float]]:
-    if file and file.is_file():
+def _totals_in(file: Path) -> dict[tuple[str, str], list[float]]:
+    if file.is_file():
         with suppress(InputError):  # a table without totals has none to carry on
             rows = read_table(file, ["stage", "setup", *TOTALS], numbers=TOTALS).rows
             keys = zip(rows["stage"], rows["setup"], strict=True)

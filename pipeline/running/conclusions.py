@@ -34,7 +34,7 @@ def check(graph: Graph, corpus: Corpus) -> None:
         check_columns(corpus.trials, corpus, recipe.options.get("split_by") or ())
 
 
-def write(runner: Runner, corpus: Corpus, folder: Path, job: Job | None = None) -> Assessment:
+def write(runner: Runner, corpus: Corpus, folder: Path, job: Job) -> Assessment:
     """Writes the results, the times and the report into `folder`, on their way to the job's."""
     options = runner.graph.recipe.options
     scores = {name: runner.scores[name] for name in runner.graph.nodes if name in runner.scores}
@@ -43,7 +43,7 @@ def write(runner: Runner, corpus: Corpus, folder: Path, job: Job | None = None) 
     assessment = replace(assessment, result=runner.result)
     swept = {name: variant.settings for name, variant in variants_of(runner).items()}
     write_assessment(assessment, folder, swept)
-    timings = timings_of(runner, corpus, job and job.out / TIMINGS)
+    timings = timings_of(runner, corpus, job.out / TIMINGS)
     write_table(folder / TIMINGS, timings, float_format="%.3f")
     sections = _sections(runner, corpus, assessment, timings)
     sections.insert(0, _overview(runner, assessment, job))
@@ -52,13 +52,12 @@ def write(runner: Runner, corpus: Corpus, folder: Path, job: Job | None = None) 
     return assessment
 
 
-def _overview(runner: Runner, assessment: Assessment, job: Job | None) -> Section:
+def _overview(runner: Runner, assessment: Assessment, job: Job) -> Section:
     began = min(each.began for each in runner.progress.values() if each.began is not None)
     ended, taken = datetime.now().astimezone(), as_duration(time.monotonic() - began)
     when = f"The run ended on {ended:%Y-%m-%d at %H:%M %Z}, after {taken}."
-    caption = "The command, without the options that choose the workers."
-    command = [Verbatim(caption, _command(job))] if job else []
-    return Section("Result", [result_in_words(runner, assessment), when, *command])
+    command = Verbatim("The command, without the options that choose the workers.", _command(job))
+    return Section("Result", [result_in_words(runner, assessment), when, command])
 
 
 def _command(job: Job) -> str:

@@ -73,7 +73,7 @@ def evaluate(
                 _run(runner, folder, output)
             release_freed_memory()
             with folder.replacing(output, about | {"edits": edits_in_keys.copy()}) as staging:
-                assessment = _write(runner, corpus, staging)
+                assessment = _write(job, runner, corpus, staging)
             if output.judged_later and (job.out / EARLIER).exists():
                 log.warning(
                     "The last run's files had no digests to show an edit by, so those that "
@@ -175,12 +175,11 @@ def _run(runner: Runner, folder: RunFolder, output: Output) -> None:
         raise
 
 
-def _write(runner: Runner, corpus: Corpus, out: Path) -> Assessment:
+def _write(job: Job, runner: Runner, corpus: Corpus, out: Path) -> Assessment:
     with created(out / RECIPE) as file:
         file.write(outputs.recipe_text(runner.graph).encode())
     outputs.write_scores(runner, corpus, out)
     write_record(runner, corpus, out)
-    outputs.write_timings(runner, out)
     if runner.bad_files():
         outputs.write_bad_files(runner, out)
         n_trials = outputs.write_affected_trials(runner, corpus, out)
@@ -190,7 +189,7 @@ def _write(runner: Runner, corpus: Corpus, out: Path) -> Assessment:
         )
     if runner.result != runner.graph.result:
         log.warning(f"{runner.graph.result} was left out, so the result is {runner.result}.")
-    return conclusions.write(runner, corpus, out)
+    return conclusions.write(runner, corpus, out, job)
 
 
 @contextmanager
