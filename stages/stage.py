@@ -145,6 +145,11 @@ class Stage(Settings):
         names = vars(sys.modules[type(self).__module__]).values()
         return any(isinstance(each, type) and issubclass(each, Training) for each in names)
 
+    @property
+    def needs_audio(self) -> bool:
+        """Whether it reads the files of the corpus's rows. By default, if it has no inputs."""
+        return not self.inputs()
+
     def check(self, data: Dataset) -> None:
         """Raises InputError, before any stage runs, if the corpus does not suit the settings."""
 

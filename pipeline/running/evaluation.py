@@ -85,7 +85,10 @@ def evaluate(
 def checked_corpus(job: Job, graph: Graph) -> Corpus:
     """Reads the corpus and makes the checks that need no audio. It writes nothing."""
     learning = [node.stage_name for node in graph.nodes.values() if node.stage.needs_background]
-    corpus = read_corpus(job.corpus, background_for=[*dict.fromkeys(learning)])
+    needs_audio = any(node.stage.needs_audio for node in graph.nodes.values())
+    corpus = read_corpus(
+        job.corpus, background_for=[*dict.fromkeys(learning)], needs_audio=needs_audio
+    )
     conclusions.check(graph, corpus)
     job.open_store().check_format()
     check_folder(job, graph)

@@ -50,16 +50,19 @@ class Corpus:
         return self.listing.where(self.listing.rows.index[self.utterances.index.get_loc(utterance)])
 
 
-def read_corpus(folder: str | Path, *, background_for: Sequence[str] = ()) -> Corpus:
+def read_corpus(
+    folder: str | Path, *, background_for: Sequence[str] = (), needs_audio: bool = True
+) -> Corpus:
     """Reads a folder or URL. Raises one InputError that lists every problem of its tables.
 
-    `background_for` names the stages that need it to have a background.
+    `background_for` names the stages that need it to have a background. Without `needs_audio`,
+    the rows' files may be missing, and so may the column `path`.
     """
     folder, problems = absolute(folder), Problems()
     require_table(folder, "utterances")
     utterances = trials = groups = None
     with problems.caught():
-        utterances = checked_utterances(folder, problems)
+        utterances = checked_utterances(folder, problems, needs_audio=needs_audio)
         groups = checked_groups(folder, utterances, problems)
     with problems.caught():
         trials = checked_trials(require_table(folder, "trials"), problems)

@@ -16,6 +16,7 @@ from ..formats.files import is_url, unreadable
 from ..formats.kaldi import file_of
 from ..formats.text import WORKBOOKS, not_utf8
 
+NO_AUDIO = "(no audio) "  # starts the path of a row that has only a ready-made vector
 WORTH_A_LISTING = 16  # files in one folder
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")  # on any system, so that a table means the same everywhere
 

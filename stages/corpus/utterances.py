@@ -5,7 +5,7 @@ import pandas as pd
 
 from ..audio.recording import CHANNEL_NAMES
 from .cells import ANSWERS, NOT_GIVEN, ROLES, SEXES, meanings, parse_numbers
-from .locations import as_on_disk, missing_files, require_table
+from .locations import NO_AUDIO, as_on_disk, missing_files, require_table
 from .problems import Problems
 from .tables import Table, read_table
 
@@ -23,18 +23,21 @@ ALIASES = {
 CHANNELS = dict.fromkeys(NOT_GIVEN, -1) | CHANNEL_NAMES
 
 
-def checked_utterances(folder: str, problems: Problems) -> Table:
+def checked_utterances(folder: str, problems: Problems, *, needs_audio: bool = True) -> Table:
     """Reads the columns of `REQUIRED` and `OPTIONAL` in their final form, and others as text."""
-    table = read_table(require_table(folder, "utterances"), REQUIRED, aliases=ALIASES)
+    required = [name for name in REQUIRED if needs_audio or name != "path"]
+    table = read_table(require_table(folder, "utterances"), required, aliases=ALIASES)
     blank = pd.Categorical.from_codes(np.zeros(len(table.rows), np.int8), pd.Index([""]))
     others = [name for name in table.rows if name not in REQUIRED + OPTIONAL]
-    rows = table.rows.assign(**{name: blank for name in OPTIONAL if name not in table.rows})
+    rows = table.rows.assign(
+        **{name: blank for name in ("path", *OPTIONAL) if name not in table.rows}
+    )
     table = Table(table.source, rows[[*REQUIRED, *OPTIONAL, *others]])
     if rows.empty:
         problems.note(f"{table.source} has no utterances. Add a row for each recording.")
     _check_ids(table, problems)
     parsed = {
-        "path": _paths(table, folder, problems),
+        "path": _paths(table, folder, problems, needs_audio),
         "role": _roles(table, problems),
         "sex": _words(table, "sex", SEXES, "Write m or f, or leave it empty.", problems),
         "channel": _channels(table, problems),
@@ -63,14 +66,18 @@ def _check_ids(table: Table, problems: Problems) -> None:
     )
 
 
-def _paths(table: Table, folder: str, problems: Problems) -> pd.Series:
+def _paths(table: Table, folder: str, problems: Problems, needs_audio: bool) -> pd.Series:
     given = table.rows["path"].cat
     distinct = [as_on_disk(folder, path) for path in given.categories.tolist()]
     paths = pd.Series(np.array(distinct, object)[given.codes], table.rows.index, dtype=str)
     with problems.caught():
+        is_missing = paths.isin(missing_files(distinct))
+        if not needs_audio:
+            names = paths.mask(paths == "", table.rows["utterance"].astype(str))
+            return paths.mask(is_missing, NO_AUDIO + names)
         problems.add(
             table,
-            paths.isin(missing_files(distinct)),
+            is_missing,
             "a missing file",
             ["path"],
             f"Mend the path or remove the row. A relative path starts from {folder}.",

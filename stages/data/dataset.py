@@ -47,10 +47,13 @@ class Dataset:
         If `marks` are given, the corpus's own files of them are not read.
         """
         from ..corpus import check_audio, check_copies, with_voice_tracks
+        from ..corpus.locations import NO_AUDIO
         from .marks import read_marks
 
         names = used_names(corpus)
-        recordings = probe(corpus.utterances.path.loc[names].unique().tolist())
+        paths = corpus.utterances.path.loc[names].unique().tolist()
+        absent = {path: Recording(path, None) for path in paths if path.startswith(NO_AUDIO)}
+        recordings = {**probe([path for path in paths if path not in absent]), **absent}
         infos = {path: each.info for path, each in recordings.items() if each.info}
         corpus = with_voice_tracks(corpus, infos)
         check_audio(corpus, infos)
