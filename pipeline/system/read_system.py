@@ -10,6 +10,8 @@ from pydantic import model_validator
 from ...cluster import plugins
 from ...cluster.errors import InputError, suggestion
 from ...stages.data.dataset import Dataset
+from ...stages.frontend.bandwidth import NARROW_RATE, corpus_rate
+from ...stages.frontend.frames import Cepstra
 from ...stages.items import Computation
 from ...stages.products import Scorer, TiledScorer
 from ...stages.stage import File, Stage
@@ -64,6 +66,7 @@ class ReadSystemStage(Stage):
         opened, parts = self._open(), PartsInStore(work)
         self._remark_on_leaks(opened.manifest, work)
         part = parts.copy(self._part())
+        _remark_on_band(part, work)
         has_cohort = bool(opened.scoring.data.speakers)
         if has_cohort and isinstance(part, Scorer) and not isinstance(part, TiledScorer):
             cohort = parts.cohort(opened.scoring, opened.digest)
@@ -85,6 +88,15 @@ class ReadSystemStage(Stage):
             work.remark(
                 f"was trained on {n_heard:,} of the trials' own recordings, which flatters it"
             )
+
+
+def _remark_on_band(part: Computation, work: Work) -> None:
+    rates = [each.analysis.rate for each in part.all_parts if isinstance(each, Cepstra)]
+    if max(rates, default=0) > NARROW_RATE and corpus_rate(work).rate == NARROW_RATE:
+        work.remark(
+            "is made for wide-band speech, and some of this corpus has only the telephone band. "
+            "A system that is trained with `rate: 8000` may do better"
+        )
 
 
 @lru_cache(4)

@@ -175,3 +175,10 @@ def test_the_manuals_recipes_run(recipe, trained, exported, small_corpus, tmp_pa
     smaller = recipe.replace("states: 512", "states: 4").replace("copies: 2", "copies: 1")
     runner = run_inline(smaller, tmp_path, tmp_path / "out").runner
     assert not runner.stand_ins and np.isfinite(runner.scores[runner.result]).all()
+
+
+def test_a_wide_band_system_on_telephone_speech_is_pointed_out(small_corpus, pair, tmp_path):
+    run_inline(RECIPE, small_corpus, tmp_path / "run", "mfcc.rate=16000")
+    system = System.export(tmp_path / "run", tmp_path / "system", "plda").folder
+    remarks = run_inline(system, pair, tmp_path / "out").runner.progress["system"].remarks
+    assert any("only the telephone band" in each for each in remarks)
