@@ -56,6 +56,6 @@ stages:
   centred: {do: centre, vectors: lda, learn_from: {sex: f}}
   widened: {do: adapt_plda, plda: plda, vectors: centred, learn_from: {sex: f}}
   recoloured: {do: adapt_plda, plda: plda, method: coral, learn_from: {sex: f}}
-  women: {do: normalise, scores: shared, min_cohort: 3, learn_from: {sex: f}}
+  women: {do: normalise, scores: asnorm, min_cohort: 3, learn_from: {sex: f}}
   routed: {do: route, by: sex, scores: [women, ztnorm], values: [f, m]}
 result: calibrated
