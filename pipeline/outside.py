@@ -69,7 +69,7 @@ def evaluate_with_corpus(
     chosen = parse_costs(costs)
     names = _checked_names(names, sources) if names else system_names(sources)
     score_files = [_score_file(source) for source in sources]
-    corpus = read_corpus(trials) if trials and Path(trials).is_dir() else None
+    corpus = read_corpus(trials, needs_audio=False) if trials and Path(trials).is_dir() else None
     if trials is None and (run := next(filter(_is_run, sources), None)):
         corpus = _corpus_of(run)
     if corpus:
@@ -111,7 +111,7 @@ def _score_file(source: str) -> str:
 
 def _corpus_of(run: str) -> Corpus:
     try:
-        return read_corpus(RunFolder(Path(run)).manifest()["corpus"])
+        return read_corpus(RunFolder(Path(run)).manifest()["corpus"], needs_audio=False)
     except InputError as error:
         raise InputError(
             f"{error}\nThat is the corpus of the run in {run}. If it has moved, give it or its "

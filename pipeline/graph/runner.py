@@ -16,12 +16,12 @@ from ...cluster.errors import DamagedError, InputError
 from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
-from ...stages.data.utterances import Utterance
+from ...stages.data.utterances import Utterance, singly
 from ...stages.domain.scorers import unselected
 from ...stages.domain.selecting import run_selected, selection_of
 from ...stages.engine.progress import Progress
 from ...stages.items import Computation
-from ...stages.products import Scorer
+from ...stages.products import Features, Scorer
 from ...stages.scoring.fuse import FuseStage
 from ...stages.work import Work
 from .nodes import Graph, Node
@@ -99,6 +99,8 @@ class Runner:
 
     def score(self, node: Node, work: Work) -> None:
         made = self.products[node.name]
+        if isinstance(made, Features) and made.is_stored:
+            work.fill(made, singly(self.data.utterances))  # which finds bad files before training
         if isinstance(made, Scorer) and node.name not in self.stand_ins and len(self.data.trials):
             self.scores[node.name] = made.score(work, self.data.trials)
 

@@ -121,9 +121,7 @@ def _made_in_format_1(folder: Path, manifest: Manifest) -> dict[str, Computation
     from .format_1 import scorer_of
 
     tables, wanted = from_npz(manifest.content(folder, ARRAYS)), manifest.plugins.values()
-    modules = [
-        plugins.load(file, code) for file, code in plugins.loaded() if sha256(code) in wanted
-    ]
+    modules = [plugins.install(each) for each in plugins.loaded() if sha256(each.source) in wanted]
     made = {
         stage: scorer_of(replace(manifest, result=stage), tables, folder, modules)
         for stage in manifest.stages
@@ -133,4 +131,4 @@ def _made_in_format_1(folder: Path, manifest: Manifest) -> dict[str, Computation
 
 def _plugin_files() -> list[str]:
     """Lists the plugins that the user has named, which alone a system may use."""
-    return [file for file, _ in plugins.loaded() if Path(file).is_file()]
+    return [each.filename for each in plugins.loaded() if Path(each.filename).is_file()]
