@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import pandas as pd
@@ -20,7 +20,8 @@ from .nist_trials import trial_table, with_partitions
 from .source import Options, Row, Source
 
 SEGMENTS = "each segment, since the lists name no calls"
-SUMMED = r"summed|conv2w|^3convs\."  # in the names of training lists with both sides in one channel
+# A condition with both sides of each call in one channel, as the names of lists spell it.
+SUMMED = re.compile(r"summed|conv2w|^\dconvs?$")
 UNSCORED = "a trial that NIST does not score"
 
 
@@ -174,7 +175,15 @@ def _row(
     sex = facts.sex or entry.sex or release.sex_by_place(file) or release.sex_by_place(entry.path)
     name, side = entry.segment
     session = entry.session or facts.call or name
-    return Row(entry.segment.utterance, str(file), speaker, session, role, sex, side)
+    is_summed = not side and (_is_summed(entry.path) or answers.is_summed(entry))
+    row = Row(entry.segment.utterance, str(file), speaker, session, role, sex, side)
+    return row._replace(voices="2") if is_summed else row
+
+
+@lru_cache(256)
+def _is_summed(path: Path) -> bool:
+    """Whether a list's name says so. An index is named TRAINING-TEST, and lists the tests."""
+    return bool(SUMMED.search(SEX_IN_NAME.sub("", path.stem.lower()).strip("-_.").split("-")[-1]))
 
 
 def _enrol_rows(
@@ -227,7 +236,7 @@ def _training_alone(release: Release, role: str, options: Options) -> Source:
     """
     paths, left_out = list(options.training or release.named(TRAINING)), []
     if role == "background" and not options.training:
-        summed = [path for path in paths if re.search(SUMMED, path.name.lower())]
+        summed = [path for path in paths if _is_summed(path)]
         left_out = [(str(path), "a list of summed calls, with two speakers") for path in summed]
         paths = [path for path in paths if path not in summed]
     models = _training(paths, options) or _own_files(release)

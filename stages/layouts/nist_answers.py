@@ -41,6 +41,10 @@ class Answers:
             sex=only(key.sex for key in heard) or facts.sex,
         )
 
+    def is_summed(self, entry: ListEntry) -> bool:
+        """Tells whether a key lists two speakers in the entry's segment."""
+        return any(key.summed for key in self.keys.heard_in(entry))
+
     def speaker_numbers(self, models: Models) -> dict[str, str]:
         """Returns the speaker of each model for which a key tells it, or tells its segments'."""
         numbers = {}

@@ -45,6 +45,7 @@ class Row(NamedTuple):
     labels: str = ""
     as_background: str = ""
     phone: str = ""  # the telephone's number
+    voices: str = ""
 
 
 @dataclass(frozen=True)

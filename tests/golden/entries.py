@@ -23,6 +23,7 @@ from stepwise import prepared
 from segvox.cluster.keys import found_in, key_of, tag_of
 from segvox.cluster.source import earlier_edits
 from segvox.kernels.states import States
+from segvox.stages.diarisation.trials import by_voice
 from segvox.stages.engine.cluster_work import ClusterWork
 from segvox.stages.formats.htk import HtkFeatures, write_htk
 from segvox.stages.formats.kaldi_gmm import write_gmm
@@ -62,12 +63,14 @@ def computed(folder):
     shutil.copytree(HERE, folder, dirs_exist_ok=True)
     write_other_toolkits_files(folder)
     write_at_twice_the_rate(folder / "corpus", folder / "wide")
+    write_with_two_voices(folder / "corpus", folder / "summed")
     edits = earlier_edits.set({})  # the keys are those that this source would have if released
     try:
         return dict([
             *_entries(prepared(folder / "audio.yaml", folder / "corpus", folder / "first")),
             *_entries(prepared(folder / "ready-made.yaml", folder / "htk", folder / "second")),
             *_entries(prepared(folder / "wide-band.yaml", folder / "wide", folder / "third")),
+            *_entries(prepared(folder / "voices.yaml", folder / "summed", folder / "fourth")),
         ])  # fmt: skip
     finally:
         earlier_edits.reset(edits)
@@ -99,6 +102,17 @@ def write_at_twice_the_rate(corpus, copy):
             out.writeframes(samples.tobytes())
 
 
+def write_with_two_voices(corpus, copy):
+    """The first test becomes all the speech of one background speaker, and then of another."""
+    rows = read_rows(shutil.copytree(corpus, copy) / "utterances.tsv")
+    test = next(row for row in rows if row["role"] == "test")
+    files = [copy / row["path"] for row in rows if row["speaker"] in ("b01", "b02")]
+    with wave.open(str(copy / test["path"]), "wb") as out:
+        out.setparams((1, 2, 8000, 0, "NONE", ""))
+        out.writeframes(b"".join(soundfile.read(f, dtype="int16")[0].tobytes() for f in files))
+    write_rows(copy / "utterances.tsv", [r | {"voices": "2" if r is test else ""} for r in rows])
+
+
 def _entries(runner):
     """The stages run in turn, so that a result which several share counts for the first."""
     owners, seen = {}, set()
@@ -107,6 +121,8 @@ def _entries(runner):
         work = runner.work(stage)
         runner.make(node, work)
         runner.score(node, work)
+        if stage == "voices-books":
+            by_voice(runner.products[stage], work).score(work, runner.data.trials)
         assert stage not in runner.stand_ins, runner.progress[stage].remarks
         new = sorted({(group, key) for group in owners for key in runner.index[group]} - seen)
         seen.update(new)

@@ -1,0 +1,1 @@
+"""Diarisation on arrays: windows of speech, their clustering by voice, and resegmentation."""

@@ -1,0 +1,1 @@
+"""Recordings with several voices: splitting them, and scoring trials that have them."""
