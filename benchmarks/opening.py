@@ -1,4 +1,4 @@
-"""Time opening a finished run and reading one utterance's frames, with the imports.
+"""Time opening a finished run and reading one utterance's frames, at once and through Dask.
 
 usage: opening.py RUN [STAGE]
 """
@@ -10,18 +10,25 @@ import time
 
 def main(folder: str, stage: str = "mfcc") -> None:
     began = time.perf_counter()
+
+    def report(step: str) -> None:
+        megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(f"{time.perf_counter() - began:5.2f} s {megabytes:4.0f} MB  {step}")
+
     from segvox.pipeline import open_run
 
-    imported = time.perf_counter()
+    report("imported open_run, with xarray, pandas and numba")
     run = open_run(folder)
+    report(f"opened a run of {len(run.utterances):,} utterances")
+    utterance = run.utterances.index[len(run.utterances) // 2]
+    report(f"read the {len(run.frames(utterance, stage)):,} frames of one")
+    import dask.array
+
+    dask.array.zeros(1).compute()
+    report("imported Dask's arrays and schedulers")
     frames = run[stage]
-    one = frames.sel(utterance=run.utterances.index[len(run.utterances) // 2]).compute()
-    ended, used = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF)
-    print(
-        f"{len(one):,} of {len(frames):,} frames, from {len(run.utterances):,} utterances: "
-        f"{ended - began:.2f} s ({imported - began:.2f} s of it to import open_run), "
-        f"{used.ru_utime + used.ru_stime:.2f} s of processor time, {used.ru_maxrss / 1024:.0f} MB"
-    )
+    frames.sel(utterance=utterance).compute()
+    report(f"laid out all {len(frames):,} frames, and read that utterance through Dask")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import pytest
 import soundfile
 from runs import command, read_rows, run_inline
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from segvox.cluster.workers.cluster_file import read_cluster_file
 from segvox.pipeline import System, open_run
@@ -63,6 +64,15 @@ def anchors(file):
 def succeed(*arguments, cwd):
     ran = command(*arguments, cwd=cwd)
     assert ran.returncode == 0, ran.stderr
+    return ran.stdout
+
+
+def typed_here(words):
+    """Runs a command in this process, which saves starting one, and expands `*` as a shell does."""
+    words = [str(each) for w in words for each in (sorted(Path().glob(w)) if "*" in w else [w])]
+    threads = ["--workers", "1"] if words[0] == "run" else []
+    ran = CliRunner().invoke(app, [*words, *threads], catch_exceptions=False)
+    assert ran.exit_code == 0, ran.output
     return ran.stdout
 
 
@@ -234,7 +244,7 @@ def test_the_plugins_go_from_a_dry_run_to_a_decision(desk, small_corpus):
     (desk / "corpus").symlink_to(small_corpus)
     for name, take in {"monday": "s1-1", "tuesday": "s2-1"}.items():
         shutil.copy(small_corpus / f"audio/t01-{take}.wav", desk / f"{name}.wav")
-    planned, ran, _, _, answer = [succeed(*w, cwd=desk) for w in commands_in("plugins")[:-1]]
+    planned, ran, _, _, answer = map(typed_here, commands_in("plugins")[:-1])
     assert "Nothing was computed" in planned and "not counted" not in planned
     assert "Scores of tnorm" in ran and "anna" in answer
     run = open_run("runs/three")
@@ -249,7 +259,7 @@ def test_the_plugins_go_from_a_dry_run_to_a_decision(desk, small_corpus):
     assert found == pytest.approx(trial.item(), abs=1e-4)
 
 
-def test_the_tutorial_and_then_the_notebook(small_corpus, tmp_path):
+def test_the_tutorial_and_then_the_notebook(small_corpus, tmp_path, monkeypatch):
     """Synthetic voices stand in for LibriSpeech, in its layout."""
     chapters = {"s1": "121726", "s2": "127105"}
     for file in small_corpus.glob("audio/*.wav"):
@@ -260,10 +270,8 @@ def test_the_tutorial_and_then_the_notebook(small_corpus, tmp_path):
         name = f"{reader}-{chapters[session]}"
         soundfile.write(folder / f"{name}-{int(take) - 1:04}.flac", *soundfile.read(file))
         (folder / f"{name}.trans.txt").write_text(f"{name}-0000 ONE TWO\n")
-    for words in commands_in("tutorial"):
-        typed = [each for w in words for each in (sorted(tmp_path.glob(w)) if "*" in w else [w])]
-        answer = succeed(*typed, cwd=tmp_path)
-        print(answer)
+    monkeypatch.chdir(tmp_path)
+    *_, answer = map(typed_here, commands_in("tutorial"))
     assert re.match(r"\w+ as reader-121", answer)
     means = re.findall(r"(?:False|True) +(\S+)", run_python("tutorial", tmp_path))
     assert float(means[1]) > float(means[0]) and (tmp_path / "worst-target.png").stat().st_size

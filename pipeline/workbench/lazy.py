@@ -6,7 +6,6 @@ from functools import partial
 from operator import getitem
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from ...cluster.blocks import deal
@@ -26,11 +25,13 @@ def joined_lazily(
     rows_of: Callable[[Item], Arrays],
     groups: Sequence[Group],
     counts: np.ndarray,
-) -> dict[str, da.Array]:
+) -> dict[str, Any]:
     """Joins the groups' arrays end to end, by name. A group that is unusable gives NaN.
 
     `rows_of` gives an item's arrays, which have `counts` rows, and reads no more than `source`.
     """
+    import dask.array as da  # which one utterance's frames do without
+
     reader = partial(run.work(stage).reader, source, rows_of)
     with run.as_run():
         example = next(filter(None, (reader([group])()[0] for group in groups)), None)
@@ -50,7 +51,8 @@ def joined_lazily(
     for name, meta in empty.items():
         label, origin = f"{name}-{token}", [0] * (meta.ndim - 1)
         picks = {(label, key[1], *origin): (getitem, key, name) for key in reads}
-        arrays[name] = da.Array(reads | picks, label, (rows, *zip(meta.shape[1:])), meta=meta)
+        chunks = rows, *((size,) for size in meta.shape[1:])
+        arrays[name] = da.Array(reads | picks, label, chunks, meta=meta)  # pyright: ignore[reportCallIssue]
     return arrays
 
 

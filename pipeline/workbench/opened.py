@@ -110,6 +110,13 @@ class Run:
         table = pd.read_csv(self._run.folder / "results.tsv", sep="\t", dtype={"system": object})
         return table.astype({"subset": object}).set_index(["system", "subset"]).to_xarray()
 
+    def frames(self, utterance: str, stage: str | None = None) -> xr.DataArray:
+        """Reads one utterance's frames at once. They are those of `run[stage]`, without Dask."""
+        made = self._find(Features, stage)
+        group = self._group("utterance", utterance)
+        rows = self._read(made, partial(frame_rows, made.product), group)
+        return labelled_frames(rows, made.product, made.stage)
+
     def vectors(self, stage: str | None = None, by: Side = "utterance") -> xr.DataArray:
         """Gives a vector for each `utterance`, `model` or `test`."""
         made = self._find(Vectors, stage)
@@ -198,7 +205,7 @@ class Run:
         from . import drawing
 
         segments = self.segmentation(utterance, stage, model)
-        stage, group = segments.attrs["stage"], self._group("utterance", utterance)
+        stage, group = str(segments.attrs["stage"]), self._group("utterance", utterance)
         if segments.start.isnull().any():
             raise InputError(f"the frames of {stage} have no times. Define `times` in the plugin.")
         known = segments.feature.values.tolist()

@@ -10,6 +10,7 @@ import xarray as xr
 
 from ...cluster.errors import InputError, suggestion
 from ...cluster.keys import found_in
+from ...cluster.storage.packs import Dimensions
 from ...stages.data.utterances import Group
 from ...stages.hmm.background import Alignments
 from ...stages.items import Arrays, Collection, Computation, Item, Stored
@@ -81,7 +82,10 @@ def alignments_dataset(run: FinishedRun, stage: str, alignments: Alignments) -> 
 def trained_dataset(product: Computation) -> xr.Dataset | None:
     """Gives the arrays of the first trained result among a product's parts, if there is one."""
     trained = (each for part in product.all_parts for each in found_in(part.parts, Stored))
-    return next((_dataset(each.arrays) for each in trained), None)
+    if (found := next(trained, None)) is None:
+        return None
+    # The store's names for axes are those of states: a fusion's `weights` are not by state.
+    return _dataset(found.arrays, names=DIMENSIONS if "midpoints" in found.arrays else {})
 
 
 def _speaker_states(speakers: SpeakerModels, item: Item) -> Arrays:
@@ -108,12 +112,12 @@ def _stacked(
     return _dataset(arrays, side).assign_coords({side: np.array([*groups], object)})
 
 
-def _dataset(arrays: Mapping[str, Any], *outer: str) -> xr.Dataset:
+def _dataset(arrays: Mapping[str, Any], *outer: str, names: Dimensions = DIMENSIONS) -> xr.Dataset:
     """Names the axes as the store does. Arrays share one only if they agree on its size."""
     variables, sizes = {}, {}
     for name, values in arrays.items():
         shape = np.shape(values)[len(outer) :]
-        axes = DIMENSIONS.get(name, ())
+        axes = names.get(name, ())
         if len(axes) != len(shape) or any(
             sizes.setdefault(axis, size) != size for axis, size in zip(axes, shape, strict=True)
         ):

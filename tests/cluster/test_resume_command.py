@@ -1,28 +1,39 @@
 """`segvox resume`, and Dask's scheduler file."""
 
 import json
+import re
 
 import pytest
 import yaml
-from runs import SMALL, command, run_inline
+from runs import SMALL, run_inline
+from typer.testing import CliRunner
 
-from segvox.pipeline import InputError, open_run
+from segvox.pipeline import ClusterError, InputError, open_run
+from segvox.pipeline.cli import app
 
 
-def test_it_goes_on_with_the_latest_attempt_and_its_options(corpus, finished, tmp_path):
+def segvox(*words):
+    assert CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False).exit_code == 0
+
+
+def test_it_goes_on_with_the_latest_attempt(corpus, finished, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     out, recipe = tmp_path / "out", tmp_path / "mine.yaml"
     recipe.write_text("extends: sgmm\n")
     typed = ["run", recipe.name, "--corpus", corpus, "--out", "out", "--set", *SMALL]
-    lost = ["--scheduler-file", "absent.json", "--wait", 0]
-    assert "names no scheduler" in command(*typed, *lost, cwd=tmp_path).stderr
+    typed += ["--scheduler-file", "absent.json", "--wait", 0]
+    with pytest.raises(ClusterError, match="names no scheduler"):
+        segvox(*typed)
     with pytest.raises(InputError, match="segvox resume"):
         open_run(out)
     run_inline("gmm", corpus, out, *SMALL)
-    assert command(*typed, *lost, cwd=tmp_path).returncode == 1
+    with pytest.raises(ClusterError):
+        segvox(*typed)
     recipe.unlink()
-    assert f"{tmp_path / 'absent.json'} names no scheduler" in command("resume", out).stderr
-    resumed = command("resume", out, "--workers", 1)
-    assert resumed.returncode == 0, resumed.stderr
+    monkeypatch.chdir(out)
+    with pytest.raises(ClusterError, match=re.escape(str(tmp_path / "absent.json"))):
+        segvox("resume", ".")
+    segvox("resume", ".", "--workers", 1)
     assert (out / "scores.tsv").read_bytes() == (finished / "scores.tsv").read_bytes()
     assert (
         yaml.safe_load((out / "recipe-as-run.yaml").read_text())["stages"]["seed"]["states"] == 16

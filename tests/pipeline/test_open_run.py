@@ -76,6 +76,7 @@ def test_the_frames_are_those_that_are_exported(out, tmp_path):
     np.testing.assert_array_equal(frames, np.concatenate([*archive.values()]))
     assert frames.utterance.values.tolist() == [n for n, each in archive.items() for _ in each]
     np.testing.assert_array_equal(frames.sel(utterance=TEST), archive[TEST])
+    np.testing.assert_array_equal(open_run(out).frames(TEST), archive[TEST])
     means = frames.compute().groupby("utterance").std()
     np.testing.assert_allclose(means.sel(utterance=TEST), archive[TEST].std(axis=0), rtol=1e-4)
     for _ in range(2):
