@@ -47,15 +47,15 @@ class Channel:
         samples = np.array(samples, np.float32)
         if not samples.any():
             return samples
-        power = _power(samples)
+        power = power_of(samples)
         if self.speed != 1:
-            samples = _change_speed(samples, self.speed)
+            samples = change_speed(samples, self.speed)
         if self.response is not None:
-            samples = _convolve(samples, self.response, delay=_tone_taps(self.rate) // 2)
-            samples *= math.sqrt(power / _power(samples))
+            samples = convolve(samples, self.response, delay=_tone_taps(self.rate) // 2)
+            samples *= math.sqrt(power / power_of(samples))
         if self.noise_spectrum is not None:
-            noise = _noise(len(samples), self.noise_spectrum * math.sqrt(power), rng)
-            samples += noise * _swell(len(samples), self.rate, self.noise_swell, rng)
+            noise = coloured_noise(len(samples), self.noise_spectrum * math.sqrt(power), rng)
+            samples += noise * swell(len(samples), self.rate, self.noise_swell, rng)
         if self.codec is not None:
             samples = self.codec(samples, self.rate, rng)
         return samples / max(1.0, _peak(samples))
@@ -71,30 +71,30 @@ def augment(
 def draw_channel(rate: int, rng: Generator, augmentation: Augmentation) -> Channel:
     strength, taps = augmentation.strength, _tone_taps(rate)
     hertz = np.fft.rfftfreq(NOISE_BLOCK, 1 / rate)
-    gains = _amplitudes(strength * _tone(hertz, rng)) if augmentation.tone else np.ones_like(hertz)
+    gains = amplitudes(strength * _tone(hertz, rng)) if augmentation.tone else np.ones_like(hertz)
     response = None
     if augmentation.tone or augmentation.echo:
         response = np.roll(np.fft.irfft(gains), taps // 2)[:taps] * np.hanning(taps + 1)[:-1]
         if augmentation.echo and rng.random() < 0.6:
             room = _room(rate, rng, strength)
-            response = _convolve(np.pad(room, (0, taps)), response, delay=0)
+            response = convolve(np.pad(room, (0, taps)), response, delay=0)
     spectrum = None
     if augmentation.noise and rng.random() < 0.9:
         # Noise from the room passes the microphone and the line; the line's own noise does not.
-        spectrum = _amplitudes(_noise_colour(hertz, rng)) * (gains if rng.random() < 0.6 else 1)
-        spectrum *= strength * _amplitudes(-rng.uniform(5, 35)) / math.sqrt(_power(spectrum))
-    swell = rng.uniform(0, 0.7)
+        spectrum = amplitudes(_noise_colour(hertz, rng)) * (gains if rng.random() < 0.6 else 1)
+        spectrum *= strength * amplitudes(-rng.uniform(5, 35)) / math.sqrt(power_of(spectrum))
+    deviation = rng.uniform(0, 0.7)
     if rng.random() >= 0.4:
-        swell = 0.0
+        deviation = 0.0
     coded = augmentation.codec and rng.random() < 0.6
     codec = CODECS[rng.integers(len(CODECS))] if coded else None
     speed = rng.uniform(0.9, 1.1) if augmentation.speed else 1.0
-    return Channel(rate, speed, response, spectrum, swell, codec)
+    return Channel(rate, speed, response, spectrum, deviation, codec)
 
 
 def _tone(hertz: np.ndarray, rng: Generator) -> np.ndarray:
     """Draws a frequency response in decibels: a spectral tilt, ripples, and often band edges."""
-    decibels = rng.normal(0, 2) * np.log2((hertz + 100) / 1000) + _ripples(hertz, rng)
+    decibels = rng.normal(0, 2) * np.log2((hertz + 100) / 1000) + ripples(hertz, rng)
     if rng.random() < 0.7:
         decibels += _roll_off(rng.uniform(50, 450) / (hertz + 1), rng.integers(1, 7))
     if rng.random() < 0.7:
@@ -107,7 +107,7 @@ def _roll_off(beyond_edge: np.ndarray, order: int | np.integer) -> np.ndarray:
     return -10 * np.log10(1 + beyond_edge ** (2.0 * order))  # Butterworth's
 
 
-def _ripples(hertz: np.ndarray, rng: Generator) -> np.ndarray:
+def ripples(hertz: np.ndarray, rng: Generator) -> np.ndarray:
     """Draws decibels that vary smoothly along an axis between the linear and the logarithmic."""
     axis = np.log1p(hertz / rng.uniform(300, 3000))
     heights = rng.normal(0, rng.uniform(2, 6), rng.integers(5, 16))
@@ -116,21 +116,21 @@ def _ripples(hertz: np.ndarray, rng: Generator) -> np.ndarray:
 
 def _noise_colour(hertz: np.ndarray, rng: Generator) -> np.ndarray:
     """Draws a noise's spectrum in decibels, from white to brown."""
-    return -rng.uniform(0, 6) * np.log2(1 + hertz / rng.uniform(100, 600)) + _ripples(hertz, rng)
+    return -rng.uniform(0, 6) * np.log2(1 + hertz / rng.uniform(100, 600)) + ripples(hertz, rng)
 
 
 def _room(rate: int, rng: Generator, strength: float) -> np.ndarray:
     """Draws an impulse response: the direct sound, a few early reflections and a decaying tail."""
     reverberation_time = rng.uniform(0.1, 0.8)
     time = np.arange(int(rate * min(ECHO_SECONDS, reverberation_time))) / rate
-    response = rng.standard_normal(len(time)) * _amplitudes(-60 * time / reverberation_time)
+    response = rng.standard_normal(len(time)) * amplitudes(-60 * time / reverberation_time)
     response[rng.integers(1, rate // 40, 4)] *= 8
-    response *= strength * _amplitudes(-rng.uniform(0, 20)) / np.linalg.norm(response)
+    response *= strength * amplitudes(-rng.uniform(0, 20)) / np.linalg.norm(response)
     response[0] = 1
     return response
 
 
-def _convolve(samples: np.ndarray, response: np.ndarray, delay: int) -> np.ndarray:
+def convolve(samples: np.ndarray, response: np.ndarray, delay: int) -> np.ndarray:
     """Convolves by overlap and add. The result is as long as `samples`, and `delay` earlier."""
     size = 2 << len(response).bit_length()
     hop = size - len(response)
@@ -146,7 +146,7 @@ def _convolve(samples: np.ndarray, response: np.ndarray, delay: int) -> np.ndarr
     return rows[:, :hop].ravel()[delay : delay + len(samples)]
 
 
-def _change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
+def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
     """Resamples the whole by Fourier transforms of quick sizes, to the nearest 1% of speed."""
     unit = 1 << (len(samples) // 100).bit_length()
     old, new = 100 * unit, round(100 / speed) * unit
@@ -154,14 +154,14 @@ def _change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
     return resampled[: math.ceil(len(samples) * new / old)].astype(np.float32)
 
 
-def _noise(n_samples: int, spectrum: np.ndarray, rng: Generator) -> np.ndarray:
+def coloured_noise(n_samples: int, spectrum: np.ndarray, rng: Generator) -> np.ndarray:
     """Draws noise with the power of `spectrum`. The transform makes uniform draws Gaussian."""
     parts = rng.random((n_samples // NOISE_BLOCK + 1, 2 * len(spectrum)), np.float32) - 0.5
     spectra = parts.view(np.complex64) * (math.sqrt(6) * spectrum).astype(np.float32)
     return np.fft.irfft(spectra, norm="ortho").ravel()[:n_samples]
 
 
-def _swell(n_samples: int, rate: int, deviation: float, rng: Generator) -> np.ndarray | float:
+def swell(n_samples: int, rate: int, deviation: float, rng: Generator) -> np.ndarray | float:
     """Draws a gain that rises and falls a few times a second."""
     if not deviation:
         return 1.0
@@ -180,12 +180,12 @@ def _compand(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
 
 def _code_coarsely(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
     """Adds noise that follows the signal 12 to 30 dB below it, as low-rate waveform coders do."""
-    depth = math.sqrt(12) * _amplitudes(-rng.uniform(12, 30))
+    depth = math.sqrt(12) * amplitudes(-rng.uniform(12, 30))
     return samples * (1 + depth * (rng.random(len(samples), np.float32) - 0.5))
 
 
 def _overload(samples: np.ndarray, rate: int, rng: Generator) -> np.ndarray:
-    limit = math.sqrt(_power(samples)) * rng.uniform(2, 8)
+    limit = math.sqrt(power_of(samples)) * rng.uniform(2, 8)
     return limit * np.tanh(samples / limit)
 
 
@@ -205,11 +205,11 @@ def _tone_taps(rate: int) -> int:
     return min(2 * round(rate * TONE_SECONDS / 2), NOISE_BLOCK)
 
 
-def _amplitudes(decibels: Decibels) -> Decibels:
+def amplitudes(decibels: Decibels) -> Decibels:
     return 10 ** (decibels / 20)
 
 
-def _power(samples: np.ndarray) -> float:
+def power_of(samples: np.ndarray) -> float:
     return float(np.square(samples).mean()) + 1e-30
 
 

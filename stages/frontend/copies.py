@@ -30,7 +30,7 @@ class RandomChannel:
     def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
         rng = np.random.default_rng(self.seed)
         channel = draw_channel(rate, rng, self.augmentation)
-        return (channel.record(piece, rng) for piece in _pieces(chunks, PIECE_SECONDS * rate))
+        return (channel.record(piece, rng) for piece in in_pieces(chunks, PIECE_SECONDS * rate))
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,39 @@ class Copies(Computation, tag="copies"):
         if self.seconds and (whole := seconds_to_cut(utterance)) > self.seconds:
             start = np.random.default_rng([seed, 1]).uniform(0, whole - self.seconds)
             utterance = part_of(utterance, start, self.seconds)
-        channel = RandomChannel(self.augmentation, seed)
-        if utterance.speech is None:
-            return utterance.altered(channel)
-        copy = utterance.altered(OfSpeech(utterance.speech, channel))
-        return copy._replace(speech=((0.0, math.inf),), seconds=seconds_to_cut(utterance))
+        return heard_through(utterance, RandomChannel(self.augmentation, seed))
+
+
+@dataclass(frozen=True)
+class InTurn:
+    """One effect after another."""
+
+    first: Effect
+    second: Effect
+
+    def __call__(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
+        return self.second(self.first(chunks, rate), rate)
+
+
+def heard_through(utterance: Utterance, channel: Effect) -> Utterance:
+    """A copy of its speech, if that is marked, or else of all of it."""
+    if utterance.effect:
+        return utterance.altered(InTurn(utterance.effect, channel))
+    if utterance.speech is None:
+        return utterance.altered(channel)
+    copy = utterance.altered(OfSpeech(utterance.speech, channel))
+    return copy._replace(speech=((0.0, math.inf),), seconds=seconds_to_cut(utterance))
+
+
+def first_seconds(group: Group, seconds: float) -> Group:
+    """The beginning of a group, counted in `seconds_to_cut`. It ends on no scrap of under 1 s."""
+    found = []
+    for each in group:
+        whole = seconds_to_cut(each)
+        found.append(each if whole <= seconds else part_of(each, 0, seconds))
+        if (seconds := seconds - whole) < 1:
+            break
+    return tuple(found)
 
 
 def seconds_to_cut(utterance: Utterance) -> float:
@@ -116,7 +144,7 @@ def part_of(utterance: Utterance, offset: float, seconds: float) -> Utterance:
     return utterance._replace(fingerprint=fingerprint, text="", **span)
 
 
-def _pieces(chunks: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
+def in_pieces(chunks: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:
     """The samples in pieces of `size`, however they came. The last is up to twice as long."""
     waiting = np.empty(0, np.float32)
     for chunk in chunks:
