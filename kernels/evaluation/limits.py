@@ -11,9 +11,14 @@ RATIO_STEP = 0.01
 
 
 def worth(speakers: np.ndarray) -> int:
-    """How many of these non-target trials count, from the numbers of their speakers (2, trials)."""
+    """How many of these trials count, from the numbers of their speakers (2, trials)."""
     low, high = np.sort(speakers, axis=0).astype(np.int64)
     return int(np.unique(low << 32 | high, return_counts=True)[1].clip(max=TRIALS_A_PAIR).sum())
+
+
+def unseen_error_rate(speakers: np.ndarray) -> float:
+    """The upper end of a 95% interval for a rate of errors, if these trials show none."""
+    return 1 - 0.025 ** (1 / worth(speakers))
 
 
 def ratio_bounds(targets: np.ndarray, nontargets: np.ndarray, worth: int) -> tuple[float, float]:

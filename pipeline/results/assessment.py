@@ -11,6 +11,7 @@ import pandas as pd
 from ...cluster.errors import InputError
 from ...kernels.evaluation.bootstrap import Replicates, interval, p_value, resample
 from ...kernels.evaluation.equalised import equalised
+from ...kernels.evaluation.limits import unseen_error_rate
 from ...kernels.evaluation.metrics import COSTS, Costs, ErrorCurve, actual_dcf, cllr
 from ...stages.corpus import Corpus, write_table
 from ...stages.corpus.speakers import TrialSpeakers, find_speakers
@@ -195,6 +196,9 @@ def _measure(
         replicates = resample(scores, is_target, speakers, curve, costs)
         metrics["eer_low"], metrics["eer_high"] = interval(100 * replicates.eer)
         metrics["min_dcf_low"], metrics["min_dcf_high"] = interval(replicates.min_dcf)
+        least = unseen_error_rate(speakers[:, is_target])  # which no errors would not rule out
+        metrics["eer_high"] = max(metrics["eer_high"], 100 * least)
+        metrics["min_dcf_high"] = max(metrics["min_dcf_high"], least)
     drawn = curve[curve.spread_points(CURVE_POINTS)]
     return _Measured(Result(system, subset, *counts, **metrics), drawn, replicates)
 

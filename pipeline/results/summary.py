@@ -102,8 +102,6 @@ def remarks(assessment: Assessment, calibrated: Collection[str] = ()) -> list[st
         for result in assessment.ranked
         if result.system in calibrated and result.cllr >= 1
     ]
-    if best.eer_high == 0:
-        lines.append("An interval of [0, 0] says only that these trials are too easy or too few.")
     if assessment.curves and any(result.unscored for result in assessment.ranked):
         lines.append(
             "Unscored trials are left out of a system's error rates, which may flatter it."

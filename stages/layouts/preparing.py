@@ -80,9 +80,10 @@ def prepare(
         _write_summary(output, str(error))
         raise InputError(f"the tables in {out} cannot be run as they are.\n{error}") from None
     lines += [*describe_left_out(source.left_out, out / "left-out.tsv"), *source.notes]
-    run = f"segvox run sgmm --corpus {shlex.quote(str(out))} --out RESULTS"
+    where = f"--corpus {shlex.quote(str(out))} --out RESULTS"
+    run = f"segvox run best {where}"
     if source.features:
-        run += " --set mfcc.do=read_features"
+        run = f"segvox run sgmm {where} --set mfcc.do=read_features"
     return _write_summary(output, "\n".join([*lines, f"\nWrote {out}:", *found, f"\nNext: {run}"]))
 
 

@@ -6,12 +6,16 @@ from pathlib import Path
 from ..corpus import Corpus
 from ..corpus.problems import counted
 
+# Two folds of two sexes then hold the pairs that show 1%, and leave a cohort.
+SPEAKERS_FOR_DECISIONS = 30
+
 
 def describe_corpus(corpus: Corpus) -> list[str]:
     lines = [f"  {'role':<12}{'speakers':>9}{'utterances':>12}"]
     for role in ("background", "enrol", "test"):
         speakers = corpus.utterances.loc[corpus.utterances["role"] == role, "speaker"]
         lines.append(f"  {role:<12}{len(set(speakers) - {''}):>9,}{len(speakers):>12,}")
+    lines += _on_decisions(corpus)
     trials = corpus.trials
     models, tests = counted(len(corpus.models), "model"), counted(len(corpus.tests), "test")
     sizes = f"{counted(len(trials), 'trial')} of {models} and {tests}"
@@ -26,6 +30,17 @@ def describe_corpus(corpus: Corpus) -> list[str]:
             "Error rates need trials of both kinds: check the speakers' ids and the labels."
         )
     return lines
+
+
+def _on_decisions(corpus: Corpus) -> list[str]:
+    rows = corpus.utterances
+    n_speakers = len(set(rows.loc[rows["role"] == "background", "speaker"]) - {""})
+    if n_speakers >= SPEAKERS_FOR_DECISIONS:
+        return []
+    return [
+        f"Decisions at 1% false alarms need about {SPEAKERS_FOR_DECISIONS} background speakers, "
+        f"and any decision needs 6. There are {n_speakers}."
+    ]
 
 
 def _sharing_a_session(corpus: Corpus) -> int:
