@@ -64,11 +64,6 @@ def loaded() -> list[Plugin]:
         return [*_plugins.values()]
 
 
-def source_of(module: str) -> tuple[str, bytes]:
-    """Returns a loaded plugin's file name and content."""
-    return _plugins[module][:2]
-
-
 def copies_of(modules: Iterable[str]) -> tuple[dict[str, bytes], dict[str, bytes]]:
     """Lays out these modules' plugins for one folder, and gives them and the files they import."""
     plugins, imported = {}, {}

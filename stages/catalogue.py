@@ -28,7 +28,8 @@ _PARTS = {
     "stages.frontend.frames": "cepstra frames detected_frames",
     "stages.frontend.read_features": "ready_made",
     "stages.hmm.background": "chain_background alignments",
-    "stages.scoring.scorers": "normalised mean fused calibrated",
+    "stages.scoring.scorers": "normalised mean fused calibrated side_seconds",
+    "stages.scoring.quality": "speech_seconds",
     "stages.ubm.adaptation": "evidence speakers",
     "stages.ubm.inner_products": "inner_products model_vectors evidence_vectors supervectors",
     "stages.ubm.likelihoods": "speaker_decoders decoded_tests separate_alignments speaker_states "

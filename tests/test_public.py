@@ -57,7 +57,10 @@ def example_files(small_corpus, tmp_path_factory):
         shutil.copy(small_corpus / f"audio/{take}.wav", folder / f"{name}.wav")
     run_inline("sgmm", small_corpus, folder / "my-run", *SMALL)
     system = System.export(folder / "my-run", folder / "my-system")
-    system.enrol("anna", sorted(small_corpus.glob("audio/t01-s1-*.wav")))
+    system.enrol(
+        "anna",
+        [small_corpus / f"audio/t01-{n}.wav" for n in ("s1-1", "s1-2", "s2-2")],
+    )
     return folder
 
 

@@ -1,7 +1,7 @@
 """Linear fusion and calibration of scores by logistic regression (Brümmer's prior weighting)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,6 +65,16 @@ def speaker_folds(speakers: np.ndarray, n_folds: int) -> Iterator[tuple[np.ndarr
             applied = (low == first) & (high == second) | (low == high) & np.isin(low, within)
             if applied.any():
                 yield ~held_out, applied
+
+
+def cross_validated(
+    predict: Callable[[np.ndarray, np.ndarray], np.ndarray], speakers: np.ndarray, n_folds: int
+) -> np.ndarray:
+    """Gathers what `predict` gives for each pair of masks from `speaker_folds`, in trial order."""
+    found = np.full(speakers.shape[1], np.nan)
+    for fitted, applied in speaker_folds(speakers, n_folds):
+        found[applied] = predict(fitted, applied)
+    return found
 
 
 def _regress(inputs: np.ndarray, as_target: np.ndarray, as_nontarget: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
-"""`segvox enrol`, `verify`, `identify` and `calibrate`: a trained system in use."""
+"""`segvox enrol`, `verify`, `identify`, `compare` and `calibrate`: a trained system in use."""
 
 import json
+import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,11 +12,16 @@ from .options import SkipBadFiles
 
 app = typer.Typer()
 
+DECIDING = ("verify", "identify", "compare")  # their statuses are these, and 2 for any error too
+STATUSES = {True: 0, False: 1, None: 2}
+STANDARD_INPUT = "-"
+
 SystemFolder = Annotated[
     Path, typer.Argument(metavar="SYSTEM", help="A folder that `segvox export system` wrote.")
 ]
 AudioPaths = Annotated[
-    list[str], typer.Argument(metavar="AUDIO...", help="Recordings of one speaker, taken together.")
+    list[str],
+    typer.Argument(metavar="AUDIO...", help="One speaker's recordings, or - for standard input."),
 ]
 ChannelNames = Annotated[
     list[str] | None,
@@ -63,6 +69,7 @@ def enrol(
         typer.Argument(metavar="AUDIO...", help="These recordings make one model."),
     ] = None,
     replacing: Annotated[bool, typer.Option("--replace", help="Replace NAME's model.")] = False,
+    extending: Annotated[bool, typer.Option("--add", help="Add to NAME's model.")] = False,
     removing: Annotated[bool, typer.Option("--remove", help="Delete NAME's model.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="Show who is enrolled.")] = False,
     channel: ChannelNames = None,
@@ -72,10 +79,15 @@ def enrol(
     plugin: Plugins = None,
     as_json: Json = False,
 ) -> None:
-    """Add a named speaker to a trained system, or replace, remove or list speakers."""
-    adding, n_flags = not (listing or removing), [listing, removing, replacing].count(True)
+    """Add a named speaker to a trained system, or extend, replace, remove or list speakers."""
+    adding, n_flags = (
+        not (listing or removing),
+        [listing, removing, replacing, extending].count(True),
+    )
     if (name is None) != listing or bool(audio) != adding or n_flags > 1:
-        raise typer.BadParameter("give NAME AUDIO... [--replace], or NAME --remove, or --list")
+        raise typer.BadParameter(
+            "give NAME AUDIO... [--replace | --add], or NAME --remove, or --list"
+        )
     from ..system import System
     from ..system.answers import roster_in_words, stamp
     from ..system.roster import shown
@@ -89,7 +101,7 @@ def enrol(
         data, words = {"removed": name}, f"Removed {shown(name)}."
     else:
         options = _audio_options(channel, span, text, label)
-        speaker = system.enrol(name, audio, replace=replacing, **options)
+        speaker = system.enrol(name, _sources(audio), replace=replacing, add=extending, **options)
         data = asdict(speaker) | stamp(system.sha256, speaker)
         words = f"Enrolled {shown(name)} from {speaker.speech_seconds:.1f} s of speech."
     print(json.dumps(data | stamp(system.sha256)) if as_json else words)
@@ -111,13 +123,15 @@ def verify(
 ) -> None:
     """Say whether a recording is of an enrolled speaker: a likelihood ratio and a decision.
 
-    The exit status is 0 whichever the decision. Scripts should read `accepted` from --json.
+    The exit status is 0 if accepted, 1 if rejected, and 2 for no decision or an error.
     """
     from ..system import System
 
     rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
     system = System(folder, plugin or ())
-    _print(system.verify(name, audio, false_alarms=rate, costs=costs, **options), as_json)
+    _decide(
+        system.verify(name, _sources(audio), false_alarms=rate, costs=costs, **options), as_json
+    )
 
 
 @app.command()
@@ -134,38 +148,124 @@ def identify(
     plugin: Plugins = None,
     as_json: Json = False,
 ) -> None:
-    """Rank the enrolled speakers for a recording, and name one of them or none."""
+    """Rank the enrolled speakers for a recording, and name one of them or none.
+
+    The exit status is 0 for a name, 1 for nobody, and 2 for no decision or an error.
+    """
     from ..system import System
 
     rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
-    found = System(folder, plugin or ()).identify(audio, false_alarms=rate, costs=costs, **options)
-    _print(replace(found, ranking=found.ranking[:top]), as_json)
+    found = System(folder, plugin or ()).identify(
+        _sources(audio), false_alarms=rate, costs=costs, **options
+    )
+    _decide(replace(found, ranking=found.ranking[:top]), as_json)
+
+
+@app.command()
+def compare(
+    folder: SystemFolder,
+    known: Annotated[str, typer.Argument(metavar="KNOWN", help="The known speaker's recording.")],
+    questioned: Annotated[str, typer.Argument(metavar="QUESTIONED", help="The other recording.")],
+    false_alarms: FalseAlarms = None,
+    costs: DecisionCosts = None,
+    channel: ChannelNames = None,
+    span: Spans = None,
+    text: Texts = None,
+    label: CohortLabels = None,
+    plugin: Plugins = None,
+    as_json: Json = False,
+) -> None:
+    """Give the likelihood ratio that two recordings are of one speaker, with nobody enrolled.
+
+    Give --channel, --span and --text once for both recordings, or once for each. The exit status
+    is 0 for the same speaker, 1 for another, and 2 for no decision or an error.
+    """
+    if any(len(each or ()) > 2 for each in (channel, span, text)):
+        raise typer.BadParameter("give --channel, --span and --text at most twice each")
+    from ..system import System
+
+    first, last = (
+        _audio_options(*(each and each[at] for each in (channel, span, text)), label)
+        for at in (slice(1), slice(-1, None))
+    )
+    del first["labels"]
+    system, audio = System(folder, plugin or ()), _sources([known, questioned])
+    rule = {"false_alarms": _rate(false_alarms), "costs": costs}
+    _decide(system.compare(*audio, **rule, known_options=first, **last), as_json)  # pyright: ignore[reportArgumentType]
 
 
 @app.command()
 def calibrate(
     folder: SystemFolder,
+    audio: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[AUDIO_OR_FOLDER]...", help="The recordings for --unlabelled."),
+    ] = None,
     corpus: Annotated[
-        str, typer.Option(metavar="DIR", help="A folder whose utterances.tsv names the speakers.")
-    ],
+        str | None,
+        typer.Option(metavar="DIR", help="A folder whose utterances.tsv names the speakers."),
+    ] = None,
+    unlabelled: Annotated[
+        bool, typer.Option("--unlabelled", help="Learn your line from recordings of any people.")
+    ] = False,
     same: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Use only pairs that agree in COLUMN.")
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="Impostors agree in COLUMN, or `none`. By default it is sex."
+        ),
     ] = None,
     enrolments: Annotated[
-        bool, typer.Option("--enrolments", help="Make one model of each speaker's enrol rows.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            help="Make one model of each speaker's enrol rows. By default, if they have any."
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write the scores and the report here, not in SYSTEM."),
+    ] = None,
+    channel: ChannelNames = None,
+    text: Texts = None,
     skip_bad_files: SkipBadFiles = False,
     plugin: Plugins = None,
     as_json: Json = False,
 ) -> None:
-    """Fit a system's likelihood ratios to recordings of your own, and validate them."""
+    """Fit a system to your own recordings: a labelled corpus, or any from your line."""
+    if bool(audio) != unlabelled or bool(corpus) == unlabelled:
+        raise typer.BadParameter("give --corpus DIR, or --unlabelled AUDIO_OR_FOLDER...")
+    if (channel or text) if corpus else (same or report or enrolments is not None):
+        raise typer.BadParameter(
+            "--channel and --text go with --unlabelled; --same, --enrolments and --report go with "
+            "--corpus"
+        )
     from ..system import System
 
     system = System(folder, plugin or ())
-    found = system.calibrate(
-        corpus, same=same, enrolments=enrolments, skip_bad_files=skip_bad_files
-    )
+    if corpus:
+        found = system.calibrate(
+            corpus, same=same, enrolments=enrolments, skip_bad_files=skip_bad_files, report=report
+        )
+    else:
+        found = system.calibrate_unlabelled(
+            audio or [], skip_bad_files=skip_bad_files, channel=channel or None, text=text or None
+        )
     _print(found, as_json)
+
+
+def print_refusal(message: str) -> None:
+    """Prints an error as --json does an answer."""
+    print(json.dumps({"error": message, "accepted": None}))
+
+
+def _sources(audio: list[str]) -> list[str | bytes]:
+    if audio.count(STANDARD_INPUT) > 1:
+        raise typer.BadParameter("standard input holds one recording, so give - once")
+    return [sys.stdin.buffer.read() if each == STANDARD_INPUT else each for each in audio]
+
+
+def _decide(answer: Any, as_json: bool) -> None:
+    _print(answer, as_json)
+    raise typer.Exit(STATUSES[answer.accepted])
 
 
 def _print(answer: Any, as_json: bool) -> None:

@@ -36,6 +36,6 @@ stages:
 
   voice:      {do: concatenate, vectors: [lpcc-voice, low-voice, mfcc-voice], weights: [2, 1, 1]}
   cosine:     {do: cosine, vectors: voice}
-  ztnorm:     {do: normalise, scores: cosine, method: zt, otherwise: ratio}
+  ztnorm:     {do: normalise, scores: cosine, method: zt, min_zt_cohort: 60, otherwise: ratio}
   calibrated: {do: calibrate, scores: ztnorm, copies: copies}
 result: calibrated

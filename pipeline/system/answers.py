@@ -10,6 +10,10 @@ from .manifest import own_version
 from .recordings import AudioRecord
 from .roster import Speaker, shown
 
+INNER_FIELDS = (
+    *("points", "system", "lengths", "shortness"),
+    *("is_of_raw_scores", "unrelated", "coverage", "allowance"),
+)
 USELESS_RATE = 0.5  # of false alarms: a stranger would be taken for somebody as often as not
 
 
@@ -22,7 +26,27 @@ class Match:
     # The natural log of P(speech | this speaker) / P(speech | another). None without a calibration.
     log_likelihood_ratio: float | None
     bounded: bool  # whether the ratio stands at a limit of what the calibration supports
-    accepted: bool | None
+    accepted: bool | None  # None is no decision
+    # In deviations above strangers with as much speech, after any correction by other voices.
+    standard_score: float | None = None
+    correction: str | None = None  # what made the ratio lower than the score alone would
+    reason: str | None = None  # for no decision, or for a rejection that the voice did not cause
+
+    def __bool__(self) -> bool:
+        """Only an acceptance is true."""
+        return self.accepted is True
+
+    def remarks(self) -> list[str]:
+        lines = [f"Reason: {self.reason}"] if self.reason else []
+        return [*lines, f"Corrected by {self.correction}."] if self.correction else lines
+
+    def in_lines(self) -> list[str]:
+        standard = "" if self.standard_score is None else f" (standard {self.standard_score:.2f})"
+        return [
+            f"Likelihood ratio, same speaker to another: {self.ratio_in_words()}",
+            f"Score: {self.score:.4f}{standard}",
+            *self.remarks(),
+        ]
 
     def ratio_in_words(self) -> str:
         if (log_ratio := self.log_likelihood_ratio) is None:
@@ -48,7 +72,7 @@ class Answer:
 
     def as_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        fields = asdict(self)
+        fields = asdict(replace(self, calibration=None))
         if self.calibration:
             fields["calibration"] = summary_of(self.calibration)
         common = {name: fields.pop(name) for name in Answer.__dataclass_fields__}
@@ -69,19 +93,25 @@ class Verification(Match, Answer):
 
     def __str__(self) -> str:
         verdict = {True: "Accepted as", False: "Rejected as", None: "No decision on"}[self.accepted]
-        return "\n".join([
-            f"{verdict} {shown(self.speaker)}.",
-            f"Likelihood ratio, same speaker to another: {self.ratio_in_words()}",
-            f"Score: {self.score:.4f}",
-            *self._grounds(),
-        ])  # fmt: skip
+        return "\n".join([f"{verdict} {shown(self.speaker)}.", *self.in_lines(), *self._grounds()])
+
+
+@dataclass(frozen=True)
+class Comparison(Verification):
+    """What `System.compare` found. `audio` is the questioned speech."""
+
+    known: tuple[AudioRecord, ...] = ()
+
+    def __str__(self) -> str:
+        verdicts = {True: "The same speaker.", False: "Not the same speaker.", None: "No decision."}
+        return "\n".join([verdicts[self.accepted], *self.in_lines(), *self._grounds()])
 
 
 @dataclass(frozen=True)
 class Identification(Answer):
     """What `System.identify` found."""
 
-    speaker: str | None  # None for none of them, or if there is no `rule` to decide by
+    speaker: str | None  # None for none of them, or for no decision
     ranking: tuple[Match, ...]  # the best first
 
     @classmethod
@@ -98,12 +128,23 @@ class Identification(Answer):
                 answer = replace(answer, rule=None)
                 matches = [replace(each, accepted=None) for each in matches]
             answer = replace(answer, warnings=(*answer.warnings, f"{warning}. {MORE_DATA}."))
-        ranking = tuple(sorted(matches, key=lambda each: (-each.score, each.speaker)))
+        ranking = tuple(sorted(matches, key=_rank))
         best = ranking[0].speaker if ranking[0].accepted else None
         return cls(**vars(answer), speaker=best, ranking=ranking)
 
+    @property
+    def accepted(self) -> bool | None:
+        """Whether it names a speaker, or None if there is no decision."""
+        return self.ranking[0].accepted
+
+    def __bool__(self) -> bool:
+        return self.speaker is not None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**super().as_dict(), "accepted": self.accepted}
+
     def __str__(self) -> str:
-        verdict = "None of the enrolled speakers." if self.rule else "No decision."
+        verdict = "No decision." if self.accepted is None else "None of the enrolled speakers."
         width = max(len("speaker"), *(len(shown(each.speaker)) for each in self.ranking))
         return "\n".join([
             verdict if self.speaker is None else f"Identified as {shown(self.speaker)}.",
@@ -112,6 +153,7 @@ class Identification(Answer):
                 f"  {shown(each.speaker):{width}} {each.score:8.4f}  {each.ratio_in_words()}"
                 for each in self.ranking
             ),
+            *self.ranking[0].remarks(),
             *self._grounds(),
         ])  # fmt: skip
 
@@ -123,9 +165,10 @@ class Validation:
     calibration: Calibration
     cllr_before: float | None  # of the calibration that it replaced, on the same trials
     notes: tuple[str, ...]
+    report: str  # the folder with the trials' scores and the report on them
 
     def as_dict(self) -> dict[str, Any]:
-        found = {"cllr_before": self.cllr_before, "notes": [*self.notes]}
+        found = {"cllr_before": self.cllr_before, "notes": [*self.notes], "report": self.report}
         return {**summary_of(self.calibration), **found, **stamp(self.calibration.system)}
 
     def __str__(self) -> str:
@@ -137,7 +180,30 @@ class Validation:
             f"{new.cllr:.3f} bits; the least possible is {new.min_cllr:.3f}."
             + ("" if before is None else f" The earlier calibration had {before:.3f}."),
             limits_in_words(new),
+            f"The trials' ratios are in scores.tsv, beside report.html, in {self.report}.",
         ])  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What `calibrate` did with unlabelled recordings."""
+
+    system: str  # SHA-256
+    recordings: int
+    notes: tuple[str, ...]
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"recordings": self.recordings, "notes": [*self.notes], **stamp(self.system)}
+
+    def __str__(self) -> str:
+        done = f"Each test is now also measured against {self.recordings} voices from your line."
+        return "\n".join([*self.notes, done])
+
+
+def _rank(match: Match) -> tuple[float, float, str]:
+    """By the score that decides, with those that have none last."""
+    standard = -math.inf if match.standard_score is None else match.standard_score
+    return -standard, -match.score, match.speaker
 
 
 def roster_in_words(speakers: Sequence[Speaker]) -> str:
@@ -151,23 +217,20 @@ def roster_in_words(speakers: Sequence[Speaker]) -> str:
 
 def stamp(system: str, speech: Answer | Speaker | None = None) -> dict[str, Any]:
     """Gives the fields that every JSON answer ends with."""
-    seconds = {"speech_seconds": round(speech.speech_seconds, 3)} if speech else {}
+    seconds = {} if speech is None else {"speech_seconds": round(speech.speech_seconds, 3)}
     return {**seconds, "system_sha256": system, "version": own_version()}
 
 
 def summary_of(calibration: Calibration) -> dict[str, Any]:
-    fields = {k: v for k, v in vars(calibration).items() if k not in ("points", "system")}
+    fields = {k: v for k, v in vars(calibration).items() if k not in INNER_FIELDS}
     return {**fields, "least_false_alarms": calibration.points[0][0]}
 
 
 def origin_in_words(calibration: Calibration) -> str:
-    origin = (
+    return (
         f"Calibrated on {calibration.origin}: {calibration.targets:,} target and "
         f"{calibration.nontargets:,} non-target trials of {calibration.speakers:,} speakers."
     )
-    if calibration.origin == "your own recordings":
-        return origin
-    return f"{origin} For other conditions than theirs, run `segvox calibrate`."
 
 
 def limits_in_words(calibration: Calibration) -> str:
@@ -179,17 +242,18 @@ def limits_in_words(calibration: Calibration) -> str:
 
 
 def _rule_in_words(rule: Rule) -> str:
+    ratio = "" if rule.least_log_ratio is None else f"a ratio over {_ratio(rule.least_log_ratio)}"
     if rule.costs:
         miss, false_alarm, (prior,) = rule.costs.miss, rule.costs.false_alarm, rule.costs.priors
-        aim = (
-            f"costs of {miss:g} a miss and {false_alarm:g} a false alarm, and a prior of {prior:g}"
+        return (
+            f"by {ratio}, for costs of {miss:g} a miss and {false_alarm:g} a false alarm, and a "
+            f"prior of {prior:g}"
         )
-    elif rule.misses is None:
-        aim = f"a ratio over 1 and at most {percent(rule.false_alarms or 0)} false alarms"
-    else:
-        false_alarms, misses = percent(rule.false_alarms or 0), percent(rule.misses or 0)
-        aim = f"{false_alarms} false alarms. That missed {misses} of the calibration's targets"
-    return f"by a score above {rule.threshold:.4f}, for {aim}"
+    tests = " and ".join(filter(None, [f"a standard score above {rule.threshold:.2f}", ratio]))
+    return (
+        f"by {tests}, for {percent(rule.false_alarms or 0)} false alarms. That score missed "
+        f"{percent(rule.misses or 0)} of the calibration's targets"
+    )
 
 
 def _ratio(log_ratio: float) -> str:

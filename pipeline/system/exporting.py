@@ -4,36 +4,32 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...cluster.errors import InputError, suggestion
-from ...cluster.plugins import source_of
+from ...cluster.plugins import copies_of
 from ...cluster.process_settings import one_blas_thread
-from ...kernels.evaluation.fusion import Fusion
 from ...kernels.voices import Voice, say
 from ...stages.engine.memory_work import names_of
-from ...stages.items import Arrays, Item
+from ...stages.items import Arrays
 from ...stages.products import Scorer
-from ...stages.scoring.calibration import calibrate
 from ...stages.scoring.fuse import CrossValidated
 from ...stages.scoring.read_scores import Listed
-from ...stages.scoring.scorers import Calibrated
 from ...stages.vectors.read_vectors import Embeddings
 from ..graph.nodes import Node
 from ..graph.runner import Runner
 from ..running.reopening import reopen
-from .calibration import Calibration
-from .cohort import cohort_of, stored_results
+from .cohort import cohort_of
 from .files import LOCK, as_npz, changing, replace_file, sync_folder
+from .first_calibration import first_calibration
 from .manifest import ARRAYS, BACKGROUND, MANIFEST, Manifest, own_version, sha256, without_audio
 from .parts import SavedParts
-from .scoring import SELF_TEST, CachedUtterances, Scoring, speech_seconds
+from .scoring import SELF_TEST, CachedUtterances, Scoring
 
-RECORDINGS_MEASURED = 200
 TOLERANCE = 1e-4
 SELF_TEST_SHARE = 0.01  # of the deviation of the run's scores, by which a self-test may differ
 UNPORTABLE = {
@@ -60,13 +56,13 @@ def export(run: Path, out: Path, system: str | None) -> Exported:
         )
     runner, _ = reopen(run)
     name, scorer = _chosen(runner, system)
-    with one_blas_thread(), _building(out) as folder:
+    with one_blas_thread(), building(out) as folder:
         manifest = _write(runner, name, scorer, folder)
         plugins = [f"plugins/{each}" for each in manifest.plugins]
         _try_out(runner, name, Scoring.load(folder, manifest, [str(folder / p) for p in plugins]))
         uncalibrated = None
         try:
-            _calibration(runner, name, scorer, Manifest.read(folder)[1]).write(folder)
+            first_calibration(runner.work(name), scorer, Manifest.read(folder)[1]).write(folder)
         except InputError as error:
             uncalibrated = str(error)
     return Exported(name, [str(out / each) for each in plugins], uncalibrated)
@@ -95,7 +91,7 @@ def _chosen(runner: Runner, name: str | None) -> tuple[str, Scorer]:
 
 
 @contextmanager
-def _building(out: Path) -> Iterator[Path]:
+def building(out: Path) -> Iterator[Path]:
     """Gives a folder whose files then move into `out`. The manifest arrives last."""
     is_new, folder = not out.exists(), out / f".segvox-{secrets.token_hex(8)}.partial"
     folder.mkdir(parents=True)
@@ -121,9 +117,8 @@ def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
     scoring = Scoring(scorer, saved.names, *cohort_of(runner, scorer))
     kept, tables = scoring.saved_form(scoring.cohort)
     signals, self_test = _self_test(runner, name, scoring)
-    sources = enumerate(map(source_of, saved.plugins), 1)
-    plugins = {f"{number}-{Path(file).name}": code for number, (file, code) in sources}
-    files = saved.files | {f"plugins/{file}": code for file, code in plugins.items()}
+    plugins, imported = copies_of(saved.plugins)
+    files = saved.files | {f"plugins/{file}": code for file, code in (plugins | imported).items()}
     files[ARRAYS] = as_npz({**saved.tables, **tables, SELF_TEST: [signals]})
     files[BACKGROUND] = "\n".join(sorted(u.fingerprint for u in runner.data.background)).encode()
     made = {node.stage_name: saved.names.get(runner.products[node.name].key) for node in nodes}
@@ -132,7 +127,7 @@ def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
         stages={node.stage_name: _settings(runner, node) for node in nodes},
         result=runner.graph.nodes[name].stage_name,
         plugins={file: sha256(code) for file, code in plugins.items()},
-        files={file: sha256(content) for file, content in files.items()},
+        files={},
         cohort={speaker: [*names_of(group)] for speaker, group in scoring.data.speakers.items()},
         columns=scoring.data.columns,
         borrowed=scoring.data.background_is_enrolment,
@@ -141,7 +136,14 @@ def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
         made={stage: part for stage, part in made.items() if part},
         self_test=self_test,
     )
+    return write_files(folder, files, manifest)
+
+
+def write_files(folder: Path, files: dict[str, bytes], manifest: Manifest) -> Manifest:
+    """Writes a system's files, and last its manifest, to which it adds their hashes."""
+    manifest = replace(manifest, files={file: sha256(content) for file, content in files.items()})
     for file, content in {**files, MANIFEST: manifest.as_json()}.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
         with changing((folder / file).parent):
             replace_file(folder / file, content)
     return manifest
@@ -152,6 +154,8 @@ def _settings(runner: Runner, node: Node) -> dict[str, Any]:
     files = {name: value.name for name, value in node.stage if isinstance(value, Path)}
     do = runner.graph.recipe.stages[node.stage_name]["do"]
     settings = {"do": do, **node.stage.model_dump(mode="json"), **files}
+    if node.stage.learn_from:
+        settings["learn_from"] = node.stage.learn_from
     for setting, stages in node.stage.inputs().items():
         sources = (runner.stand_ins.get(node.inputs[each], node.inputs[each]) for each in stages)
         ran = [runner.graph.nodes[source].stage_name for source in sources]
@@ -210,18 +214,3 @@ def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
             f"{expected:.5g} in the run. If segvox's source has changed since the run, run it "
             "again. Otherwise, one of its stages reads more than a system holds."
         )
-
-
-def _calibration(runner: Runner, name: str, scorer: Scorer, system: str) -> Calibration:
-    """Fits a calibration to trials among held-out background speakers."""
-    calibrated = scorer if isinstance(scorer, Calibrated) else calibrate(runner.work(name), scorer)
-    fit = calibrated.trained.arrays
-    scores = fit["scores"]
-    if calibrated is scorer:
-        scores = Fusion(fit["weights"], float(fit["offset"]))(scores[:, None])
-    background = runner.data.background
-    with stored_results(runner, scorer) as cache:
-        sample = background[:: len(background) // RECORDINGS_MEASURED + 1]
-        seconds = [*filter(None, (speech_seconds(scorer, Item(cache, (u,))) for u in sample))]
-    origin = "held-out background speakers"
-    return Calibration.fitted(system, origin, scores, fit["speakers"], seconds)

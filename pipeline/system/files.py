@@ -45,6 +45,15 @@ def replace_file(path: Path, content: bytes) -> None:
         file.write(content)
 
 
+def stamp_of(file: Path) -> tuple[int, ...]:
+    """Gives numbers that change whenever the file is replaced."""
+    try:
+        status = file.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def sync_folder(folder: Path) -> None:
     with suppress(OSError):  # not every file system can
         descriptor = os.open(folder, os.O_RDONLY)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,18 +16,28 @@ from ...stages.corpus import Corpus, check_audio, read_utterances, with_voice_tr
 from ...stages.data.dataset import locate
 from ...stages.data.recordings import describe
 from ...stages.data.utterances import Group, Utterance, singly
+from ...stages.scoring.trials import ScoredTrials, Side, trials_among
+from .calibration import FEWEST_SPEAKERS, Sample
+from .coverage import Quality
 from .scoring import CachedUtterances, Scoring
 
 MOST_RECORDINGS = 2000  # whose pairs are two million, and whose values take up to a gigabyte
 FILES_LISTED = 10
+NO_COLUMN = "none"
 
 
 @dataclass(frozen=True)
-class Trials:
-    scores: np.ndarray
-    speakers: np.ndarray  # (2, trials)
-    speech_seconds: list[float]
+class OwnTrials:
+    trials: ScoredTrials  # with raw scores
+    names: np.ndarray  # (2, trials): of each one's model and test
+    sample: Sample
     notes: list[str]
+
+
+class _Measured(NamedTuple):
+    speech: CachedUtterances
+    seconds: float
+    quality: Quality
 
 
 def own_trials(
@@ -35,30 +46,87 @@ def own_trials(
     trained_on: set[str],
     *,
     same: str | None,
-    enrolments: bool,
+    enrolments: bool | None,
     skip_bad_files: bool,
-) -> Trials:
+) -> OwnTrials:
     corpus, notes = read_utterances(folder), []
-    if same and (same := same.lower()) not in corpus.utterances:
+    if same and (same := same.lower()) != NO_COLUMN and same not in corpus.utterances:
         raise InputError(f"--same {same}: the corpus has no such column.")
     rows = _sample(_unknown_speakers(_located(corpus), trained_on, notes), notes)
     usable = _usable(scoring, rows["utterance"].tolist(), notes, skip_bad_files)
-    rows, tests = rows.iloc[[*usable]], [cached for cached, _ in usable.values()]
-    speakers = pd.factorize(rows["speaker"])[0]
-    members, wanted = _pairs(rows, speakers, enrolments)
-    if same:
-        values = pd.factorize(rows[same])[0]
-        wanted &= values[[each[0] for each in members]][:, None] == values
-    if not wanted.any():
+    rows, measured = rows.iloc[[*usable]], [*usable.values()]
+    sides = _sides(rows, _matched_column(rows, same, notes))
+    members = _enrolments(rows, enrolments, notes)
+    if members is None:
+        members, tested = [[at] for at in range(len(rows))], np.arange(len(rows))
+        listed = trials_among(sides, None, with_unmatched=True)
+    else:
+        tested = np.flatnonzero(rows["role"] != "enrol")
+        models = [_joined([sides[at] for at in each]) for each in members]
+        listed = trials_among(models, [sides[at] for at in tested], with_unmatched=True)
+    if not listed.matched.any():
         raise InputError(" ".join([f"{folder} gives no trials to calibrate on.", *notes]))
-    labels = {name: rows[name].astype(str) for name in scoring.data.columns if name in rows}
-    for at, test in enumerate(tests):
-        tests[at] = replace(test, labels={name: cells.iloc[at] for name, cells in labels.items()})
+    at_model, at_test = listed.pairs.rows, tested[listed.pairs.columns]
+    tests = _labelled(scoring, rows, [each.speech for each in measured])
     models = [_model(scoring, [tests[at] for at in each]) for each in members]
-    at_model, at_test = np.nonzero(wanted)
-    scores = scoring.score(models, tests, at_model, at_test)
-    owners = np.stack([speakers[[each[0] for each in members]][at_model], speakers[at_test]])
-    return Trials(scores, owners, [seconds for _, seconds in usable.values()], notes)
+    scores = scoring.score(models, tests, at_model, at_test, raw=True)
+    seconds, ids = np.array([each.seconds for each in measured]), rows.index.to_numpy()
+    of_models = np.array([seconds[each].sum() for each in members])
+    names = np.array([ids[m[0]] if len(m) == 1 else rows["speaker"].iloc[m[0]] for m in members])
+    lengths = np.stack([of_models[at_model], seconds[at_test]])
+    return OwnTrials(
+        ScoredTrials(scores, listed.speakers, listed.matched, lengths),
+        np.stack([names.astype(object)[at_model], ids[at_test]]),
+        Sample(seconds.tolist(), [each.quality for each in measured]),
+        notes,
+    )
+
+
+def _matched_column(rows: pd.DataFrame, same: str | None, notes: list[str]) -> str | None:
+    """By default it is the sex, if that is given and leaves enough speakers to meet each other."""
+    if same is None and "sex" in rows:
+        n_speakers = rows[rows["sex"] != ""].groupby("sex", observed=True)["speaker"].nunique()
+        if n_speakers.max() >= FEWEST_SPEAKERS and n_speakers.sum() > rows["speaker"].nunique() / 2:
+            notes.append("Impostors are of the speaker's sex. `--same none` takes all.")
+            return "sex"
+    return None if same == NO_COLUMN else same
+
+
+def _sides(rows: pd.DataFrame, same: str | None) -> list[Side]:
+    kinds = rows[same] if same else [""] * len(rows)
+    columns = rows["utterance"], pd.factorize(rows["speaker"])[0], kinds, rows["session"]
+    return [
+        Side((utterance,), speaker, kind, frozenset({session}))
+        for utterance, speaker, kind, session in zip(*columns, strict=True)
+    ]
+
+
+def _enrolments(
+    rows: pd.DataFrame, wanted: bool | None, notes: list[str]
+) -> list[list[int]] | None:
+    """The rows of each speaker's model. By default, if enough speakers have tests as well."""
+    enrols, speakers = (rows["role"] == "enrol").to_numpy(), rows["speaker"].to_numpy()
+    if wanted is None and len({*speakers[enrols]} & {*speakers[~enrols]}) >= FEWEST_SPEAKERS:
+        notes.append("Each speaker's enrol rows make one model. `--no-enrolments` pairs all rows.")
+    elif not wanted:
+        return None
+    return [
+        np.flatnonzero(enrols & (speakers == s)).tolist() for s in dict.fromkeys(speakers[enrols])
+    ]
+
+
+def _joined(sides: list[Side]) -> Side:
+    return sides[0]._replace(sessions=frozenset(chain.from_iterable(s.sessions for s in sides)))
+
+
+def _labelled(
+    scoring: Scoring, rows: pd.DataFrame, speech: list[CachedUtterances]
+) -> list[CachedUtterances]:
+    labels = {name: rows[name].astype(str) for name in scoring.data.columns if name in rows}
+    return [
+        replace(each, labels={name: cells.iloc[at] for name, cells in labels.items()})
+        for at, each in enumerate(speech)
+    ]
 
 
 def _located(corpus: Corpus) -> pd.DataFrame:
@@ -107,7 +175,7 @@ def _sample(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 def _usable(
     scoring: Scoring, utterances: list[Utterance], notes: list[str], skip_bad_files: bool
-) -> dict[int, tuple[CachedUtterances, float]]:
+) -> dict[int, _Measured]:
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         results = [*threads.map(partial(_processed, scoring), singly(utterances))]
     if bad := [each for each in results if isinstance(each, str)]:
@@ -120,29 +188,17 @@ def _usable(
     return {at: each for at, each in enumerate(results) if not isinstance(each, str)}
 
 
-def _processed(scoring: Scoring, group: Group) -> tuple[CachedUtterances, float] | str:
-    """What scoring needs of a recording and its seconds of speech, or why it has none."""
+def _processed(scoring: Scoring, group: Group) -> _Measured | str:
+    """What scoring needs of a recording and its measures, or why it has none."""
     whole = CachedUtterances(group)
     try:
         essentials = scoring.essentials(whole, as_test=True)
-        return CachedUtterances(group, essentials), scoring.speech_seconds(whole)[0]
+        (seconds,) = scoring.speech_seconds(whole)
+        return _Measured(CachedUtterances(group, essentials), seconds, scoring.quality(whole))
     except InputError as error:
         if not isinstance(error.__cause__, UnusableError):
             raise
         return str(error)
-
-
-def _pairs(
-    rows: pd.DataFrame, speakers: np.ndarray, enrolments: bool
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """The rows of each model, and (models, rows): which rows each is tested on."""
-    sessions = rows.groupby(["speaker", "session"]).ngroup().to_numpy()
-    if not enrolments:
-        return [*np.arange(len(rows))[:, None]], np.triu(sessions[:, None] != sessions)
-    enrols = (rows["role"] == "enrol").to_numpy()
-    members = [np.flatnonzero(enrols & (speakers == each)) for each in np.unique(speakers[enrols])]
-    wanted = [~enrols & ~np.isin(sessions, sessions[each]) for each in members]
-    return members, np.array(wanted, bool).reshape(len(members), len(rows))
 
 
 def _model(scoring: Scoring, recordings: list[CachedUtterances]) -> CachedUtterances:

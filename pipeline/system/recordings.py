@@ -2,12 +2,14 @@
 
 import hashlib
 import math
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, TypedDict
 
 import numpy as np
@@ -24,7 +26,7 @@ from ...stages.formats.files import FormatError
 
 _CHANNEL_CURE = "Give --channel as A, B or a number from 1."
 
-Source = str | PathLike[str] | np.ndarray
+Source = str | PathLike[str] | bytes | np.ndarray
 Audio = Source | Sequence[Source]
 Span = tuple[float | None, float | None]
 
@@ -39,6 +41,12 @@ class AudioOptions(TypedDict, total=False):
     channel: int | str | Sequence[int | str] | None  # "A", "B" or a number from 1
     spans: Sequence[Span] | None  # (start, end) in seconds
     text: str | Sequence[str] | None  # what is said
+
+
+@dataclass(frozen=True)
+class Samples:
+    values: np.ndarray
+    name: str  # for messages and records
 
 
 @dataclass(frozen=True)
@@ -63,10 +71,10 @@ def located(audio: Audio, options: AudioOptions, prefix: str) -> list[tuple[Utte
     """Each utterance, named by the prefix and its number, with the hash of its recording."""
     if unknown := options.keys() - AudioOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword arguments: {', '.join(sorted(unknown))}")
-    if not (sources := _listed(audio)):
+    if not (sources := listed(audio)):
         raise InputError("no audio was given.")
     spans = options.get("spans") or [(None, None)]
-    given = [sources, _listed(options.get("channel")), spans, _listed(options.get("text"))]
+    given = [sources, listed(options.get("channel")), spans, listed(options.get("text"))]
     count = max(map(len, given))
     for what, values in zip(("recordings", "channels", "spans", "texts"), given, strict=True):
         if len(values) not in (1, count):
@@ -74,7 +82,7 @@ def located(audio: Audio, options: AudioOptions, prefix: str) -> list[tuple[Utte
                 f"there are {len(values)} {what} for {count} utterances. Give one for all of "
                 "them, or one for each."
             )
-    recordings = [_recording(source, options.get("rate")) for source in sources]
+    recordings, given[0] = zip(*(_opened(s, options.get("rate")) for s in sources), strict=True)
     rows = zip(
         *(each * (count // len(each)) for each in map(list, (recordings, *given))), strict=True
     )
@@ -93,8 +101,31 @@ def refuse_repeats(records: Sequence[AudioRecord]) -> None:
             )
 
 
-def _listed(given: Any) -> list[Any]:
+def listed(given: Any) -> list[Any]:
     return [*given] if isinstance(given, list | tuple) else [given]
+
+
+def _opened(source: Source, rate: int | None) -> tuple[Recording, Any]:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _decoded(source)
+    recording = _recording(source, rate)
+    return recording, Samples(source, "the array") if isinstance(source, np.ndarray) else source
+
+
+def _decoded(content: bytes) -> tuple[Recording, Samples]:
+    """Reads a file's content. Some formats can only be read from a file."""
+    name = "the bytes given"
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "audio")).write_bytes(content)
+        try:
+            info = probe(str(file))
+            chunks = [np.empty((0, info.channels), np.float32)]
+            chunks += [chunk.copy() for chunk in read_channels(str(file), rate=info.rate)]
+        except InputError as error:
+            raise InputError(str(error).replace(str(file), name)) from None
+    samples = np.concatenate(chunks)
+    info = AudioInfo(info.rate, info.channels, len(samples))
+    return Recording(hashlib.sha256(content).hexdigest(), info), Samples(samples, name)
 
 
 def _recording(source: Source, rate: int | None) -> Recording:
@@ -102,7 +133,7 @@ def _recording(source: Source, rate: int | None) -> Recording:
         recording = describe(fspath(source))
         return recording if recording.info else recording._replace(info=probe(fspath(source)))
     if not isinstance(source, np.ndarray):
-        raise InputError(f"audio is a path or a NumPy array, not {type(source).__name__}.")
+        raise InputError(f"audio is a path, bytes or a NumPy array, not {type(source).__name__}.")
     if rate is None:
         raise InputError("an array of samples needs its `rate`, in Hz.")
     if source.ndim not in (1, 2) or not (source.dtype.kind == "f" or source.dtype == np.int16):
@@ -120,11 +151,13 @@ def _recording(source: Source, rate: int | None) -> Recording:
 
 
 def _utterance(
-    name: str, recording: Recording, source: Source, channel: Any, span: Span, text: str | None
+    name: str, recording: Recording, source: Any, channel: Any, span: Span, text: str | None
 ) -> Utterance:
     info = recording.info
     assert info
-    path = "the array" if isinstance(source, np.ndarray) else fspath(source)
+    path, source = (
+        (source.name, source.values) if isinstance(source, Samples) else (fspath(source), source)
+    )
     start, end = (math.nan if time is None else time for time in _checked_span(span, info, path))
     if channel is None and info.channels > 1:
         number = _only_voice(source, info, path)

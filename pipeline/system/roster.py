@@ -12,9 +12,9 @@ from .files import Tables, as_npz, changing, from_npz, replace_file, unless_dama
 from .manifest import Kept, by_name, sha256
 from .recordings import AudioRecord
 
-FOLDER = "speakers"
+SPEAKERS, UNLABELLED = "speakers", "unlabelled"  # folders
 NAMES_SUGGESTED = 10
-OWN_FIELDS = ("system", "names", "kept")
+OWN_FIELDS = ("system", "names", "kept", "quality")
 
 
 @dataclass(frozen=True)
@@ -40,26 +40,39 @@ class Enrolment:
     names: list[str]  # of its utterances, which no other enrolment shares
     kept: Kept  # see `Scoring.saved_form`
     tables: Tables
+    quality: dict[str, float]  # see `quality_measures`
 
 
 class Roster:
-    def __init__(self, system_folder: Path) -> None:
-        self.folder = system_folder / FOLDER
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
     def file_of(self, name: str) -> Path:
         return self.folder / f"{sha256(checked_name(name).encode(errors='surrogatepass'))[:32]}.npz"
 
     def files(self) -> list[Path]:
-        return sorted(self.folder.glob("[0-9a-f]" * 32 + ".npz"))
+        return sorted(self.folder.glob("[0-9a-f]" * 32 + ".npz"), key=str)
 
-    def add(self, enrolment: Enrolment, *, replace: bool) -> None:
+    def add(self, enrolment: Enrolment, *, replace: bool, extends: list[str] | None = None) -> None:
+        """`extends` names the utterances of the model that this one was made from."""
         about = asdict(enrolment.speaker) | {name: getattr(enrolment, name) for name in OWN_FIELDS}
         text = np.frombuffer(json.dumps(about).encode(), np.uint8)
         content = as_npz({"about": [{"json": text}], **enrolment.tables})
         with changing(self.folder):
             if not replace:
                 self.require_free(enrolment.speaker.name)
-            replace_file(self.file_of(enrolment.speaker.name), content)
+            file = self.file_of(enrolment.speaker.name)
+            if extends and getattr(self.read(file), "names", None) != extends:
+                name = shown(enrolment.speaker.name)
+                raise InputError(f"the model of {name} was changed meanwhile. Add to it again.")
+            replace_file(file, content)
+
+    def replace_all(self, enrolments: list[Enrolment]) -> None:
+        for each in enrolments:
+            self.add(each, replace=True)
+        with changing(self.folder):
+            for file in {*self.files()} - {self.file_of(each.speaker.name) for each in enrolments}:
+                file.unlink()
 
     def remove(self, name: str) -> None:
         with changing(self.folder):
@@ -83,10 +96,12 @@ class Roster:
         cure = "Restore it from a copy, or delete it and enrol that speaker again."
         with unless_damaged(file, cure):
             tables = from_npz(content)
-            about = json.loads(tables.pop("about")[0]["json"].tobytes())
+            about = {"quality": {}} | json.loads(tables.pop("about")[0]["json"].tobytes())
             own, audio = {name: about.pop(name) for name in OWN_FIELDS}, about.pop("audio")
             speaker = Speaker(audio=tuple(AudioRecord(**each) for each in audio), **about)
-        return Enrolment(speaker, own["system"], own["names"], by_name(own["kept"]), tables)
+        return Enrolment(
+            speaker, own["system"], own["names"], by_name(own["kept"]), tables, own["quality"]
+        )
 
     def speakers(self) -> list[Speaker]:
         found = (each.speaker for each in map(self.read, self.files()) if each)

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from types import ModuleType
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -15,16 +16,23 @@ from ...cluster.errors import InputError
 from ...cluster.plugins import load
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs
-from ...stages.engine.memory_work import Memory, MemoryCache, MemoryWork, NotingCache
-from ...stages.frontend.frames import Frames
-from ...stages.items import Arrays, Item, PairScorer
-from ...stages.products import Features, Scorer
+from ...stages.domain.scorers import unselected
+from ...stages.engine.memory_work import Memory, MemoryCache, MemoryWork, NotingCache, names_of
+from ...stages.frontend.detector import DetectedSpeech, shipped_network
+from ...stages.items import Arrays, Collection, Item, PairScorer, add_up
+from ...stages.products import Scorer
+from ...stages.scoring.quality import SpeechSeconds, quality_measures
+from ...stages.scoring.scorers import Calibrated
+from ...stages.scoring.similarities import similarities
+from ...stages.ubm.adaptation import BaumWelchStats
 from .files import Tables, from_npz, unless_damaged
 from .manifest import ARRAYS, COPY_AGAIN, MANIFEST, Kept, Manifest, sha256
 from .parts import loaded_parts
 from .recordings import located
 
-FRAME_SECONDS = 0.01  # of features that were not made here
+if TYPE_CHECKING:
+    from ...stages.hmm.prompts import Misreading
+
 SELF_TEST, SELF_TEST_RATE = "self-test", 8000  # its table, which has a model's and a test's samples
 
 
@@ -108,44 +116,102 @@ class Scoring:
         tests: Sequence[CachedUtterances],
         rows: np.ndarray,
         columns: np.ndarray,
+        *,
+        raw: bool = False,
     ) -> np.ndarray:
-        """Scores `models[rows[i]]` on `tests[columns[i]]`."""
-        sides = [*models, *tests]
-        memories = dict.fromkeys((each.name for each in self.data.background), self.cohort)
-        work = MemoryWork(_with_labels(self.data, sides), memories | _memories(sides))
+        """Scores `models[rows[i]]` on `tests[columns[i]]`. A `raw` score is not yet calibrated."""
         pairs = Pairs([m.group for m in models], [t.group for t in tests], rows, columns)
-        return self.scorer.score(work, pairs)
+        scorer = uncalibrated(self.scorer) if raw else self.scorer
+        return scorer.score(self._work([*models, *tests]), pairs)
 
     def score_test(self, test: CachedUtterances, models: Sequence[CachedUtterances]) -> list[float]:
         """Scores each of the models on one test."""
         rows = np.arange(len(models))
         return self.score(models, [test], rows, np.zeros_like(rows)).tolist()
 
-    def essentials(self, side: CachedUtterances, *, as_test: bool = False) -> Memory:
-        """Computes the values from which a model, or also a test, is scored without audio."""
+    def raw_scores(self, test: CachedUtterances, models: Sequence[CachedUtterances]) -> np.ndarray:
+        rows = np.arange(len(models))
+        return self.score(models, [test], rows, np.zeros_like(rows), raw=True)
+
+    def final_scores(self, raw: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """Gives the scores that the pipeline would, from raw ones and the sides' seconds."""
+        last = unselected(self.scorer)
+        return last.line(raw, seconds) if isinstance(last, Calibrated) else raw
+
+    def similarities(self, test: CachedUtterances, model: CachedUtterances) -> np.ndarray:
+        pair = Pairs.every([model.group], [test.group])
+        return similarities(uncalibrated(self.scorer), self._work([model, test]), pair)
+
+    def misreading(
+        self, test: CachedUtterances, model: CachedUtterances, texts: Sequence[str]
+    ) -> "Misreading | None":
+        """Finds where the test departs from its text, as the model's speaker would say that."""
+        from ...stages.hmm.prompts import misreading
+
+        return misreading(self.scorer, _item(test), _item(model), texts)
+
+    def essentials(
+        self, side: CachedUtterances, *, as_test: bool = False, with_sums: bool = False
+    ) -> Memory:
+        """Computes the values from which a model, or also a test, is scored without audio.
+
+        The sums are what it takes to add more speech to the model later.
+        """
         cache = NotingCache(MemoryCache(_memories([side])))
+        wanted = self._sums if with_sums else []
         for part in self.scorer.all_parts:
             if isinstance(part, PairScorer):
-                for collection in (part.models, part.tests) if as_test else (part.models,):
-                    Item(cache, side.group).get(collection)
+                wanted += [part.models, part.tests] if as_test else [part.models]
+        for collection in wanted:
+            Item(cache, side.group).get(collection)
         return cache.noted
 
+    def joined(self, new: CachedUtterances, old: CachedUtterances) -> CachedUtterances:
+        """One model of both. Raises InputError if that would take the old side's audio."""
+        both = CachedUtterances(
+            new.group + old.group, old.memory | new.memory, {**old.labels, **new.labels}
+        )
+        for part in self._sums:
+            both.memory[part.key, names_of(both.group)] = add_up(_item(s)[part] for s in (old, new))
+        self.essentials(both)
+        return both
+
     def speech_seconds(self, side: CachedUtterances) -> list[float]:
-        """Measures the seconds of speech in each utterance."""
-        cache = MemoryCache(_memories([side]))
-        return [speech_seconds(self.scorer, Item(cache, (each,))) for each in side.group]
+        """Measures the seconds of speech in each utterance, and refuses one that is unusable."""
+        items = [_item(replace(side, group=(each,))) for each in side.group]
+        if not (measure := self._speech_seconds):
+            stretches = (item[DetectedSpeech(shipped_network())]["stretches"] for item in items)
+            return [float(np.diff(each).sum()) for each in stretches]
+        return [float(item[measure]["seconds"]) for item in items]
+
+    def quality(self, side: CachedUtterances) -> dict[str, float]:
+        return {name: _item(side)[measure] for name, measure in self._measures.items()}
+
+    @cached_property
+    def _speech_seconds(self) -> SpeechSeconds | None:
+        return SpeechSeconds.of(self.scorer)
+
+    @cached_property
+    def _measures(self) -> dict[str, Collection[float]]:
+        return quality_measures(self.scorer)
+
+    @property
+    def _sums(self) -> list[Collection[Any]]:
+        """The values of a group that are the sums of its utterances' values."""
+        return [p for p in self.scorer.all_parts if isinstance(p, BaumWelchStats | SpeechSeconds)]
+
+    def _work(self, sides: Sequence[CachedUtterances]) -> MemoryWork:
+        memories = dict.fromkeys((each.name for each in self.data.background), self.cohort)
+        return MemoryWork(_with_labels(self.data, sides), memories | _memories(sides))
 
 
-def speech_seconds(scorer: Scorer, item: Item) -> float:
-    """Measures speech by one rule for all systems, with or without pauses. Unusable is 0."""
-    features = [each for each in scorer.all_parts if isinstance(each, Features)]
-    speech = [item.get(each) for each in features]
-    if not speech or not all(speech):
-        return 0.0
-    for part in features:
-        if isinstance(part, Frames):
-            return len(part.speech_frames(item, "both")) * part.timing[0]
-    return min(len(each.frames) for each in speech if each) * FRAME_SECONDS
+def uncalibrated(scorer: Scorer) -> Scorer:
+    """The scorer before the recipe's last stage, if that is `calibrate`."""
+    return last.raw if isinstance(last := unselected(scorer), Calibrated) else scorer
+
+
+def _item(side: CachedUtterances) -> Item:
+    return Item(MemoryCache(_memories([side])), side.group)
 
 
 def _memories(sides: Iterable[CachedUtterances]) -> dict[str, Memory]:

@@ -3,37 +3,34 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
-from typing import NamedTuple, Self, Unpack
-
-import numpy as np
+from typing import Self, Unpack
 
 from ...cluster.errors import InputError
 from ...cluster.urls import redact
-from ...kernels.evaluation.metrics import Costs, cllr
+from ...kernels.evaluation.metrics import Costs
+from ...stages.engine.memory_work import names_of
 from ..results.costs import parse_costs
-from .answers import Answer, Identification, Match, Validation, Verification
+from .answers import Adaptation, Answer, Comparison, Identification, Match, Validation, Verification
 from .calibration import CALIBRATION, Calibration, Rule
-from .manifest import BACKGROUND, Manifest, without_audio
+from .deciding import Question
+from .files import stamp_of
+from .manifest import BACKGROUND, Manifest
+from .models import LoadedModels, Voice, enrolment_of, extended
 from .recordings import Audio, AudioOptions, AudioRecord, located, refuse_repeats
-from .roster import Enrolment, Roster, Speaker, checked_name, shown
+from .roster import SPEAKERS, UNLABELLED, Roster, Speaker, checked_name, shown
 from .scoring import CachedUtterances, Scoring
 
 PathName = str | PathLike[str]
 
 FEWEST_SECONDS, ENOUGH_SECONDS = 0.5, 1.0  # between these, the calibration says what is too little
+LEAST_ENROLMENT = 3.0  # seconds of speech
+REPORT = "calibration-report"  # a folder in the system's
 MUCH_LESS = 1 / 3  # of the speech in the calibration's recordings
 UNCALIBRATED = "the system has no calibration, so it gives scores but no ratios or decisions."
 CALIBRATE = "Run `segvox calibrate` on recordings of your own."
-
-
-class _LoadedModel(NamedTuple):
-    stamp: tuple[int, ...]  # see `_stamp`
-    speaker: Speaker
-    speech: CachedUtterances
 
 
 class System:
@@ -41,9 +38,10 @@ class System:
 
     Threads may share one, and it sees what other processes enrol, remove or calibrate.
 
-    Audio is a path, an array, or a list of them that is taken as one speaker's. An array has the
-    shape (samples,) or (samples, channels), and holds floats within ±1 or int16. These keywords say
-    how it is read; the last three are given once for all the utterances, or once for each:
+    Audio is a path, the bytes of a file, an array, or a list of them that is taken as one
+    speaker's. An array has the shape (samples,) or (samples, channels), and holds floats within ±1
+    or int16. These keywords say how it is read; the last three are given once for all the
+    utterances, or once for each:
 
         rate: The sample rate of arrays, in Hz.
         channel: The speaker's channel: "A", "B" or a number from 1.
@@ -63,8 +61,9 @@ class System:
     def __init__(self, folder: PathName, plugins: Sequence[PathName] = ()) -> None:
         self.folder, self._plugins = Path(folder), [fspath(file) for file in plugins]
         self._manifest, self.sha256 = Manifest.read(self.folder)
-        self._roster = Roster(self.folder.absolute())
-        self._models: dict[Path, _LoadedModel] = {}
+        self._roster = Roster(self.folder.absolute() / SPEAKERS)
+        self._models = LoadedModels(self._roster, self.sha256)
+        self._unlabelled = LoadedModels(Roster(self.folder.absolute() / UNLABELLED), self.sha256)
         self._calibration: tuple[tuple[int, ...], Calibration | None] = (), None
 
     @classmethod
@@ -90,6 +89,7 @@ class System:
         audio: Audio,
         *,
         replace: bool = False,
+        add: bool = False,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[AudioOptions],
     ) -> Speaker:
@@ -99,6 +99,7 @@ class System:
             name: Any text that is not blank.
             audio: A path, an array of (samples,) or (samples, channels), or a list of them.
             replace: Whether to replace a speaker who has this name, instead of refusing.
+            add: Whether to add the audio to the model of the speaker who has this name.
             labels: The values of the columns that a cohort is matched by, as `{"sex": "f"}`.
             options: `rate`, `channel`, `spans` and `text`, as the class describes them.
 
@@ -108,14 +109,23 @@ class System:
             ('ben', 2)
         """
         name, labels = checked_name(name), self._checked(labels)
-        if not replace:
+        if add and replace:
+            raise InputError("either --add to a speaker's model or --replace it, not both.")
+        old = self._models.named(name, self._scoring) if add else None
+        if not (replace or add):
             self._roster.require_free(name)
-        speech, records = self._read_audio(audio, options, labels, f"{secrets.token_hex(8)} ")
-        kept, tables = self._scoring.saved_form(self._scoring.essentials(speech))
-        speaker = Speaker(name, datetime.now(UTC).isoformat(timespec="seconds"), records, labels)
-        names = [each.name for each in speech.group]
-        self._roster.add(Enrolment(speaker, self.sha256, names, kept, tables), replace=replace)
-        return speaker
+        voice = self._voice(name, audio, options, labels)
+        if old:
+            voice = extended(old, voice, self._scoring)
+        elif voice.seconds < LEAST_ENROLMENT:
+            raise InputError(
+                f"{voice.audio[0].source}: {voice.seconds:.2f} s of speech is too little to enrol "
+                f"a voice from. Give at least {LEAST_ENROLMENT:g} s, and better 20 s or more."
+            )
+        enrolment = enrolment_of(voice, self._scoring, self.sha256)
+        extends = [*names_of(old.speech.group)] if old else None
+        self._roster.add(enrolment, replace=replace or add, extends=extends)
+        return enrolment.speaker
 
     def speakers(self) -> list[Speaker]:
         """Lists the enrolled speakers, in the order of their names.
@@ -139,7 +149,6 @@ class System:
             []
         """
         self._roster.remove(name)
-        self._models.pop(self._roster.file_of(name), None)
 
     def verify(
         self,
@@ -164,7 +173,8 @@ class System:
 
         Returns:
             A `Verification`, with the `score`, the natural `log_likelihood_ratio` and whether the
-                speaker is `accepted`. The last two are None if the system has no calibration.
+                speaker is `accepted`. That is None for no decision, whose `reason` is given. The
+                answer is true only if the speaker is accepted.
 
         Example:
             >>> import soundfile
@@ -172,10 +182,46 @@ class System:
             >>> System("my-system").verify("anna", samples, rate=rate).accepted
             False
         """
-        if not (model := self._model(self._roster.file_of(name))):
-            raise self._roster.unknown(name)
-        (match,), answer = self._compare([model], audio, options, labels, false_alarms, costs)
+        model = self._models.named(name, self._scoring)
+        rule = _rule(self.calibration, false_alarms, costs, 1)
+        test = self._voice("", audio, options, self._checked(labels))
+        (match,), answer = self._answer(test, [model], rule, self._models, self._unlabelled)
         return Verification(**vars(answer), **vars(match))
+
+    def compare(
+        self,
+        known: Audio,
+        questioned: Audio,
+        *,
+        false_alarms: float | None = None,
+        costs: str | Costs | None = None,
+        labels: Mapping[str, str] | None = None,
+        known_options: AudioOptions | None = None,
+        **options: Unpack[AudioOptions],
+    ) -> Comparison:
+        """Says whether two recordings are of one speaker. Nobody is enrolled, and nothing saved.
+
+        Args:
+            known: The audio that makes the model.
+            questioned: The audio that is tested on it.
+            false_alarms: How often two speakers may be taken for one, as in `verify`.
+            costs: The costs to decide by instead.
+            labels: The values of the columns that a cohort is matched by, as `{"sex": "f"}`.
+            known_options: How the known audio is read, if not as the questioned audio is.
+            options: `rate`, `channel`, `spans` and `text`, as the class describes them.
+
+        Returns:
+            A `Comparison`, which has the fields of a `Verification`.
+
+        Example:
+            >>> System("my-system").compare("anna.wav", "ben.wav").log_likelihood_ratio < 0
+            True
+        """
+        rule, labels = _rule(self.calibration, false_alarms, costs, 1), self._checked(labels)
+        model = self._voice("known", known, {**options, **(known_options or {})}, labels)
+        test = self._voice("", questioned, options, labels)
+        (match,), answer = self._answer(test, [model], rule, self._unlabelled)
+        return Comparison(**vars(answer), **vars(match), known=model.audio)
 
     def identify(
         self,
@@ -197,18 +243,18 @@ class System:
 
         Returns:
             An `Identification`. Its `ranking` has a `Match` for each speaker, the best first, and
-                its `speaker` is None for a stranger.
+                its `speaker` is None for a stranger or for no decision. Only then is it false.
 
         Example:
             >>> found = System("my-system").identify("ben.wav")
             >>> found.speaker, [match.speaker for match in found.ranking]
             (None, ['anna'])
         """
-        files = self._roster.files()
-        self._models = {file: model for file in files if (model := self._model(file))}
-        if not (models := [*self._models.values()]):
+        if not (models := self._models.every(self._scoring)):
             raise InputError(f"nobody is enrolled in {self.folder}. `segvox enrol` adds a speaker.")
-        matches, answer = self._compare(models, audio, options, labels, false_alarms, costs)
+        rule = _rule(self.calibration, false_alarms, costs, len(models))
+        test = self._voice("", audio, options, self._checked(labels))
+        matches, answer = self._answer(test, models, rule, self._models, self._unlabelled)
         by_default_rule = false_alarms is None and costs is None
         return Identification.of(matches, answer, by_default_rule=by_default_rule)
 
@@ -217,16 +263,21 @@ class System:
         corpus: PathName,
         *,
         same: str | None = None,
-        enrolments: bool = False,
+        enrolments: bool | None = None,
         skip_bad_files: bool = False,
+        report: PathName | None = None,
     ) -> Validation:
-        """Replaces the calibration by one from all pairs of your recordings across sessions.
+        """Replaces the calibration by one from trials among your recordings, across sessions.
 
         Args:
             corpus: A folder whose utterances.tsv names the speakers and their sessions.
-            same: A column, such as "sex". Only the pairs that agree in it are used.
-            enrolments: Whether each speaker's `enrol` rows make one model, to meet all others.
+            same: The column in which an impostor agrees with the speaker, or "none". By default it
+                is "sex", if the corpus gives that.
+            enrolments: Whether each speaker's `enrol` rows make one model, to meet all other rows.
+                By default they do, if the corpus has such rows. If not, all rows are paired.
             skip_bad_files: Whether to go on without the recordings that are unusable.
+            report: The folder for the trials' ratios and the report. By default it is
+                `calibration-report` in the system's.
 
         Returns:
             A `Validation`, with the new `calibration` and the Cllr of the one that it replaced.
@@ -235,31 +286,56 @@ class System:
             >>> System("my-system").calibrate("corpus").calibration.origin
             'your own recordings'
         """
+        from .calibrating import cllr_of, report_outputs, write_validation
         from .own_trials import own_trials
 
+        report_outputs(folder := Path(report or self.folder / REPORT))
         trained_on = {*self._manifest.content(self.folder, BACKGROUND).decode().split()}
         options = {"same": same, "enrolments": enrolments, "skip_bad_files": skip_bad_files}
-        trials = own_trials(self._scoring, fspath(corpus), trained_on, **options)
-        new = Calibration.fitted(
-            self.sha256,
-            "your own recordings",
-            trials.scores,
-            trials.speakers,
-            trials.speech_seconds,
-        )
+        own = own_trials(self._scoring, fspath(corpus), trained_on, **options)
+        new = Calibration.fitted(self.sha256, "your own recordings", own.trials, own.sample)
         before = None
         with suppress(InputError):  # this is also the cure for a damaged one
             if old := self.calibration:
-                ratios = (old.weight * trials.scores + old.offset).clip(*old.bounds)
-                is_target = trials.speakers[0] == trials.speakers[1]
-                before = cllr(ratios[is_target], ratios[~is_target])
+                before = cllr_of(old, own, self._scoring)
+        write_validation(own, new, folder, redact(fspath(corpus)))
         new.write(self.folder)
-        return Validation(new, before, tuple(trials.notes))
+        return Validation(new, before, tuple(own.notes), str(folder))
+
+    def calibrate_unlabelled(
+        self, audio: Audio, *, skip_bad_files: bool = False, **options: Unpack[AudioOptions]
+    ) -> Adaptation:
+        """Keeps nameless models of recordings from your line, in place of any earlier ones.
+
+        A test's scores on them show what the line does to a stranger's score.
+
+        Args:
+            audio: Recordings, or folders of them. Each holds one person, and most are of others.
+            skip_bad_files: Whether to go on without the recordings that are unusable.
+            options: `rate`, `channel`, `spans` and `text`, which apply to each recording.
+
+        Example:
+            >>> System("my-system").calibrate_unlabelled("corpus/audio").recordings
+            48
+        """
+        from .calibrating import unlabelled_voices
+
+        if not (self.calibration and self.calibration.unrelated):
+            raise InputError(
+                "the system has no calibration that unlabelled recordings can correct. Export its "
+                "run again, or run `segvox calibrate --corpus`."
+            )
+        voices, notes = unlabelled_voices(
+            audio, lambda source: self._voice("", source, options, {}), skip_bad_files
+        )
+        enrolments = [enrolment_of(each, self._scoring, self.sha256) for each in voices]
+        self._unlabelled.roster.replace_all(enrolments)
+        return Adaptation(self.sha256, len(voices), tuple(notes))
 
     @property
     def calibration(self) -> Calibration | None:
         """The calibration as it is on disk now, or None if the system has none."""
-        if (stamp := _stamp(self.folder / CALIBRATION)) != self._calibration[0]:
+        if (stamp := stamp_of(self.folder / CALIBRATION)) != self._calibration[0]:
             if (found := Calibration.read(self.folder)) and found.system != self.sha256:
                 raise InputError(f"{self.folder / CALIBRATION} is another system's. {CALIBRATE}")
             self._calibration = stamp, found
@@ -269,32 +345,14 @@ class System:
     def _scoring(self) -> Scoring:
         return Scoring.load(self.folder, self._manifest, self._plugins)
 
-    def _model(self, file: Path) -> _LoadedModel | None:
-        """Loads a speaker's file, unless it is loaded already and has not changed since."""
-        stamp = _stamp(file)
-        if (model := self._models.get(file)) and model.stamp == stamp:
-            return model
-        self._models.pop(file, None)
-        if not (found := self._roster.read(file)):
-            return None
-        if found.system != self.sha256:
-            raise InputError(
-                f"{shown(found.speaker.name)} ({file}) was enrolled in another system, whose "
-                "models this one cannot use. Enrol them again, with --replace."
-            )
-        memory = self._scoring.restored(found.kept, found.tables)
-        speech = CachedUtterances(without_audio(found.names), memory, found.speaker.labels)
-        model = self._models[file] = _LoadedModel(stamp, found.speaker, speech)
-        return model
-
-    def _read_audio(
-        self, audio: Audio, options: AudioOptions, labels: Mapping[str, str], prefix: str
-    ) -> tuple[CachedUtterances, tuple[AudioRecord, ...]]:
+    def _voice(
+        self, name: str, audio: Audio, options: AudioOptions, labels: Mapping[str, str]
+    ) -> Voice:
         """Makes the audio one side of a trial, and refuses it if it has too little speech."""
-        found = located(audio, options, prefix)
+        found = located(audio, options, f"{secrets.token_hex(8)} ")
         if self._scoring.scorer.depends_on_text and options.get("text") is None:
             raise InputError("this system must know what is said in each utterance. Give --text.")
-        speech = CachedUtterances(tuple(utterance for utterance, _ in found), labels=labels)
+        speech = CachedUtterances(tuple(each.cached() for each, _ in found), labels=labels)
         lengths = [round(seconds, 3) for seconds in self._scoring.speech_seconds(speech)]
         records = tuple(
             AudioRecord(redact(u.path), digest, u.channel + 1, u.start, u.end, u.text, seconds)
@@ -303,54 +361,38 @@ class System:
         refuse_repeats(records)
         short = self.calibration.speech_seconds[0] if self.calibration else 0.0
         least = min(max(MUCH_LESS * short, FEWEST_SECONDS), ENOUGH_SECONDS)
-        if (seconds := sum(each.speech_seconds for each in records)) < least:
+        if (seconds := sum(lengths)) < least:
             raise InputError(
                 f"{records[0].source}: {seconds:.2f} s of speech is too little to judge a voice "
                 f"by. Give at least {least:.2f} s, and better much more."
             )
-        return speech, records
+        return Voice(name, speech, records, self._scoring.quality(speech))
 
-    def _compare(
-        self,
-        models: Sequence[_LoadedModel],
-        audio: Audio,
-        options: AudioOptions,
-        labels: Mapping[str, str] | None,
-        false_alarms: float | None,
-        costs: str | Costs | None,
+    def _answer(
+        self, test: Voice, models: Sequence[Voice], rule: Rule | None, *others: LoadedModels
     ) -> tuple[list[Match], Answer]:
-        calibration, labels = self.calibration, self._checked(labels)
-        rule = _rule(calibration, false_alarms, costs, len(models))
-        test, records = self._read_audio(audio, options, labels, "test ")
-        scores = self._scoring.score_test(test, [each.speech for each in models])
-        if not np.isfinite(scores).all():
-            source = records[0].source
-            raise InputError(f"{source} has no score, since too few of the cohort have one.")
-        matches = [
-            _match(model.speaker.name, score, calibration, rule)
-            for model, score in zip(models, scores, strict=True)
-        ]
-        warnings = self._warnings(records, labels, [each.speaker for each in models])
-        return matches, Answer(records, self.sha256, calibration, rule, tuple(warnings))
+        calibration, peers = self.calibration, []
+        if calibration and calibration.unrelated:
+            peers = [voice for each in others for voice in each.peers(self._scoring)]
+        matches = Question(self._scoring, calibration, rule, test, models, peers).matches()
+        warnings = tuple(self._warnings(test, models))
+        return matches, Answer(test.audio, self.sha256, calibration, rule, warnings)
 
-    def _warnings(
-        self, records: Sequence[AudioRecord], labels: Mapping[str, str], speakers: Sequence[Speaker]
-    ) -> Iterator[str]:
-        seconds = sum(each.speech_seconds for each in records)
+    def _warnings(self, test: Voice, models: Sequence[Voice]) -> Iterator[str]:
         if not (calibration := self.calibration):
             yield f"{UNCALIBRATED} {CALIBRATE}"
-        elif seconds < MUCH_LESS * (usual := calibration.speech_seconds[1]):
+        elif not calibration.lengths and test.seconds < MUCH_LESS * calibration.speech_seconds[1]:
             yield (
-                f"the calibration's recordings had about {usual:.0f} s of speech. With so much "
-                "less, errors are more common than stated."
+                f"the calibration's recordings had about {calibration.speech_seconds[1]:.0f} s of "
+                "speech. With so much less, errors are more common than stated."
             )
-        for speaker in speakers:
-            if any(one.overlaps(other) for one in records for other in speaker.audio):
-                yield f"{shown(speaker.name)} was enrolled from this very audio."
-        if any(each.text for each in records) and not self._scoring.scorer.depends_on_text:
+        for model in models:
+            if any(one.overlaps(other) for one in test.audio for other in model.audio):
+                yield f"{shown(model.name)} was enrolled from this very audio."
+        if any(each.text for each in test.audio) and not self._scoring.scorer.depends_on_text:
             yield "this system makes no use of the text."
         for column in self._manifest.columns:
-            if any(column not in each for each in (labels, *(s.labels for s in speakers))):
+            if any(column not in each.speech.labels for each in (test, *models)):
                 yield f"a cohort is matched by {column} only with --label, at enrolment and now."
 
     def _checked(self, labels: Mapping[str, str] | None) -> dict[str, str]:
@@ -375,18 +417,3 @@ def _rule(
     if costs is None:
         return calibration.at_rate(rate, n_speakers)
     return calibration.at_costs(parse_costs(costs) if isinstance(costs, str) else costs, n_speakers)
-
-
-def _match(name: str, score: float, calibration: Calibration | None, rule: Rule | None) -> Match:
-    if not (calibration and rule):
-        return Match(name, score, None, False, None)
-    return Match(name, score, *calibration.log_ratio(score), score > rule.threshold)
-
-
-def _stamp(file: Path) -> tuple[int, ...]:
-    """Gives numbers that change whenever the file is replaced."""
-    try:
-        status = file.stat()
-    except FileNotFoundError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,5 +1,7 @@
 """Log-likelihood ratios for a corpus with no labelled trials."""
 
+from typing import Any, ClassVar
+
 from ..frontend.copies import Copies
 from ..products import Scorer
 from ..stage import Input, Stage
@@ -20,19 +22,26 @@ class CalibrateStage(Stage):
     copies: Input[Copies] | None = None
     """The `augment` stage whose channels simulate tests if few speakers have two sessions. With it,
     recordings are also cut in two, for more trials."""
+    lengths: bool = True
+    """Whether the ratios allow for the seconds of speech in the model and in the test."""
+
+    earlier: ClassVar[dict[str, Any]] = {"lengths": False}
 
     def run(self, work: Work) -> Scorer:
         if work.data.background_is_enrolment:
             work.remark(f"{LEFT_OUT}: the system was trained on the speakers that it is to judge")
             return self.scores
         try:
-            calibrated = calibrate(work, self.scores, self.copies)
+            calibrated = calibrate(work, self.scores, self.copies, lengths=self.lengths)
         except UncalibratedError as reason:
             work.remark(f"{LEFT_OUT}: {reason}")
             return self.scores
-        fit = calibrated.trained.arrays
+        fit, line = calibrated.trained.arrays, calibrated.line
+        how = f": {line.weight:.4g} * score {line.offset:+.4g}"
+        if line.lengths:
+            how = ", allowing for the seconds of speech"
         work.remark(
             f"fitted on {len(fit['scores']):,} trials of {len({*fit['speakers'][0]})} held-out "
-            f"background speakers: {fit['weights'][0]:.4g} * score {fit['offset']:+.4g}"
+            f"background speakers{how}"
         )
         return calibrated

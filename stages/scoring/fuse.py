@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from ...cluster.errors import InputError
-from ...kernels.evaluation.fusion import Fusion, fit_fusion, speaker_folds
+from ...kernels.evaluation.fusion import Fusion, cross_validated, fit_fusion
 from ..data.dataset import Dataset
 from ..data.utterances import Pairs
 from ..products import Scorer
@@ -40,11 +40,13 @@ class CrossValidated(Scorer, tag="cross_validated"):
                 "recordings. Normalise before fusing, or give `weights` or `development`."
             )
         corpus, scores = _labelled(work.data), scores_of(self.systems, work, pairs)
-        is_target, fused = corpus.trials["target"].to_numpy(), np.full(len(pairs), np.nan)
-        speakers, fusions = find_speakers(corpus.trials, corpus).of_trials, []
-        for fitted, applied in speaker_folds(speakers, self.folds):
+        is_target, fusions = corpus.trials["target"].to_numpy(), []
+
+        def predict(fitted: np.ndarray, applied: np.ndarray) -> np.ndarray:
             fusions.append(_fit(scores[fitted], is_target[fitted], self.prior))
-            fused[applied] = fusions[-1](scores[applied])
+            return fusions[-1](scores[applied])
+
+        fused = cross_validated(predict, find_speakers(corpus.trials, corpus).of_trials, self.folds)
         weights, offsets = zip(*((each.weights, each.offset) for each in fusions), strict=True)
         mean = Fusion(np.mean(weights, axis=0), float(np.mean(offsets)))
         work.remark(f"cross-validated over speakers; on average {_described(mean)}")

@@ -25,6 +25,8 @@ class NormaliseStage(Stage):
     min_cohort: int = Field(20, ge=2)
     """The fewest speakers in a cohort. With fewer the stage is left out, since so small a cohort
     does harm."""
+    min_zt_cohort: int = Field(0, ge=0)
+    """With fewer background speakers, `zt` is T-norm alone, since their Z-norm does harm."""
     otherwise: Input[Scorer] | None = None
     """The stage that stands in if this one is left out, for `scores` that are poor without
     normalisation, as cosines are. By default, `scores` stands in."""
@@ -57,9 +59,13 @@ class NormaliseStage(Stage):
         if reason := self._why_not(work.data):
             work.remark(f"left out, since {reason}")
             return self.otherwise or self.scores
-        work.expect(2 if self.method in ("t", "z") else 4)
+        method = self.method
+        if method == "zt" and len(work.data.speakers) < self.min_zt_cohort:
+            work.remark(f"T-norm alone, since ZT-norm takes {self.min_zt_cohort} speakers")
+            method = "t"
+        work.expect(2 if method in ("t", "z") else 4)
         return normalised(
-            self.scores, self.method, self.cohort, self._fewest, self.top, self.by, self.seed
+            self.scores, method, self.cohort, self._fewest, self.top, self.by, self.seed
         )
 
     def _why_not(self, data: Dataset) -> str | None:

@@ -26,7 +26,8 @@ def retrained(scorer: Scorer, kind: type[Training], work: Work) -> Scorer:
     made: dict[Node, Any] = {}
     for node in TopologicalSorter(sources).static_order():
         if isinstance(node, Stored):
-            made[node] = work.keep(made[sources[node][0]]) if sources[node] else node
+            own = work.selecting(node.selection)
+            made[node] = own.keep(made[sources[node][0]]) if sources[node] else node
         else:
             made[node] = replace(
                 node, **{name: _swapped(p, made) for name, p in node.parts.items()}

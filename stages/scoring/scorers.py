@@ -1,17 +1,19 @@
 """The scorers of a trained system that normalise, fuse or calibrate other scorers."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import numpy as np
 
-from ...cluster.keys import key_of
+from ...cluster.keys import added, key_of
+from ...kernels.evaluation.calibration import Line
 from ...kernels.evaluation.fusion import Fusion
 from ..data.utterances import Group, Pairs
-from ..items import Stored
+from ..items import Arrays, PairScorer, Stored
 from ..products import Scorer
 from ..work import Work
+from .quality import SpeechSeconds
 
 PAIRS_AT_ONCE = 4_000_000
 SMALLEST_DEVIATION = 1e-12
@@ -129,21 +131,51 @@ def scores_of(systems: Sequence[Scorer], work: Work, pairs: Pairs) -> np.ndarray
     return np.column_stack([system.score(work, pairs) for system in systems])
 
 
+class SideSeconds(PairScorer, tag="side_seconds"):
+    """Gives each pair the seconds of speech on one of its sides."""
+
+    side: Side
+
+    def weight(self, test: Group) -> float:
+        return 0.0
+
+    def gather(self, values: list[Arrays]) -> np.ndarray:
+        return np.array([each["seconds"] for each in values])
+
+    def compare(
+        self, models: np.ndarray, tests: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        return models[rows] if self.side == "models" else tests[columns]
+
+
+def side_seconds(scorer: Scorer) -> tuple[SideSeconds, ...]:
+    """The measures of a trial's model and test, or none if the scorer reads no frames."""
+    if seconds := SpeechSeconds.of(scorer):
+        return SideSeconds(seconds, seconds, "models"), SideSeconds(seconds, seconds, "tests")
+    return ()
+
+
+def seconds_of_sides(sides: Sequence[SideSeconds], work: Work, pairs: Pairs) -> np.ndarray | None:
+    return np.stack([work.scores(side, pairs) for side in sides]) if sides else None
+
+
 class Calibrated(Scorer, tag="calibrated"):
-    """`trained` holds "weights" and "offset", and the trials that they were fitted on: their raw
-    "scores", "is_target", and the numbers of their "speakers" (2, trials).
-    """
+    """`trained` holds a `Line`, and the trials that it was fitted on."""
 
     raw: Scorer
     trained: Stored
+    lengths: tuple[SideSeconds, ...] = added(())
 
     @property
     def calibrated(self) -> bool:
         return True
 
+    @cached_property
+    def line(self) -> Line:
+        return Line.from_arrays(self.trained.arrays)
+
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
-        fusion = Fusion(self.trained.arrays["weights"], float(self.trained.arrays["offset"]))
-        return fusion(self.raw.score(work, pairs)[:, None])
+        return self.line(self.raw.score(work, pairs), seconds_of_sides(self.lengths, work, pairs))
 
 
 def normalised(

@@ -31,7 +31,7 @@ stages:
   ztnorm: {do: normalise, scores: shared, method: zt, cohort: 6, min_cohort: 6}
   asnorm: {do: normalise, scores: angle, method: as, cohort: 8, min_cohort: 6, top: 4}
   fused: {do: fuse, scores: [shared, angle], weights: [2, 1], offset: 0.5}
-  calibrated: {do: calibrate, scores: top}
+  calibrated: {do: calibrate, scores: top, lengths: false}
 
   words: {do: chain, features: lfcc, states: 2}
   labelled: {do: chain, features: lfcc, states: 2, labels: true}
@@ -58,4 +58,5 @@ stages:
   recoloured: {do: adapt_plda, plda: plda, method: coral, learn_from: {sex: f}}
   women: {do: normalise, scores: asnorm, min_cohort: 3, learn_from: {sex: f}}
   routed: {do: route, by: sex, scores: [women, ztnorm], values: [f, m]}
+  by-length: {do: calibrate, scores: plda}
 result: calibrated

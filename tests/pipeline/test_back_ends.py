@@ -8,7 +8,7 @@ from scipy.linalg import subspace_angles
 from segvox.cluster.errors import InputError
 from segvox.kernels.compensation.plda import Lda, Plda, Scatter
 from segvox.kernels.evaluation.metrics import ErrorCurve
-from segvox.stages.scoring.calibration import candidates_in
+from segvox.stages.scoring.held_out import candidates_in
 
 N_VALUES, N_NUISANCES = 16, 3
 RECIPE = """

@@ -115,7 +115,7 @@ def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(
         return record(channel, samples, rng) * (channel.codec is not None)
 
     monkeypatch.setattr(Channel, "record", sometimes_silent)
-    monkeypatch.setattr("segvox.stages.scoring.calibration.SHORTEST_TEST", 0.5)
+    monkeypatch.setattr("segvox.stages.scoring.held_out.SHORTEST_TEST", 0.5)
     corpus = edited(small_corpus, tmp_path, "utterances.tsv", heard_once)
     runner = run_inline("best", corpus, tmp_path / "run", *SMALL).runner
     assert any(channel.codec is None for channel in made)

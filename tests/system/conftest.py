@@ -1,4 +1,5 @@
 import shutil
+from unittest.mock import patch
 
 import pytest
 from runs import SMALL, read_rows, run_inline
@@ -25,8 +26,9 @@ def audio(small_corpus):
 @pytest.fixture(scope="session")
 def exported(run, audio, tmp_path_factory):
     system = System.export(run, tmp_path_factory.mktemp("exported") / "system")
-    for name, files in zip(("first", "second", "third"), audio["enrol"], strict=False):
-        system.enrol(name, files)
+    with patch("segvox.pipeline.system.system.LEAST_ENROLMENT", 0):
+        for name, files in zip(("first", "second", "third"), audio["enrol"], strict=False):
+            system.enrol(name, files)
     return system.folder
 
 

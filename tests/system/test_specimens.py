@@ -22,7 +22,7 @@ from segvox.stages.items import Sum, Training
 
 SPECIMENS = Path(__file__).parent
 NAMES = ["segments", "compensated", "chain"]
-MOST_FILES = 37  # outside kernels/
+MOST_FILES = 44  # outside kernels/
 NOTE_CALLS = """
 import atexit, sys
 entered = set()
@@ -84,8 +84,10 @@ def test_verify_enters_no_training_code(small_corpus, audio, tmp_path):
     system = System.export(tmp_path / "run", tmp_path / "system")
     system.enrol("anna", audio["enrol"][0])
     words = ["verify", system.folder, "anna", audio["test"][0][0]]
-    printed = subprocess.check_output([sys.executable, "-c", NOTE_CALLS, *words], text=True)
-    entered = {*printed.splitlines()[-1].split()}
+    done = subprocess.run(
+        [sys.executable, "-c", NOTE_CALLS, *words], capture_output=True, text=True
+    )
+    entered = {*done.stdout.splitlines()[-1].split()}
     training = {kind.__module__ for kind in subclasses(Training) | subclasses(Sum)}
     assert "segvox.stages.ubm.adaptation" in entered
     assert not entered & {*training, *STAGE_MODULES.values(), "segvox.stages.stage"}
