@@ -1,5 +1,7 @@
 """Every container and codec that has no faster reader, through PyAV."""
 
+import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby, repeat
@@ -21,7 +23,14 @@ CONTAINERS = (
 SLACK_SECONDS = 0.2  # writers differ on whether a length counts the codec's delay and padding
 MAX_GAPS_SECONDS = 1800  # more than this in all comes from a wrong clock
 AMR_PAUSE_BYTES = 6  # FFmpeg does not decode these frames of comfort noise
+MERGED_SAMPLES = 1 << 14
 MP3_TAG_BYTES = 2048  # joined files have tags between their frames
+# The samples that a packet may hold, by container and decoder, where packets can be counted.
+PACKET_SAMPLES = {
+    ("mp3", "mp3float"): (576, 1152),
+    ("mov", "aac"): (1024,),
+    **dict.fromkeys([("ogg", "opus"), ("matroska", "opus")], (480, 960, 1920, 2880)),
+}
 
 
 def open_ffmpeg(file: BinaryIO, path: str) -> OpenAudio:
@@ -34,20 +43,29 @@ def open_ffmpeg(file: BinaryIO, path: str) -> OpenAudio:
         is_padded = container.format.name.startswith(("mov", "ogg"))  # to a whole last frame
         length = round((streams[0].duration or 0) * streams[0].time_base * rate) if is_padded else 0
 
+    def padding(samples: int) -> int:
+        return samples - length if length and 0 < samples - length < SLACK_SECONDS * rate else 0
+
     def read_all() -> Iterator[np.ndarray]:
-        frames = chain.from_iterable(_frames(file, path, part) for part in joined_parts(file))
+        frames = chain.from_iterable(_merged(_frames(file, path, p)) for p in joined_parts(file))
         samples, size = 0, PIECE_VALUES // layout.nb_channels
-        for _, alike in groupby(frames, lambda f: (f.rate, f.format.name, f.layout.name)):
+        for _, alike in groupby(frames, _form_of):
             resampler = av.AudioResampler("flt", layout, rate, size, threads=1)
             for frame in chain.from_iterable(map(resampler.resample, chain(alike, [None]))):
                 piece = frame.to_ndarray().reshape(-1, layout.nb_channels)
-                excess = (samples := samples + len(piece)) - length
-                is_last = length and len(piece) < size and 0 < excess < SLACK_SECONDS * rate
-                yield checked_floats(piece[:-excess] if is_last else piece)
+                excess = padding(samples := samples + len(piece))
+                yield checked_floats(piece[:-excess] if excess and len(piece) < size else piece)
         if not samples:
             raise FormatError("holds no samples")
 
-    return OpenAudio(rate, layout.nb_channels, None, read_all)
+    def count_samples() -> int | None:
+        if len(parts := joined_parts(file)) != 1:
+            return None
+        with _container(file, path, parts[0]) as container:
+            samples = _samples_in_packets(container, parts[0])
+        return samples and samples - padding(samples)
+
+    return OpenAudio(rate, layout.nb_channels, None, read_all, count_samples=count_samples)
 
 
 @contextmanager
@@ -62,6 +80,59 @@ def _container(file: BinaryIO, path: str, part: range | None = None) -> Iterator
                 yield container
     except av.error.FFmpegError as error:
         raise FormatError(f"is cut short, damaged or not audio ({error.strerror})") from None
+
+
+def _kind_of(container: Any) -> str:
+    return container.format.name.split(",")[0]
+
+
+def _form_of(frame: Any) -> tuple[int, str, str]:
+    return frame.rate, frame.format.name, frame.layout.name
+
+
+def _samples_in_packets(container: Any, part: range) -> int | None:
+    """Counts what decoding would give, if the packets are alike and have no gaps between them."""
+    stream, kind = container.streams.audio[0], _kind_of(container)
+    if not (usual := PACKET_SAMPLES.get((kind, stream.name))):
+        return None
+    starts, durations, skipped = [], [], 0
+    for packet in _packets(container, part):
+        if packet.stream is not stream or not packet.size:
+            continue
+        if packet.pts is None or (kind == "mp3" and not _is_one_mp3_frame(bytes(packet))):
+            return None
+        starts.append(packet.pts)
+        durations.append(packet.duration or 0)
+        if packet.has_sidedata("skip_samples"):
+            delay, padding = struct.unpack_from("<II", bytes(packet.get_sidedata("skip_samples")))
+            skipped += delay if kind == "ogg" else delay + padding
+    # Ogg and MP4 take the padding off the last packet's duration, and only MP4 still decodes it.
+    if len({*(durations[:-1] if kind in ("ogg", "mov") else durations)}) != 1:
+        return None
+    if kind == "ogg":
+        skipped += durations[0] - durations[-1]
+    each = durations[0] * stream.time_base * stream.rate
+    drift = np.ptp(starts - durations[0] * np.arange(len(starts))) * float(stream.time_base)
+    samples = int(each) * len(starts) - skipped
+    check_length(samples / stream.rate)
+    return samples if each in usual and drift < SLACK_SECONDS and samples > 0 else None
+
+
+def _is_one_mp3_frame(packet: bytes) -> bool:
+    return packet.startswith(b"\xff") and len(packet) <= MP3_TAG_BYTES
+
+
+def _merged(frames: Iterator[Any]) -> Iterator[Any]:
+    """Joins frames into long ones, since converting a short one costs as much as decoding it."""
+    for _, alike in groupby(frames, _form_of):
+        queue = av.AudioFifo()
+        for frame in alike:
+            frame.pts = None
+            queue.write(frame)
+            if queue.samples >= MERGED_SAMPLES:
+                yield queue.read()
+        if queue.samples:
+            yield queue.read()
 
 
 def _frames(file: BinaryIO, path: str, part: range) -> Iterator[Any]:
@@ -79,15 +150,11 @@ def _frames(file: BinaryIO, path: str, part: range) -> Iterator[Any]:
 
 def _decode(file: BinaryIO, path: str, part: range) -> Iterator[Any]:
     with _container(file, path, part) as container:
-        stream, kind = container.streams.audio[0], container.format.name.split(",")[0]
-        end, stated = 0.0, _stated_seconds(container, kind, stream, len(part))
+        stream, kind = container.streams.audio[0], _kind_of(container)
         stream.codec_context.options = {"err_detect": "crccheck+explode"}  # never conceal damage
-        for packet in container.demux():
-            end = max(end, ((packet.pts or 0) + (packet.duration or 0)) * float(packet.time_base))
+        for packet in _packets(container, part):
             if kind in ("aac", "mp3"):  # these have no timestamps but FFmpeg's guesses
                 packet.pts = packet.dts = None
-            if packet.is_corrupt and kind == "mov":
-                raise FormatError("is cut short: it ends inside a packet; copy it again")
             try:
                 yield from packet.decode() if packet.stream is stream else ()
             except av.error.FFmpegError:
@@ -97,9 +164,22 @@ def _decode(file: BinaryIO, path: str, part: range) -> Iterator[Any]:
                     raise
                 elif packet.size > MP3_TAG_BYTES:
                     warn_once(f"{path}: skipping bytes that are not MP3: a picture, or damage")
-        is_spare_header = part.start and not end  # which SoX adds to CAF in a pipe
-        if stated > end + SLACK_SECONDS and not (is_placeholder(stated) or is_spare_header):
-            raise cut_short(round(end, 2), round(stated, 2), "seconds")
+
+
+def _packets(container: Any, part: range) -> Iterator[Any]:
+    """Yields the packets of every stream, and raises if they end before the header says."""
+    kind, ends = _kind_of(container), defaultdict(int)  # by stream, in its own ticks
+    stated = _stated_seconds(container, kind, container.streams.audio[0], len(part))
+    for packet in container.demux():
+        stream = packet.stream
+        ends[stream] = max(ends[stream], (packet.pts or 0) + (packet.duration or 0))
+        if packet.is_corrupt and kind == "mov":
+            raise FormatError("is cut short: it ends inside a packet; copy it again")
+        yield packet
+    end = max((ticks * float(each.time_base) for each, ticks in ends.items() if ticks), default=0)
+    is_spare_header = part.start and not end  # which SoX adds to CAF in a pipe
+    if stated > end + SLACK_SECONDS and not (is_placeholder(stated) or is_spare_header):
+        raise cut_short(round(end, 2), round(stated, 2), "seconds")
 
 
 def _stated_seconds(container: Any, kind: str, stream: Any, size: int) -> float:

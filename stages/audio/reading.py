@@ -53,7 +53,8 @@ def open_recording(path: str) -> Iterator[OpenAudio]:
 def probe(path: str) -> AudioInfo:
     """Returns the rate, channels and length of the recording at a local path or an fsspec URL."""
     with open_recording(path) as recording:
-        samples = recording.samples or sum(map(len, recording.read_all()))
+        samples = recording.samples or recording.count_samples()
+        samples = samples or sum(map(len, recording.read_all()))
         return AudioInfo(recording.rate, recording.channels, samples)
 
 

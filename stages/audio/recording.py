@@ -38,10 +38,12 @@ class OpenAudio:
 
     rate: int
     channels: int
-    samples: int | None  # None if only decoding tells
+    samples: int | None  # None if the header does not tell
     read_all: Callable[[], Iterator[np.ndarray]]
     # From a first sample to before a last. None if decoding has to start at the beginning.
     read_span: Callable[[int, int], Iterator[np.ndarray]] | None = None
+    # Finds a length that the header does not give without decoding, or else returns None.
+    count_samples: Callable[[], int | None] = lambda: None
 
     def __post_init__(self) -> None:
         check_layout(self.rate, self.channels)

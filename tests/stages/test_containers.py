@@ -288,3 +288,52 @@ def test_any_one_failed_read_is_not_damage_and_is_not_remembered(kind, path, mon
             span(fails)
         assert_is_a_failure_of_storage(caught)
         assert np.array_equal(span(None), expected)
+
+
+def decoded_length(path):
+    return sum(map(len, read_chunks(str(path), rate=probe(str(path)).rate)))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        ("mp3", "-ar 48000"),
+        ("mp3", "-ar 22050 -q:a 4 -ac 2"),
+        ("mp3", "-write_xing 0 -write_id3v1 1 -metadata title=a"),
+        ("opus", "-t 3.333"),
+        ("opus", "-frame_duration 60"),
+        ("webm", "-t 3.333"),
+        ("opus", "-c:a opus -strict experimental -ar 48000 -t 2.1"),
+        ("m4a", "-ar 44100"),
+    ],
+)
+def test_packets_are_counted_and_not_decoded(suffix, options, tmp_path, monkeypatch):
+    ffmpeg(options, path := tmp_path / f"a.{suffix}")
+    expected = decoded_length(path)
+    monkeypatch.delattr("segvox.stages.audio.ffmpeg._decode")
+    assert probe(str(path)).samples == expected
+
+
+@pytest.mark.parametrize("suffix", ["opus", "webm", "m4a"])
+def test_a_gap_in_the_timestamps_counts(suffix, tmp_path):
+    ffmpeg("-af asetpts=PTS+gt(T\\,2)/TB", path := tmp_path / f"a.{suffix}")
+    assert probe(str(path)).samples == decoded_length(path)
+    assert probe(str(path)).seconds == pytest.approx(5, abs=0.2)
+
+
+@pytest.mark.parametrize("between", [b"", b"TAG" + bytes(125), b"\1" * 5000])
+@pytest.mark.parametrize("second_rate", [16_000, 44_100])
+def test_mp3s_that_were_joined_without_a_leading_tag(between, second_rate, tmp_path):
+    for name, rate in (("a", 16_000), ("b", second_rate)):
+        ffmpeg(f"-ar {rate} -id3v2_version 0", tmp_path / f"{name}.mp3")
+    first, second = ((tmp_path / f"{name}.mp3").read_bytes() for name in "ab")
+    (path := tmp_path / "both.mp3").write_bytes(first + between + second)
+    assert probe(str(path)).samples == decoded_length(path)
+
+
+@pytest.mark.parametrize("suffix", ["mp3", "opus", "webm"])
+def test_a_file_that_is_cut_short_has_no_length(suffix, tmp_path):
+    ffmpeg("", path := tmp_path / f"a.{suffix}")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(UnusableError, match="cut short"):
+        probe(str(path))
