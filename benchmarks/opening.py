@@ -17,7 +17,7 @@ def main(folder: str, stage: str = "mfcc") -> None:
 
     from segvox.pipeline import open_run
 
-    report("imported open_run, with xarray, pandas and numba")
+    report("imported open_run, with xarray, Dask's arrays and numba")
     run = open_run(folder)
     report(f"opened a run of {len(run.utterances):,} utterances")
     utterance = run.utterances.index[len(run.utterances) // 2]
@@ -25,7 +25,7 @@ def main(folder: str, stage: str = "mfcc") -> None:
     import dask.array
 
     dask.array.zeros(1).compute()
-    report("imported Dask's arrays and schedulers")
+    report("imported Dask's schedulers")
     frames = run[stage]
     frames.sel(utterance=utterance).compute()
     report(f"laid out all {len(frames):,} frames, and read that utterance through Dask")

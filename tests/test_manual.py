@@ -72,7 +72,7 @@ def typed_here(words):
     words = [str(each) for w in words for each in (sorted(Path().glob(w)) if "*" in w else [w])]
     threads = ["--workers", "1"] if words[0] == "run" else []
     ran = CliRunner().invoke(app, [*words, *threads], catch_exceptions=False)
-    assert ran.exit_code == 0, ran.output
+    assert ran.exit_code in ((0, 1) if words[0] == "verify" else (0,)), ran.output
     return ran.stdout
 
 

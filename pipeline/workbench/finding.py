@@ -1,12 +1,13 @@
 """Finding the stage of a finished run that made some kind of thing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from ...cluster.errors import InputError, suggestion
 from ...stages.data.utterances import Utterance, singly
 from ...stages.items import Collection, Value
+from ...stages.products import Vectors
 from ..running.reopening import FinishedRun
 
 Product = TypeVar("Product")
@@ -48,5 +49,17 @@ def find_product(run: FinishedRun, kind: type[Product], name: str | None) -> Sta
         if name in (None, each) and isinstance(product := run.product(each), kind):
             return StageProduct(run, each, product)
     if not (suited := [each for each in possible if isinstance(run.product(each), kind)]):
+        if found := _within_systems(run, kind, [name] if name in nodes else order):
+            return found
         raise InputError("the run has no stage that makes this. Name another run.")
     raise InputError(f"the stage {name} makes no such thing. {suggestion(name, suited)}")
+
+
+def _within_systems(
+    run: FinishedRun, kind: type[Product], stages: Sequence[str]
+) -> StageProduct[Product] | None:
+    """Looks among the parts of a trained system, which are no stages of the run that uses it."""
+    if issubclass(kind, Vectors):  # a scorer's own are laid out for one side of its trials
+        return None
+    parts = ((stage, part) for stage in stages for part in run.product(stage).all_parts)
+    return next((StageProduct(run, at, part) for at, part in parts if isinstance(part, kind)), None)

@@ -6,6 +6,7 @@ from functools import partial
 from operator import getitem
 from typing import Any
 
+import dask.array as da
 import numpy as np
 
 from ...cluster.blocks import deal
@@ -25,13 +26,11 @@ def joined_lazily(
     rows_of: Callable[[Item], Arrays],
     groups: Sequence[Group],
     counts: np.ndarray,
-) -> dict[str, Any]:
+) -> dict[str, da.Array]:
     """Joins the groups' arrays end to end, by name. A group that is unusable gives NaN.
 
     `rows_of` gives an item's arrays, which have `counts` rows, and reads no more than `source`.
     """
-    import dask.array as da  # which one utterance's frames do without
-
     reader = partial(run.work(stage).reader, source, rows_of)
     with run.as_run():
         example = next(filter(None, (reader([group])()[0] for group in groups)), None)

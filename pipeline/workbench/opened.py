@@ -111,7 +111,7 @@ class Run:
         return table.astype({"subset": object}).set_index(["system", "subset"]).to_xarray()
 
     def frames(self, utterance: str, stage: str | None = None) -> xr.DataArray:
-        """Reads one utterance's frames at once. They are those of `run[stage]`, without Dask."""
+        """Reads one utterance's frames into memory. They are those of `run[stage]`."""
         made = self._find(Features, stage)
         group = self._group("utterance", utterance)
         rows = self._read(made, partial(frame_rows, made.product), group)

@@ -12,7 +12,7 @@ import xarray as xr
 from runs import copy_of, read_rows, run_inline
 from typer.testing import CliRunner
 
-from segvox.pipeline import InputError, SegmentalGMM, open_run
+from segvox.pipeline import InputError, SegmentalGMM, System, open_run
 from segvox.pipeline.cli import app
 from segvox.pipeline.running.record import RECORD
 from segvox.pipeline.workbench import array_files, lazy
@@ -201,6 +201,14 @@ def test_a_store_at_a_url_with_a_bad_file_and_marks(corpus, tmp_path):
     fsspec.filesystem("memory").rm(store, recursive=True)
     with pytest.raises(InputError, match="is gone"):
         open_run(tmp_path / "out")["ubm"]
+
+
+def test_a_run_of_a_trained_system_opens_by_its_parts(corpus, out, tmp_path):
+    run_inline(RECIPE, corpus, tmp_path / "training")
+    System.export(tmp_path / "training", tmp_path / "system")
+    run_inline(tmp_path / "system", corpus, tmp_path / "out")
+    found, expected = (open_run(each).segmentation(TEST) for each in (tmp_path / "out", out))
+    xr.testing.assert_equal(found, expected)
 
 
 def test_a_run_without_a_record_opens_while_its_audio_is_there(corpus, out, tmp_path):

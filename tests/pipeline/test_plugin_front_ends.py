@@ -11,7 +11,7 @@ import pytest
 from golden.entries import HERE
 from runs import read_rows, run_inline
 
-from segvox.pipeline import InputError, open_run
+from segvox.pipeline import InputError, System, open_run
 from segvox.pipeline.running.dry_run import plan
 from segvox.pipeline.running.job import Job
 
@@ -105,6 +105,18 @@ def test_another_process_needs_none_of_its_files(tmp_path):
     assert float(printed) == pytest.approx(abs(frames).max().compute())
 
 
+@pytest.mark.parametrize("kept", ["", "kept = True"])
+def test_a_system_holds_its_files(kept, tmp_path):
+    run_inline(RECIPE, CORPUS, tmp_path / "out", plugins=write_plugin(tmp_path, kept))
+    folder = System.export(tmp_path / "out", tmp_path / "system").folder
+    shutil.rmtree(tmp_path / "code")
+    system = System(folder, [folder / "plugins/1/scale.py"])
+    trial = read_rows(tmp_path / "out/scores.tsv")[0]
+    system.enrol("anna", CORPUS / f"{trial['model']}-s1-1.wav")
+    found = system.verify("anna", CORPUS / f"{trial['test']}.wav").score
+    assert found == pytest.approx(float(trial["score"]), abs=1e-4)
+
+
 def test_a_result_that_is_no_speech_is_explained(tmp_path):
     plugins = write_plugin(tmp_path, result="speech.frames")
     with pytest.raises(InputError, match="must return Speech"):
@@ -113,6 +125,6 @@ def test_a_result_that_is_no_speech_is_explained(tmp_path):
 
 def test_frames_that_are_not_finite_make_a_bad_file(tmp_path):
     plugins = write_plugin(tmp_path, result="speech._replace(frames=speech.frames + float('nan'))")
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match="NaN or infinite"):
         run_inline(RECIPE, CORPUS, tmp_path / "out", plugins=plugins)
     assert "NaN or infinite" in read_rows(tmp_path / "out/bad-files.tsv")[0]["reason"]
