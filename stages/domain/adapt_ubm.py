@@ -16,17 +16,17 @@ VARIANCE_FLOOR = 0.1  # of the variance before adaptation
 class MapPass(Training, tag="map_pass"):
     """Aligns the background with the model so far, and moves the prior towards it."""
 
-    prior: Background
+    start: Background  # MAP's prior
     aligning: Background
     update: frozenset[Parameter]
     relevance: float
 
     def train(self, work: Work) -> Arrays:
         totals = work.total(Expectation(self.aligning), singly(work.data.background))
-        statistics, prior = statistics_from(require_speech(totals)), self.prior.states
+        statistics, prior = statistics_from(require_speech(totals)), self.start.states
         floors = Floors(variance=VARIANCE_FLOOR * prior.variances)
         states = estimate(prior, statistics, self.update, floors, relevance=self.relevance)
-        return {**self.prior.trained.arrays, **arrays_of(self.prior.constrained(states))}
+        return {**self.start.trained.arrays, **arrays_of(self.start.constrained(states))}
 
 
 class AdaptUbmStage(Stage):

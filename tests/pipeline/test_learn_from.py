@@ -11,6 +11,9 @@ from segvox.kernels.compensation import domain
 from segvox.kernels.compensation.plda import Plda
 from segvox.pipeline.system import System
 from segvox.stages.data.utterances import singly
+from segvox.stages.engine.cluster_work import ClusterWork
+from segvox.stages.vectors.cosine import MeanVector
+from segvox.stages.vectors.plda import Covariances
 
 FRONT = """
 stages:
@@ -150,6 +153,28 @@ def test_a_stage_that_needs_speakers_leaves_out_the_rows_without(run):
 def test_a_choice_that_cannot_be_meant_is_refused(run, setting, message):
     with pytest.raises(InputError, match=message):
         run(PLDA, setting, change=unnamed)
+
+
+def test_calibration_trains_each_stage_again_on_its_own_rows(run, monkeypatch):
+    seen, keep = {Covariances: [], MeanVector: []}, ClusterWork.keep
+
+    def noting(work, training):
+        seen.get(type(training), []).append({*work.data.speakers})
+        return keep(work, training)
+
+    monkeypatch.setattr(ClusterWork, "keep", noting)
+    recipe = PLDA + "  calibrated: {do: calibrate, scores: plda, learn_from: {sex: f}}"
+    data = run(recipe, "plda.learn_from={source: old}").runner.data
+    whole, *folds = seen[Covariances]
+    women = {name for name in whole if data.column("sex", data.speakers[name]) == "f"}
+    assert whole == {name for name in data.speakers if name <= "b14"}
+    assert all(whole - women < fold < whole for fold in folds)
+    assert set.intersection(*folds) == whole - women
+
+
+def test_rows_without_a_speaker_make_no_trials_for_calibration(run):
+    runner = run(GMM + "  calibrated: {do: calibrate, scores: raw}", change=unnamed).runner
+    assert "takes at least" in runner.progress["calibrated"].remarks[0]
 
 
 def test_vectors_are_centred_and_plda_is_adapted_in_the_domain(run):

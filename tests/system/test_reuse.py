@@ -114,6 +114,18 @@ stages:
     np.testing.assert_allclose(again, found["adapted"], atol=1e-3)
 
 
+def test_an_adapted_ubm_keeps_its_longest_duration(trained, small_corpus, tmp_path):
+    recipe = f"""
+stages:
+  ubm: {{do: read_system, system: {trained[0]}, stage: ubm}}
+  moved: {{do: adapt_ubm, background: ubm, learn_from: {{speaker: b01}}}}
+  speakers: {{do: adapt, background: moved, scale: auto}}
+  raw: {{do: score, models: speakers}}
+"""
+    speakers = run_inline(recipe, small_corpus, tmp_path / "out").runner.products["speakers"]
+    assert speakers.evidence.search.scale == 1 / 2
+
+
 def test_a_part_of_format_1_is_taken_by_its_stages_name(pair, tmp_path):
     recipe = f"""
 stages:
