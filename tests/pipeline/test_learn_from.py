@@ -173,7 +173,8 @@ def test_calibration_trains_each_stage_again_on_its_own_rows(run, monkeypatch):
 
 
 def test_rows_without_a_speaker_make_no_trials_for_calibration(run):
-    runner = run(GMM + "  calibrated: {do: calibrate, scores: raw}", change=unnamed).runner
+    more = "  copies: {do: augment}\n  calibrated: {do: calibrate, scores: raw, copies: copies}"
+    runner = run(GMM + more, change=lambda row: row | {"speaker": ""}).runner
     assert "takes at least" in runner.progress["calibrated"].remarks[0]
 
 

@@ -26,6 +26,7 @@ stages:
   plda: {do: plda, vectors: lda}
   ztnorm:
     {do: normalise, scores: plda, method: zt, by: sex, min_cohort: 4, learn_from: {session: s2}}
+  calibrated: {do: calibrate, scores: ztnorm}
 """
 
 
@@ -62,7 +63,7 @@ def test_a_system_gives_its_runs_scores_without_the_background(trained, bare, tm
     ran = command("run", folder, "--corpus", bare, "--out", tmp_path, "--workers", 2)
     assert ran.returncode == 0, ran.stderr
     found = [float(row["score"]) for row in read_rows(tmp_path / "scores.tsv")]
-    np.testing.assert_allclose(found, scores["ztnorm"], atol=1e-3)
+    np.testing.assert_allclose(found, scores["calibrated"], atol=1e-3)
 
 
 def test_keys_follow_the_systems_content(trained, exported, bare, small_corpus, tmp_path):
@@ -72,11 +73,11 @@ def test_keys_follow_the_systems_content(trained, exported, bare, small_corpus, 
     copy = shutil.copytree(folder, tmp_path / "copy")
     again = run_inline(copy, small_corpus, tmp_path / "out")  # whose own background is ignored
     assert computed(again).keys() <= {"(audio)"}
-    np.testing.assert_allclose(again.runner.scores["system"], scores["ztnorm"], atol=1e-3)
+    np.testing.assert_allclose(again.runner.scores["system"], scores["calibrated"], atol=1e-3)
     shutil.rmtree(copy)
     shutil.copytree(exported, copy)
     other = run_inline(copy, bare, tmp_path / "out").runner.scores["system"]
-    assert not np.allclose(other, scores["ztnorm"], atol=0.1)
+    assert not np.allclose(other, scores["calibrated"], atol=0.1)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +191,7 @@ def test_the_manuals_recipes_run(recipe, trained, exported, small_corpus, tmp_pa
 
 
 def test_a_wide_band_system_on_telephone_speech_is_pointed_out(small_corpus, pair, tmp_path):
-    run_inline(RECIPE, small_corpus, tmp_path / "run", "mfcc.rate=16000")
+    run_inline(RECIPE.split("  ztnorm")[0], small_corpus, tmp_path / "run", "mfcc.rate=16000")
     system = System.export(tmp_path / "run", tmp_path / "system", "plda").folder
     remarks = run_inline(system, pair, tmp_path / "out").runner.progress["system"].remarks
     assert any("only the telephone band" in each for each in remarks)
