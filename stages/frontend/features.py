@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveFloat, model_validator
 
 from ...cluster.errors import InputError
-from ...kernels.frontend import Analysis, Level, PostProcessing, SpeechRule
+from ...kernels.frontend import Analysis, FilterBank, Level, PostProcessing, SpeechRule
 from ..data.utterances import Utterance, singly
 from ..products import Features
 from ..stage import Stage
@@ -24,9 +24,10 @@ NARROW_CEPSTRA, WIDE_CEPSTRA = 19, 29
 class FeaturesStage(Stage):
     """Turns audio into frames of cepstra, with speech detection (VAD) and normalisation (CMVN)."""
 
-    kind: Literal["mfcc", "lfcc", "lpcc"] = "mfcc"
-    """The kind of cepstra is mel-frequency (`mfcc`), linear-frequency (`lfcc`) or linear prediction
-    (`lpcc`)."""
+    kind: Literal["mfcc", "lfcc", "lpcc", "fbank"] = "mfcc"
+    """The features are mel-frequency (`mfcc`), linear-frequency (`lfcc`) or linear prediction
+    (`lpcc`) cepstra, or Kaldi's log mel filter banks (`fbank`). Those have a Povey window and a
+    column for each filter, and do not use `cepstra`, `lifter` or `level`."""
     rate: int | None = Field(None, ge=1000, le=192_000)
     """The sampling rate of the analysis, in Hz. Audio at other rates is resampled. By default, it
     is 16,000 for a corpus that is wide-band throughout, and 8,000 for any other."""
@@ -40,7 +41,8 @@ class FeaturesStage(Stage):
     low: float = 100
     """The lower edge of the filter bank, in Hz."""
     high: float | None = None
-    """The upper edge of the filter bank, in Hz. By default, it is 95% of half the sampling rate."""
+    """The upper edge of the filter bank, in Hz. By default, it is 95% of half the sampling rate,
+    or all of that half for `fbank`."""
     spectrum: Literal["power", "magnitude"] = "power"
     """Whether the filters sum the `power` spectrum or the `magnitude` spectrum."""
     cepstra: int | None = Field(None, ge=0, le=255)
@@ -86,6 +88,11 @@ class FeaturesStage(Stage):
 
     @model_validator(mode="after")
     def _is_possible(self) -> Self:
+        if self.kind == "fbank" and self.normalise_relevance:
+            raise ValueError(
+                "every filter of `fbank` moves with the recording's gain, so no prior suits it: "
+                "set `normalise_relevance` to 0"
+            )
         is_wide = self.high is not None and self.high > NARROW_RATE / 2
         self.frames(self.rate or (WIDE_RATE if is_wide else NARROW_RATE))
         return self
@@ -96,16 +103,27 @@ class FeaturesStage(Stage):
 
     def frames(self, rate: int = NARROW_RATE) -> Frames:
         """Gives the frames at a rate, normalised by each utterance alone."""
+        parts = (
+            self._filter_bank_parts(rate) if self.kind == "fbank" else self._cepstral_parts(rate)
+        )
+        if self.speech == "detector":
+            return DetectedFrames(*parts, DetectedSpeech(shipped_network()))
+        return Frames(*parts)
+
+    def _filter_bank_parts(self, rate: int) -> tuple[Cepstra, PostProcessing]:
+        names = "window", "shift", "low", "high", "preemphasis", "spectrum", "remove_offset"
+        given = {name: getattr(self, name) for name in names}
+        bank = FilterBank(rate=rate, filters=self._sizes(rate)[0], **given)
+        return Cepstra(bank), replace(self.as_a(PostProcessing), level="c0", cepstra=None)
+
+    def _cepstral_parts(self, rate: int) -> tuple[Cepstra, PostProcessing]:
         filters, cepstra = self._sizes(rate)
         stored = cepstra or 1
         if self.kind != "lpcc":
             stored = max(stored, min(CEPSTRA_STORED, filters - 1))
         given = {"rate": rate, "filters": filters, "cepstra": stored}
         analysis = self.model_copy(update=given).as_a(Analysis)
-        parts = Cepstra(analysis), replace(self.as_a(PostProcessing), cepstra=cepstra)
-        if self.speech == "detector":
-            return DetectedFrames(*parts, DetectedSpeech(shipped_network()))
-        return Frames(*parts)
+        return Cepstra(analysis), replace(self.as_a(PostProcessing), cepstra=cepstra)
 
     def _sizes(self, rate: int) -> tuple[int, int]:
         """Gives the numbers of filters and of cepstra, which by default follow the band."""

@@ -1,13 +1,14 @@
 """The left-to-right UBM, which follows the graph of a text: an HMM or a segmental HMM."""
 
-from contextlib import suppress
+from collections import deque
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, UnusableError
+from ...cluster.keys import added
 from ...kernels.chain.decoder import ChainDecoder
 from ...kernels.chain.graph import Graph
 from ...kernels.chain.states import ChainStatistics
@@ -18,7 +19,7 @@ from ..items import Arrays, Collection, Item, Stored, unusable_if
 from ..products import Background, Features, Speech, statistics_from
 from ..ubm.mixtures import untrained
 from .alignment import Clock, alignment_of
-from .graphs import OutOfVocabularyError, graph_compiler
+from .graphs import OutOfVocabularyError, UntrainedTextError, graph_compiler
 from .lexicon import Lexicon
 from .model import ChainModel
 
@@ -36,6 +37,7 @@ class ChainBackground(Background, tag="chain_background"):
     lexicon: Stored
     n_gaussians: int  # in a state: known before the states are
     unsaid: OutOfVocabulary
+    ergodic_share: float = added(0.0)  # of the statistics, that come from decoding without the text
 
     @cached_property
     def model(self) -> ChainModel:
@@ -60,7 +62,14 @@ class ChainBackground(Background, tag="chain_background"):
         return replace(states, weights=weights.ravel())
 
     def for_training(self) -> "ChainBackground":
-        return replace(self, unsaid="refuse" if self.unsaid == "refuse" else "skip")
+        unsaid = "refuse" if self.unsaid == "refuse" else "skip"
+        return replace(self, unsaid=unsaid, ergodic_share=0.0)
+
+    def tolerates(self, error: UnusableError) -> bool:
+        """Whether an utterance whose text gives this error is decoded without it."""
+        if isinstance(error, UntrainedTextError):
+            return self.ergodic_share > 0
+        return self.unsaid != "refuse"
 
 
 class TextDecoder:
@@ -75,12 +84,22 @@ class TextDecoder:
         """Squares cost a chain next to nothing, so they are always there."""
         total = self._decoder.chain.no_statistics()
 
-        def add(utterance: Item) -> None:
+        def add(utterance: Item) -> tuple[np.ndarray, np.ndarray]:
             nonlocal total
-            total = self._add(total, utterance[self._background.features])
+            total = self._add(total, speech := utterance[self._background.features])
+            return speech.frames, speech.breaks
 
-        list(item.each(add))
-        return total
+        if not (share := self._background.ergodic_share):
+            deque(item.each(add), maxlen=0)
+            return total
+        without_text = self._as_gmm.total_statistics(item.each(add), squares=squares)
+        longer = (0, 0), (0, total.segments.shape[1] - 1)
+        without_text = replace(without_text, segments=np.pad(without_text.segments, longer))
+        mixed = {
+            name: (1 - share) * getattr(total, name) + share * getattr(without_text, name)
+            for name in ("segments", "sums", "moments", "squares")
+        }
+        return replace(total, **mixed)
 
     def log_likelihood(self, speech: Speech) -> float:
         if (graph := self._graph(speech.text)) is None:
@@ -107,8 +126,8 @@ class TextDecoder:
         """Gives None for a text that is out of vocabulary, unless those are refused."""
         try:
             return self._compile(text).graph
-        except OutOfVocabularyError:
-            if self._background.unsaid == "refuse":
+        except (OutOfVocabularyError, UntrainedTextError) as error:
+            if not self._background.tolerates(error):
                 raise
             return None
 
@@ -116,6 +135,13 @@ class TextDecoder:
     def _ergodic(self) -> Mixture:
         # The beam is a chain's: a mixture needs none to be quick.
         return Mixture(self._decoder.chain.states, replace(self._decoder.search, beam=np.inf))
+
+    @cached_property
+    def _as_gmm(self) -> Mixture:
+        """The states as plain Gaussians, which without a text do better than as segments."""
+        states = self._decoder.chain.states
+        gaussians = States.gaussians(states.midpoints, states.variances, states.weights)
+        return Mixture(gaussians, Search("forward-backward"))
 
 
 class Alignments(Collection[Arrays], tag="alignments"):
@@ -131,9 +157,14 @@ class Alignments(Collection[Arrays], tag="alignments"):
         return self.background.decoder(self.background.states, self.background.search)
 
     def compute(self, item: Item) -> Arrays:
-        with suppress(OutOfVocabularyError):
+        try:
             return self.decoder.align(item[self.background.features])
-        return {}
+        except OutOfVocabularyError:
+            return {}
+        except UntrainedTextError as error:
+            if not self.background.tolerates(error):
+                raise
+            return {}
 
 
 def stored_form(model: ChainModel) -> Arrays:

@@ -134,6 +134,9 @@ class ChainStage(Stage):
     models: File | None = None
     """A file of another corpus's HMMs to start from, as `segvox export models` writes it. They must
     have been trained with the same feature settings."""
+    ergodic_share: float = Field(0, ge=0, le=1)
+    """The share of an enrolment's or a test's statistics that comes from decoding it without its
+    text, with the states as a GMM. It lets a test hold words that the enrolment lacks."""
 
     @field_validator("lexicon", mode="wrap")
     @classmethod
@@ -184,7 +187,13 @@ class ChainStage(Stage):
             n_gaussians = model.chain.n_gaussians
         unsaid = "refuse" if self.missing == "refuse" else "side by side"
         return ChainBackground(
-            self.features, work.keep(start), SEARCH, lexicon, n_gaussians, unsaid
+            self.features,
+            work.keep(start),
+            SEARCH,
+            lexicon,
+            n_gaussians,
+            unsaid,
+            self.ergodic_share,
         )
 
     def review(self, made: ChainBackground, work: Work) -> None:

@@ -106,6 +106,6 @@ def remarks(coverage: Coverage, background: set[str], knows: Callable[[str], boo
         "words spelt, since the lexicon lacks them": guessed,
         f"background rows left out {why}": sorted(undecodable & background),
         f"other rows decoded without their words {why}": sorted(undecodable - background),
-        "units never met in training, so left out of scores": untrained,
+        "units never met in training, so not scored by their text": untrained,
     }
     return [f"{what}: {len(each):,} ({some_of(each, 5)})" for what, each in gaps.items() if each]

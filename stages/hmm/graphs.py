@@ -19,6 +19,10 @@ class OutOfVocabularyError(UnusableError):
     """A text is empty, or has a word without a pronunciation."""
 
 
+class UntrainedTextError(UnusableError):
+    """None of a text's units has a model."""
+
+
 class Unit(NamedTuple):
     """A phone or whole word, after `left` and before `right`; an empty context is any."""
 
@@ -147,7 +151,9 @@ def compile_graph(text: str, lexicon: Lexicon, inventory: Inventory) -> TextGrap
         raise OutOfVocabularyError("it has no text: fill in the text column")
     phones, ends = _phones(words, lexicon, inventory)
     if not any(inventory.knows(phone.name) for phone in phones if phone.word >= 0):
-        raise UnusableError("the background has none of its words, so there are no models of them")
+        raise UntrainedTextError(
+            "the background has none of its words, so there are no models of them"
+        )
     return _in_context(words, phones, ends, inventory)
 
 

@@ -117,7 +117,7 @@ class TrainChainStage(Searching, Flooring, Stage):
                 chain = after(MoreGaussians(chain, size), replace(chain, n_gaussians=size), work)
             for update in passes:
                 chain = after(ChainPass(chain, update, self.flooring), chain, work)
-        return replace(chain, unsaid=self.start.unsaid)
+        return replace(chain, unsaid=self.start.unsaid, ergodic_share=self.start.ergodic_share)
 
     def review(self, made: ChainBackground, work: Work) -> None:
         remark_on_floors(made, work)

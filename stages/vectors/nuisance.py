@@ -18,8 +18,10 @@ from .compensation import (
     sessions,
     with_remark,
 )
+from .embeddings import are_pretrained
 from .transforms import WithoutNuisance
 
+OWN_DIRECTIONS, PRETRAINED_DIRECTIONS = 50, 1
 LARGEST_SHARE = 0.25  # of a vector's dimensions that may be removed
 
 
@@ -87,9 +89,10 @@ class NuisanceStage(CompensationStage):
     """The stage that makes the vectors to compensate, such as supervectors."""
     copies: Input[Copies] | None = None
     """The `augment` stage whose simulated sessions are trained on, beside the background's own."""
-    directions: int = Field(50, ge=1, le=1000)
+    directions: int | None = Field(None, ge=1, le=1000)
     """The number of nuisance directions to remove, which is NAP's rank. It is held to a quarter of
-    a vector's size."""
+    a vector's size. By default, it is 50, but 1 for an encoder's or ready-made vectors, which lose
+    speakers' differences with more."""
     passes: int = Field(3, ge=1, le=100)
     """The number of passes over the background's vectors. Each finds the directions more
     exactly."""
@@ -102,5 +105,7 @@ class NuisanceStage(CompensationStage):
 
     def run(self, work: Work) -> Vectors:
         work.expect(1 + self.passes)
-        training = NapDirections(self.vectors, self.copies, self.directions, self.passes, self.seed)
+        usual = PRETRAINED_DIRECTIONS if are_pretrained(self.vectors) else OWN_DIRECTIONS
+        directions = self.directions or usual
+        training = NapDirections(self.vectors, self.copies, directions, self.passes, self.seed)
         return WithoutNuisance(work.keep(training), self.vectors)
