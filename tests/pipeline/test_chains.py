@@ -279,3 +279,34 @@ def test_error_rate_on_spoken_digits(recipe, reference_data, tmp_path, store):
         row["system"]: float(row["eer_percent"]) for row in read_rows(tmp_path / "results.tsv")
     }
     assert rates["ratio"] <= 2  # the corpus has too few background speakers for T-norm
+
+
+def test_a_test_may_hold_only_words_that_the_enrolment_lacks(corpus, run):
+    rows = read_rows(corpus / "utterances.tsv")
+    halves = {"background": "01", "enrol": "0", "test": "1"}
+    rows = [row for row in rows if str(int(row["utterance"][-1]) % 2) in halves[row["role"]]]
+    write_rows(corpus / "utterances.tsv", rows)
+    trials = [row for row in read_rows(corpus / "trials.tsv") if row["test"].endswith("5")]
+    write_rows(corpus / "trials.tsv", trials)
+    assert not run("hmm", corpus, "seed.ergodic_share=0").runner.scores["ratio"].any()
+    for recipe in ("hmm", "shmm"):
+        assert_tells_speakers_apart(run(recipe, corpus), corpus)
+
+
+def test_a_test_may_hold_only_words_that_the_background_lacks(corpus, run):
+    retell(corpus, {"s9-4": "quite other words"})
+    assert_tells_speakers_apart(run("hmm", corpus), corpus)
+    with pytest.raises(InputError, match="none of its words"):
+        run("hmm", corpus, "seed.ergodic_share=0")
+
+
+def test_lius_prompted_system_has_her_settings(studio, tmp_path):
+    quick = [f"{model}.schedule=[{{passes: 2}}]" for model in ("hmm", "shmm")]
+    quick += [f"{model}-speakers.passes=2" for model in ("hmm", "shmm")]
+    done = run_inline("liu2009-yoho", studio, tmp_path / "run", *quick, "hmm.min_count=20")
+    made = done.runner.products
+    assert made["shmm"].states.n_features == 13 and made["shmm"].states.max_duration == 15
+    assert made["shmm"].n_gaussians == 1 and made["shmm-speakers"].relevance == 0
+    assert any(unit.left and unit.right for unit in made["shmm"].model.inventory.units)
+    for system in ("hmm-ratio", "shmm-ratio"):
+        assert_tells_speakers_apart(done, studio, system)
