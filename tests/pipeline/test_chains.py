@@ -225,7 +225,7 @@ def test_time_labels_seed_the_models_and_count_in_their_key(corpus, run):
         swapped = file.read_text().replace("ONE", "@").replace("TWO", "ONE").replace("@", "TWO")
         file.write_text(swapped)
     other = run(SEED_ONLY, corpus, "seed.labels=true").runner.products["seed"].model
-    one, two = (seed.names.index(f"{word} 3") for word in ("one", "two"))
+    one, two = (seed.inventory.state_names.index(f"{word} 3") for word in ("one", "two"))
     np.testing.assert_allclose(
         other.states.midpoints[[one, two]], seed.states.midpoints[[two, one]]
     )
