@@ -53,7 +53,7 @@ CONDITIONS = conditions.CONDITIONS | {
     "radio": partial(conditions.amid, lambda: read(MUSIC)[5 * RATE : -10 * RATE], 10),
 }
 KINDS = {
-    **dict.fromkeys(["gsm", "mp3", "g726", "vorbis", "low-pass"], {*CODECS, "band"}),
+    **dict.fromkeys(["gsm", "mp3", "g726", "vorbis", "low-pass"], frozenset([*CODECS, "band"])),
     **dict.fromkeys(["rooms", "office", "hall"], ROOMS),
     **dict.fromkeys(["babble", "tap", "kitchen", "radio"], NOISES),
 }
@@ -129,7 +129,9 @@ def without(kinds: set[str], shared: SharedTrials, calibration: Calibration) -> 
 
     trials, fits = shared.trials[kept(shared.channels)], shared.fits[:, kept(shared.fits[0])]
     calibration = replace(calibration, coverage=replace(calibration.coverage, least_fit=np.inf))
-    return with_allowance(calibration, SharedTrials(trials, shared.channels, fits))
+    return with_allowance(
+        calibration, SharedTrials(trials, shared.channels[kept(shared.channels)], fits)
+    )
 
 
 def through(system: System, corpus: Corpus, condition: Callable) -> tuple[Sides, Sides]:

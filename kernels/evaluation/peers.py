@@ -9,6 +9,8 @@ import math
 import numpy as np
 
 OUTLIER = 4.0  # robust deviations above the median, from which a peer is taken for the speaker
+# Peers of both sexes spread more widely than the upper tail of their scores rises.
+SPREAD_EXPONENT = 0.75
 PRIOR_PEERS = 2  # the calibration's own deviation counts as that of so many
 
 
@@ -29,4 +31,4 @@ def corrected(score: float, peers: np.ndarray, stretches: np.ndarray) -> float:
     shift = max(0.0, float(others @ np.maximum(stretches[kept], 1)) / (count + 1))
     variance = (count * others.var() + PRIOR_PEERS) / (count - 1 + PRIOR_PEERS)
     spread = max(1.0, math.sqrt(variance * (1 + 1 / (count + PRIOR_PEERS))))
-    return min(score, (score - shift) / spread)
+    return min(score, (score - shift) / spread**SPREAD_EXPONENT)

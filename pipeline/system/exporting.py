@@ -29,10 +29,13 @@ from .first_calibration import first_calibration
 from .manifest import ARRAYS, BACKGROUND, MANIFEST, Manifest, own_version, sha256, without_audio
 from .parts import SavedParts
 from .scoring import SELF_TEST, CachedUtterances, Scoring
+from .system_parts import WithSavedCohort
 
 TOLERANCE = 1e-4
 SELF_TEST_SHARE = 0.01  # of the deviation of the run's scores, by which a self-test may differ
 UNPORTABLE = {
+    WithSavedCohort: "uses the cohort of another system, which stays in that system. Take the "
+    "stage before its normalisation, and add a `normalise` stage",
     CrossValidated: "is fused by cross-validation, with other weights for each trial. Give its "
     "`fuse` stage `weights` (run.log has their average) or `development` trials",
     Listed: "takes scores from a file, which has none for new recordings",

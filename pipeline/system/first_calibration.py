@@ -49,7 +49,9 @@ def trials_through_channels(work: Work, calibrated: Calibrated, coverage: Covera
 def with_allowance(calibration: Calibration, shared: SharedTrials) -> Calibration:
     """Adds the allowance, and extends the coverage to the channels that it was fitted on."""
     with suppress(ValueError):  # the speakers are too few to share any
-        calibration = replace(calibration, allowance=Allowance.fitted(shared.trials))
+        calibration = replace(
+            calibration, allowance=Allowance.fitted(shared.trials, shared.channels)
+        )
         coverage = calibration.coverage
         if coverage and coverage.least_fit is not None and shared.fits.size:
             least = float(np.percentile(shared.fits[1], 1)) - (coverage.fit_deviation or 0)

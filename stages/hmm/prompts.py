@@ -27,7 +27,7 @@ from .lexicon import SILENCE
 MOST_RIVALS = 60
 SHORTEST_WORD = 25  # frames. A shorter pause hides none
 # In log likelihood, by which a rival must win.
-WRONG_WORD, EXTRA_WORD = 10.0, 150.0
+WRONG_WORD, EXTRA_WORD = 65.0, 150.0
 
 
 class Misreading(NamedTuple):

@@ -14,11 +14,11 @@ from ..work import Work
 
 
 def similarities(scorer: Scorer, work: Work, pairs: Pairs) -> np.ndarray:
-    """(measures, trials): each raw score inside the scorer, and the least of its views' cosines."""
+    """(measures, trials): the least of the views' cosines, or else each raw score in the scorer."""
     parts = scorer.all_parts
+    if joined := next((part for part in parts if isinstance(part, Concatenated)), None):
+        views = [UnitVectors(source, None) for source in joined.sources]
+        cosines = [InnerProducts(view, view).score(work, pairs) for view in views]
+        return np.min(cosines, axis=0, keepdims=True)
     raw = [part.score(work, pairs) for part in parts if isinstance(part, TiledScorer)]
-    for part in parts:
-        if isinstance(part, Concatenated):
-            views = [UnitVectors(source, None) for source in part.sources]
-            raw.append(np.min([InnerProducts(v, v).score(work, pairs) for v in views], axis=0))
-    return np.reshape(raw, (-1, len(pairs)))
+    return np.reshape(raw, (len(raw), len(pairs)))

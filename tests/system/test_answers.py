@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 import soundfile
-from runs import SEGVOX, command
+from runs import SEGVOX, command, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
 from segvox.pipeline.system import system as module
@@ -114,3 +114,17 @@ def test_a_match_that_a_shared_channel_could_explain_gets_no_decision(system, au
     assert "allowance" in verified().correction and "both recordings share" in verified().reason
     system.calibrate_unlabelled([files[0] for files in audio["background"]])
     assert verified()
+
+
+def test_a_prompted_system_rejects_its_speaker_saying_other_words(small_corpus, tmp_path):
+    run_inline("hmm", small_corpus, tmp_path / "run", "ubm.gaussians=1")
+    system = module.System.export(tmp_path / "run", tmp_path / "system")
+    rows = [row for row in read_rows(small_corpus / "utterances.tsv") if row["speaker"] == "t02"]
+    files, texts = [small_corpus / row["path"] for row in rows], [row["text"] for row in rows]
+    system.enrol("anna", files, text=texts)
+    (tmp_path / "system/calibration.json").unlink()  # so that the voice decides nothing
+    assert system.verify("anna", files[0], text=texts[0]).accepted is None
+    said, *rest = texts[0].split()
+    other = "six" if said != "six" else "nine"
+    answer = system.verify("anna", files[0], text=" ".join([other, *rest]))
+    assert answer.accepted is False and f"`{said}` in place of `{other}`" in answer.reason
