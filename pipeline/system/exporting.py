@@ -196,6 +196,7 @@ def _needed(runner: Runner, name: str) -> list[Node]:
 def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
     """Scores one of the run's trials from its audio, and refuses if the score differs."""
     trials, bad = runner.data.trials, {each.name for each, _ in runner.bad_files()}
+    bad |= {each.name for each in runner.data.utterances if runner.data.column("voices", [each])}
     for at, expected in enumerate(runner.scores[name]):
         sides = trials.models[trials.rows[at]], trials.tests[trials.columns[at]]
         if np.isfinite(expected) and bad.isdisjoint(names_of(sides[0] + sides[1])):

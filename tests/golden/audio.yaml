@@ -58,5 +58,5 @@ stages:
   recoloured: {do: adapt_plda, plda: plda, method: coral, learn_from: {sex: f}}
   women: {do: normalise, scores: asnorm, min_cohort: 3, learn_from: {sex: f}}
   routed: {do: route, by: sex, scores: [women, ztnorm], values: [f, m]}
-  by-length: {do: calibrate, scores: plda}
+  by-length: {do: calibrate, scores: top}
 result: calibrated

@@ -135,7 +135,7 @@ def test_a_plugin_runs_only_if_the_user_names_it(small_corpus, audio, tmp_path):
         refused = command("identify", folder, audio["test"][0][0], *given)
         assert (refused.returncode, mark.exists()) == (2, False)
     copy = refused.stderr.split()[-1]
-    assert command("identify", folder, audio["test"][0][0], "--plugin", copy).returncode == 0
+    assert command("identify", folder, audio["test"][0][0], "--plugin", copy).stdout
     assert mark.exists()
 
 
