@@ -4,7 +4,7 @@ import json
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -12,7 +12,7 @@ from .options import SkipBadFiles
 
 app = typer.Typer()
 
-DECIDING = ("verify", "identify", "compare")  # their statuses are these, and 2 for any error too
+DECIDING = ("verify", "identify", "compare", "find")  # with these statuses, and 2 for any error
 STATUSES = {True: 0, False: 1, None: 2}
 STANDARD_INPUT = "-"
 
@@ -57,6 +57,10 @@ Plugins = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A plugin that the run had."),
 ]
+Voices = Annotated[
+    str | None,
+    typer.Option(metavar="N|many", help="So many people speak in a recording. Split it by voice."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, with hashes and the version.")]
 
 
@@ -72,6 +76,7 @@ def enrol(
     extending: Annotated[bool, typer.Option("--add", help="Add to NAME's model.")] = False,
     removing: Annotated[bool, typer.Option("--remove", help="Delete NAME's model.")] = False,
     listing: Annotated[bool, typer.Option("--list", help="Show who is enrolled.")] = False,
+    voices: Voices = None,
     channel: ChannelNames = None,
     span: Spans = None,
     text: Texts = None,
@@ -101,7 +106,14 @@ def enrol(
         data, words = {"removed": name}, f"Removed {shown(name)}."
     else:
         options = _audio_options(channel, span, text, label)
-        speaker = system.enrol(name, _sources(audio), replace=replacing, add=extending, **options)
+        speaker = system.enrol(
+            name,
+            _sources(audio),
+            replace=replacing,
+            add=extending,
+            voices=voice_count(voices),
+            **options,
+        )
         data = asdict(speaker) | stamp(system.sha256, speaker)
         words = f"Enrolled {shown(name)} from {speaker.speech_seconds:.1f} s of speech."
     print(json.dumps(data | stamp(system.sha256)) if as_json else words)
@@ -114,6 +126,7 @@ def verify(
     audio: AudioPaths,
     false_alarms: FalseAlarms = None,
     costs: DecisionCosts = None,
+    voices: Voices = None,
     channel: ChannelNames = None,
     span: Spans = None,
     text: Texts = None,
@@ -130,7 +143,15 @@ def verify(
     rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
     system = System(folder, plugin or ())
     _decide(
-        system.verify(name, _sources(audio), false_alarms=rate, costs=costs, **options), as_json
+        system.verify(
+            name,
+            _sources(audio),
+            false_alarms=rate,
+            costs=costs,
+            voices=voice_count(voices),
+            **options,
+        ),
+        as_json,
     )
 
 
@@ -141,6 +162,7 @@ def identify(
     top: Annotated[int, typer.Option(min=1, help="The number of speakers to list.")] = 10,
     false_alarms: FalseAlarms = None,
     costs: DecisionCosts = None,
+    voices: Voices = None,
     channel: ChannelNames = None,
     span: Spans = None,
     text: Texts = None,
@@ -156,7 +178,7 @@ def identify(
 
     rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
     found = System(folder, plugin or ()).identify(
-        _sources(audio), false_alarms=rate, costs=costs, **options
+        _sources(audio), false_alarms=rate, costs=costs, voices=voice_count(voices), **options
     )
     _decide(replace(found, ranking=found.ranking[:top]), as_json)
 
@@ -168,6 +190,7 @@ def compare(
     questioned: Annotated[str, typer.Argument(metavar="QUESTIONED", help="The other recording.")],
     false_alarms: FalseAlarms = None,
     costs: DecisionCosts = None,
+    voices: Voices = None,
     channel: ChannelNames = None,
     span: Spans = None,
     text: Texts = None,
@@ -190,7 +213,7 @@ def compare(
     )
     del first["labels"]
     system, audio = System(folder, plugin or ()), _sources([known, questioned])
-    rule = {"false_alarms": _rate(false_alarms), "costs": costs}
+    rule = {"false_alarms": _rate(false_alarms), "costs": costs, "voices": voice_count(voices)}
     _decide(system.compare(*audio, **rule, known_options=first, **last), as_json)  # pyright: ignore[reportArgumentType]
 
 
@@ -255,6 +278,14 @@ def calibrate(
 def print_refusal(message: str) -> None:
     """Prints an error as --json does an answer."""
     print(json.dumps({"error": message, "accepted": None}))
+
+
+def voice_count(text: str | None) -> int | Literal["many"] | None:
+    if text is None or text.isdecimal():
+        return None if text is None else int(text)
+    if text.lower() != "many":
+        raise typer.BadParameter(f"write a number or many, not {text!r}", param_hint="--voices")
+    return "many"
 
 
 def _sources(audio: list[str]) -> list[str | bytes]:

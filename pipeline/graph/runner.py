@@ -17,6 +17,7 @@ from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Utterance, singly
+from ...stages.diarisation.trials import by_voice
 from ...stages.domain.scorers import unselected
 from ...stages.domain.selecting import run_selected, selection_of
 from ...stages.engine.progress import Progress
@@ -102,7 +103,7 @@ class Runner:
         if isinstance(made, Features) and made.is_stored:
             work.fill(made, singly(self.data.utterances))  # which finds bad files before training
         if isinstance(made, Scorer) and node.name not in self.stand_ins and len(self.data.trials):
-            self.scores[node.name] = made.score(work, self.data.trials)
+            self.scores[node.name] = by_voice(made, work).score(work, self.data.trials)
 
     def _inputs(self, node: Node) -> dict[str, Computation]:
         return {stage: self.products[source] for stage, source in node.inputs.items()}

@@ -9,6 +9,7 @@ from .calibration import MORE_DATA, USUAL_RATE, Calibration, Rule, percent
 from .manifest import own_version
 from .recordings import AudioRecord
 from .roster import Speaker, shown
+from .turns import SpeakerTurn, turns_in_words
 
 INNER_FIELDS = (
     *("points", "system", "lengths", "shortness"),
@@ -31,6 +32,7 @@ class Match:
     standard_score: float | None = None
     correction: str | None = None  # what made the ratio lower than the score alone would
     reason: str | None = None  # for no decision, or for a rejection that the voice did not cause
+    turns: tuple[SpeakerTurn, ...] = ()  # where the voice speaks, if the audio was split by voice
 
     def __bool__(self) -> bool:
         """Only an acceptance is true."""
@@ -38,6 +40,8 @@ class Match:
 
     def remarks(self) -> list[str]:
         lines = [f"Reason: {self.reason}"] if self.reason else []
+        if self.turns:
+            lines.insert(0, f"Best voice: {turns_in_words(self.turns)}")
         return [*lines, f"Corrected by {self.correction}."] if self.correction else lines
 
     def in_lines(self) -> list[str]:

@@ -3,10 +3,10 @@
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from ...cluster.errors import InputError
 from ...cluster.urls import redact
@@ -16,12 +16,17 @@ from ..results.costs import parse_costs
 from .answers import Adaptation, Answer, Comparison, Identification, Match, Validation, Verification
 from .calibration import CALIBRATION, Calibration, Rule
 from .deciding import Question
+from .diarising import Diarisation, diarised
 from .files import stamp_of
 from .manifest import BACKGROUND, Manifest
 from .models import LoadedModels, Voice, enrolment_of, extended
-from .recordings import Audio, AudioOptions, AudioRecord, located, refuse_repeats
+from .recordings import Audio, AudioOptions, AudioRecord, Source, listed, located, refuse_repeats
 from .roster import SPEAKERS, UNLABELLED, Roster, Speaker, checked_name, shown
 from .scoring import CachedUtterances, Scoring
+from .several_voices import ENROLMENT_CURE, KNOWN_CURE, Diariser, Rules, VoiceCount
+
+if TYPE_CHECKING:
+    from .searching import Search
 
 PathName = str | PathLike[str]
 
@@ -90,6 +95,7 @@ class System:
         *,
         replace: bool = False,
         add: bool = False,
+        voices: VoiceCount | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[AudioOptions],
     ) -> Speaker:
@@ -100,6 +106,7 @@ class System:
             audio: A path, an array of (samples,) or (samples, channels), or a list of them.
             replace: Whether to replace a speaker who has this name, instead of refusing.
             add: Whether to add the audio to the model of the speaker who has this name.
+            voices: How many people speak in each recording, or "many". The shared voice is taken.
             labels: The values of the columns that a cohort is matched by, as `{"sex": "f"}`.
             options: `rate`, `channel`, `spans` and `text`, as the class describes them.
 
@@ -115,6 +122,10 @@ class System:
         if not (replace or add):
             self._roster.require_free(name)
         voice = self._voice(name, audio, options, labels)
+        if voices not in (None, 1):
+            voice = self._diariser.shared(voice, voices)
+        elif voices is None and (several := self._diariser.several_in(voice)):
+            raise InputError(f"{several} {ENROLMENT_CURE}")
         if old:
             voice = extended(old, voice, self._scoring)
         elif voice.seconds < LEAST_ENROLMENT:
@@ -157,6 +168,7 @@ class System:
         *,
         false_alarms: float | None = None,
         costs: str | Costs | None = None,
+        voices: VoiceCount | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[AudioOptions],
     ) -> Verification:
@@ -168,6 +180,7 @@ class System:
             false_alarms: How often a stranger may be accepted, between 0 and 1. By default it is
                 0.01, or the least that the calibration can show.
             costs: The costs to decide by instead: a preset's name, or "MISS,FALSE_ALARM,PRIOR".
+            voices: How many people speak in each recording, or "many". The best voice is judged.
             labels: The values of the columns that a cohort is matched by, as `{"sex": "f"}`.
             options: `rate`, `channel`, `spans` and `text`, as the class describes them.
 
@@ -183,9 +196,11 @@ class System:
             False
         """
         model = self._models.named(name, self._scoring)
-        rule = _rule(self.calibration, false_alarms, costs, 1)
+        rules = self._rules(false_alarms, costs, 1)
         test = self._voice("", audio, options, self._checked(labels))
-        (match,), answer = self._answer(test, [model], rule, self._models, self._unlabelled)
+        (match,), answer = self._answer(
+            test, [model], rules, voices, self._models, self._unlabelled
+        )
         return Verification(**vars(answer), **vars(match))
 
     def compare(
@@ -195,6 +210,7 @@ class System:
         *,
         false_alarms: float | None = None,
         costs: str | Costs | None = None,
+        voices: VoiceCount | None = None,
         labels: Mapping[str, str] | None = None,
         known_options: AudioOptions | None = None,
         **options: Unpack[AudioOptions],
@@ -206,6 +222,8 @@ class System:
             questioned: The audio that is tested on it.
             false_alarms: How often two speakers may be taken for one, as in `verify`.
             costs: The costs to decide by instead.
+            voices: How many people speak in the questioned audio, or "many". With 1, neither side
+                is checked for several voices.
             labels: The values of the columns that a cohort is matched by, as `{"sex": "f"}`.
             known_options: How the known audio is read, if not as the questioned audio is.
             options: `rate`, `channel`, `spans` and `text`, as the class describes them.
@@ -217,10 +235,12 @@ class System:
             >>> System("my-system").compare("anna.wav", "ben.wav").log_likelihood_ratio < 0
             True
         """
-        rule, labels = _rule(self.calibration, false_alarms, costs, 1), self._checked(labels)
+        rules, labels = self._rules(false_alarms, costs, 1), self._checked(labels)
         model = self._voice("known", known, {**options, **(known_options or {})}, labels)
+        if voices != 1 and (several := self._diariser.several_in(model)):
+            raise InputError(f"{several} {KNOWN_CURE}")
         test = self._voice("", questioned, options, labels)
-        (match,), answer = self._answer(test, [model], rule, self._unlabelled)
+        (match,), answer = self._answer(test, [model], rules, voices, self._unlabelled)
         return Comparison(**vars(answer), **vars(match), known=model.audio)
 
     def identify(
@@ -229,6 +249,7 @@ class System:
         *,
         false_alarms: float | None = None,
         costs: str | Costs | None = None,
+        voices: VoiceCount | None = None,
         labels: Mapping[str, str] | None = None,
         **options: Unpack[AudioOptions],
     ) -> Identification:
@@ -238,6 +259,7 @@ class System:
             audio: A path, an array of (samples,) or (samples, channels), or a list of them.
             false_alarms: How often a stranger may be taken for any one of the speakers.
             costs: The costs to decide by instead. The speakers share the prior equally.
+            voices: How many people speak in each recording, or "many". The best voice is judged.
             labels: The values of the columns that a cohort is matched by, as `{"sex": "f"}`.
             options: `rate`, `channel`, `spans` and `text`, as the class describes them.
 
@@ -252,11 +274,74 @@ class System:
         """
         if not (models := self._models.every(self._scoring)):
             raise InputError(f"nobody is enrolled in {self.folder}. `segvox enrol` adds a speaker.")
-        rule = _rule(self.calibration, false_alarms, costs, len(models))
+        rules = self._rules(false_alarms, costs, len(models))
         test = self._voice("", audio, options, self._checked(labels))
-        matches, answer = self._answer(test, models, rule, self._models, self._unlabelled)
+        matches, answer = self._answer(test, models, rules, voices, self._models, self._unlabelled)
         by_default_rule = false_alarms is None and costs is None
         return Identification.of(matches, answer, by_default_rule=by_default_rule)
+
+    def diarise(
+        self, audio: Source, *, voices: VoiceCount = "many", **options: Unpack[AudioOptions]
+    ) -> Diarisation:
+        """Says who speaks when in one recording, with enrolled speakers' names where they match.
+
+        Args:
+            audio: A path, the bytes of a file, or an array.
+            voices: How many people speak, or "many" to have that estimated.
+            options: `rate`, `channel` and one span in `spans`, as the class describes them.
+
+        Returns:
+            A `Diarisation`. Each of its `turns` has a `start`, an `end` and a `speaker`.
+
+        Example:
+            >>> len(System("my-system").diarise("anna.wav", voices=1).speakers)
+            1
+        """
+        if len(found := located(audio, options, "")) > 1:
+            raise InputError("diarise takes one recording, channel and span at a time.")
+        enrolled, peers = (
+            self._models.every(self._scoring),
+            self._peers(self._models, self._unlabelled),
+        )
+        return diarised(self._diariser, *found[0], voices, enrolled, peers)
+
+    def find(
+        self,
+        name: str,
+        audio: PathName | Sequence[PathName],
+        *,
+        false_alarms_an_hour: float = 1.0,
+        channel: int | str | None = None,
+        workers: int | None = None,
+        store: PathName | None = None,
+        skip_bad_files: bool = False,
+    ) -> "Search":
+        """Lists where an enrolled speaker speaks. Calling it again resumes.
+
+        Args:
+            name: An enrolled speaker.
+            audio: Files, or folders of them, of any length and with any number of voices.
+            false_alarms_an_hour: How many strangers' voices may be listed in an hour of audio.
+            channel: The channel to search: "A", "B" or a number from 1. By default, all are.
+            workers: The number of local workers. By default, each core gets one.
+            store: The folder or URL that keeps the work. By default it is in the system's folder.
+            skip_bad_files: Whether to go on without the recordings that are unusable.
+
+        Returns:
+            A `Search`. Each of its `hits` has a `source`, a `start`, an `end`, a
+                `log_likelihood_ratio`, and whether it is `accepted`.
+
+        Example:
+            >>> System("my-system").find("anna", "ben.wav").hits
+            ()
+        """
+        from ..running.cluster_options import ClusterOptions
+        from .search_run import audio_files, search
+        from .searching import Hits
+
+        hits = Hits.of(self.folder, self._plugins, name, false_alarms_an_hour, channel)
+        files, place = audio_files(listed(audio)), store and fspath(store)
+        return search(hits, files, place, ClusterOptions(workers), skip_bad_files=skip_bad_files)
 
     def calibrate(
         self,
@@ -368,13 +453,32 @@ class System:
             )
         return Voice(name, speech, records, self._scoring.quality(speech))
 
+    @property
+    def _diariser(self) -> Diariser:
+        return Diariser(self._scoring, self.calibration)
+
+    def _rules(self, rate: float | None, costs: str | Costs | None, n_models: int) -> Rules:
+        """Gives the rule for a test of so many voices, and at once refuses one that cannot be."""
+        rules = cache(lambda n_voices: _rule(self.calibration, rate, costs, n_models * n_voices))
+        rules(1)
+        return rules
+
+    def _peers(self, *rosters: LoadedModels) -> list[Voice]:
+        if not (self.calibration and self.calibration.unrelated):
+            return []
+        return [voice for each in rosters for voice in each.peers(self._scoring)]
+
     def _answer(
-        self, test: Voice, models: Sequence[Voice], rule: Rule | None, *others: LoadedModels
+        self,
+        test: Voice,
+        models: Sequence[Voice],
+        rules: Rules,
+        voices: VoiceCount | None,
+        *others: LoadedModels,
     ) -> tuple[list[Match], Answer]:
-        calibration, peers = self.calibration, []
-        if calibration and calibration.unrelated:
-            peers = [voice for each in others for voice in each.peers(self._scoring)]
-        matches = Question(self._scoring, calibration, rule, test, models, peers).matches()
+        calibration, peers = self.calibration, self._peers(*others)
+        question = Question(self._scoring, calibration, rules(1), test, models, peers)
+        matches, rule = self._diariser.matches(question, voices, rules)
         warnings = tuple(self._warnings(test, models))
         return matches, Answer(test.audio, self.sha256, calibration, rule, warnings)
 

@@ -8,6 +8,7 @@ from .cells import ANSWERS, NOT_GIVEN, ROLES, SEXES, meanings, parse_numbers
 from .locations import NO_AUDIO, as_on_disk, missing_files, require_table
 from .problems import Problems
 from .tables import Table, read_table
+from .voices import checked_voices
 
 REQUIRED = ("utterance", "path", "speaker", "role")
 OPTIONAL = ("sex", "session", "text", "channel", "start", "end", "as_background")
@@ -49,6 +50,8 @@ def checked_utterances(folder: str, problems: Problems, *, needs_audio: bool = T
     bad = parsed["as_background"] & (parsed["role"] == "test")
     problems.add(table, bad, "as_background on a test", ["utterance"], cure)
     parsed["as_background"] &= parsed["role"] == "enrol"
+    if "voices" in others:
+        parsed["voices"] = checked_voices(table, parsed["role"], problems)
     texts = {name: str for name in table.rows if name not in parsed}
     return Table(table.source, table.rows.astype(texts).assign(**parsed))
 

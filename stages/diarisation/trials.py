@@ -1,6 +1,5 @@
 """Scores trials whose recordings hold several voices, as the corpus's column `voices` says."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -16,10 +15,10 @@ from ..scoring.fuse import CrossValidated
 from ..scoring.read_scores import Listed
 from ..vectors.read_vectors import Embeddings
 from ..work import Work
-from .turns import VoiceTurns, long_enough, voices_in
+from .choosing import among, shared_voices
+from .turns import NO_TEXT, VoiceTurns, long_enough, voice_of
 
 COLUMN, MANY = "voices", "many"
-NO_TEXT = "a system that must know what is said cannot split a recording into voices"
 
 Choices = list[list[Utterance]]  # for each of a group's recordings, its voices
 
@@ -82,8 +81,8 @@ class BestVoice(Scorer, tag="best_voice"):
                 raise InputError(f"{NO_TEXT}, such as {alike[0].name}. Empty the column {COLUMN}.")
             turns = VoiceTurns.of(self.raw, None if cell == MANY else int(cell))
             for each, found in zip(alike, work.values(turns, singly(alike)), strict=True):
-                own = long_enough(voices_in(each, found)) if found else []
-                voices[each.name] = [voice.utterance for voice in own]
+                own = long_enough(found) if found else {}
+                voices[each.name] = [voice_of(each, times) for times in own.values()]
         return voices
 
     def _shared(self, work: Work, models: Sequence[Choices]) -> list[Group]:
@@ -109,26 +108,3 @@ class BestVoice(Scorer, tag="best_voice"):
             (best, _), *_ = shared_voices(table.reshape(len(own), -1), [*map(len, models[at])])
             chosen[at] = tuple(own[each] for each in best)
         return chosen
-
-
-def among(best: np.ndarray, counts: np.ndarray | int, scorer: Scorer) -> np.ndarray:
-    """The score of a recording, from that of the best of so many voices.
-
-    Any one of them may be the speaker, so each has only its share of a likelihood ratio's prior.
-    """
-    return best - np.log(counts) if scorer.calibrated else best
-
-
-def shared_voices(scores: np.ndarray, sizes: Sequence[int]) -> list[tuple[list[int], float]]:
-    """Ways to take one voice from each recording, with their mean scores, the most alike first.
-
-    `scores` (V, V) compares all the voices, and `sizes` says how many each recording has in turn.
-    Each voice gives one way: itself, with the likest voice of every other recording.
-    """
-    both = np.nan_to_num((scores + scores.T) / 2, nan=-math.inf, neginf=-math.inf)
-    np.fill_diagonal(both, math.inf)
-    recordings = np.split(np.arange(len(scores)), np.cumsum(sizes)[:-1])
-    ways = {tuple(int(own[row[own].argmax()]) for own in recordings) for row in both}
-    across = np.triu_indices(len(sizes), 1)
-    rated = [([*way], float(both[np.ix_(way, way)][across].mean())) for way in sorted(ways)]
-    return sorted(rated, key=lambda each: -each[1])

@@ -8,19 +8,19 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ...cluster.errors import UnusableError
 from ...kernels.diarisation.clustering import voices_of
 from ...kernels.diarisation.windows import Windows, moment_vectors, overlapping, steps_of, turns_of
 from ...kernels.frontend import Analysis, PostProcessing
 from ..data.utterances import Utterance, as_stretches
 from ..encoder.vectors import Encoder
-from ..frontend.copies import OfSpeech, part_of, seconds_to_cut
+from ..frontend.copies import heard_through, part_of, seconds_to_cut
 from ..frontend.detector import DetectedSpeech, shipped_network
-from ..frontend.frames import NO_SPEECH, Cepstra, DetectedFrames, Frames
+from ..frontend.frames import Cepstra, DetectedFrames, Frames
 from ..items import Arrays, Cache, Collection, Computation, Item, Value
 
 PIECE_SECONDS = 600  # of a long recording, that are analysed at once
 SHORTEST_VOICE = 1.0  # seconds, of one that is scored
+NO_TEXT = "a system that must know what is said cannot split a recording into voices"
 # These were chosen on telephone calls, read speech and quick changes of speaker: see `Windows`.
 OF_CEPSTRA = {"weight": 200.0, "same_voice": 0.06, "same_sound": 0.45}
 OF_ENCODER = {"weight": 15.0, "same_voice": 0.35, "same_sound": 0.8}
@@ -46,7 +46,7 @@ class VoiceTurns(Collection[Arrays], tag="voice_turns"):
     kept = True
     per_utterance = True
 
-    frames: Frames
+    frames: DetectedFrames
     encoder: Encoder | None
     count: int | None  # None to estimate it
 
@@ -58,13 +58,14 @@ class VoiceTurns(Collection[Arrays], tag="voice_turns"):
         return cls(_frames(detector), encoder, count)
 
     def compute(self, item: Item) -> Arrays:
-        described = self.described(item)
+        if not (described := self.described(item)):
+            return {"turns": np.zeros((0, 2)), "voices": np.zeros(0, int)}
         return described.turns(voices_of(described.descriptions, self.count))
 
-    def described(self, item: Item) -> Described:
-        pieces = [*self._pieces(item)]
-        if not sum(len(piece["steps"]) for piece in pieces):
-            raise UnusableError(NO_SPEECH)
+    def described(self, item: Item) -> Described | None:
+        """None if the utterance has no speech."""
+        if not (pieces := [each for each in self._pieces(item) if each]):
+            return None
         n_frames = 0
         for piece in pieces:
             piece["steps"] += n_frames
@@ -83,15 +84,14 @@ class VoiceTurns(Collection[Arrays], tag="voice_turns"):
             return
         for piece in pieces:
             offset = (piece.start or 0.0) - (whole.start or 0.0)
-            part = Item(_Unstored(), (piece.cached(),))
-            if len(self.frames.speech_frames(part)) > 100:  # a long recording may have silent hours
-                yield self._analysed(part, offset)
+            yield self._analysed(Item(_Unstored(), (piece.cached(),)), offset)
 
     def _analysed(self, item: Item, offset: float) -> dict[str, np.ndarray]:
-        cepstra, frames = item[self.frames].frames, self.frames.speech_frames(item)
-        times = _times(self.frames, frames, steps := steps_of(frames))
-        stretches = np.clip(self.frames.stretches(item), 0, item.utterance.seconds)  # pyright: ignore[reportCallIssue, reportArgumentType]
-        found = {"cepstra": cepstra, "steps": steps, "times": times + offset}
+        if len(steps := steps_of(frames := self.frames.speech_frames(item))) < 2:
+            return {}
+        times = _times(self.frames, frames, steps)
+        stretches = self.frames.stretches(item).clip(0, item.utterance.seconds)
+        found = {"cepstra": item[self.frames].frames, "steps": steps, "times": times + offset}
         if self.encoder:
             heard = self.encoder.speech_frames(item)
             windows = overlapping(len(heard))
@@ -103,38 +103,19 @@ class VoiceTurns(Collection[Arrays], tag="voice_turns"):
         return {**found, "stretches": stretches + offset}
 
 
-class Voice(NamedTuple):
-    """One voice of an utterance."""
-
-    turns: np.ndarray  # (N, 2), in seconds from the start of the recording
-    utterance: Utterance  # its turns, joined end to end
-
-    @property
-    def seconds(self) -> float:
-        return self.utterance.seconds
+def long_enough(found: Arrays) -> dict[int, np.ndarray]:
+    """The turns of each voice that has enough speech to be scored, or else of the longest."""
+    seconds = np.bincount(found["voices"], np.diff(found["turns"])[:, 0])
+    numbers = np.flatnonzero(seconds >= min(SHORTEST_VOICE, seconds.max(initial=0)))
+    return {number: found["turns"][found["voices"] == number] for number in numbers.tolist()}
 
 
-def voices_in(utterance: Utterance, found: Arrays) -> list[Voice]:
-    """The voices that `VoiceTurns` found, in the order in which they are first heard."""
-    numbers = np.unique(found["voices"])
-    return [voice_of(utterance, found["turns"][found["voices"] == each]) for each in numbers]
-
-
-def long_enough(voices: list[Voice]) -> list[Voice]:
-    """Those with enough speech to be scored, or else the longest."""
-    least = min(SHORTEST_VOICE, max((each.seconds for each in voices), default=0))
-    return [each for each in voices if each.seconds >= least]
-
-
-def voice_of(utterance: Utterance, turns: np.ndarray) -> Voice:
-    """Cuts the turns out, so that a voice costs only as much analysis as it has speech."""
-    own = utterance.marked(as_stretches(turns))
-    seconds = seconds_to_cut(own)
+def voice_of(utterance: Utterance, turns: np.ndarray) -> Utterance:
+    """Joins the turns end to end, so that a voice costs only as much analysis as it has speech."""
+    own = utterance.marked(as_stretches(turns.round(2)))  # on whole samples, however it is read
     if not utterance.source:  # only the span of the file that holds the turns is read
-        own = part_of(own, 0, seconds)
-    joined = own.altered(OfSpeech(own.speech or (), _Unchanged()))
-    joined = joined._replace(speech=((0.0, math.inf),), seconds=seconds)
-    return Voice(turns + (utterance.start or 0.0), joined)
+        own = part_of(own, 0, seconds_to_cut(own))
+    return heard_through(own, _Unchanged())
 
 
 def pieces_of(utterance: Utterance) -> list[Utterance]:
@@ -151,7 +132,7 @@ def _shipped_detector() -> DetectedSpeech:
     return DetectedSpeech(shipped_network())
 
 
-def _frames(detector: DetectedSpeech | None) -> Frames:
+def _frames(detector: DetectedSpeech | None) -> DetectedFrames:
     """Static LPC cepstra of the telephone band. A voice's own channel helps, so it is left in."""
     cepstra = Cepstra(Analysis(kind="lpcc", rate=8000, cepstra=23, order=20))
     shaping = PostProcessing(deltas=False, speech="detector", normalise="none")

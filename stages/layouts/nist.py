@@ -21,7 +21,7 @@ from .source import Options, Row, Source
 
 SEGMENTS = "each segment, since the lists name no calls"
 # A condition with both sides of each call in one channel, as the names of lists spell it.
-SUMMED = re.compile(r"summed|conv2w|^\dconvs?$")
+SUMMED = re.compile(r"summed|conv2w|^(3convs|1conv)$")
 UNSCORED = "a trial that NIST does not score"
 
 

@@ -23,7 +23,6 @@ from stepwise import prepared
 from segvox.cluster.keys import found_in, key_of, tag_of
 from segvox.cluster.source import earlier_edits
 from segvox.kernels.states import States
-from segvox.stages.diarisation.trials import by_voice
 from segvox.stages.engine.cluster_work import ClusterWork
 from segvox.stages.formats.htk import HtkFeatures, write_htk
 from segvox.stages.formats.kaldi_gmm import write_gmm
@@ -121,8 +120,6 @@ def _entries(runner):
         work = runner.work(stage)
         runner.make(node, work)
         runner.score(node, work)
-        if stage == "voices-books":
-            by_voice(runner.products[stage], work).score(work, runner.data.trials)
         assert stage not in runner.stand_ins, runner.progress[stage].remarks
         new = sorted({(group, key) for group in owners for key in runner.index[group]} - seen)
         seen.update(new)

@@ -1,0 +1,89 @@
+"""`segvox diarise`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import quote
+
+import typer
+
+from .options import Overwrite
+from .verify import Plugins, SystemFolder, voice_count
+
+if TYPE_CHECKING:
+    from ..system.diarising import Diarisation
+
+app = typer.Typer()
+
+
+@app.command()
+def diarise(
+    folder: SystemFolder,
+    audio: Annotated[
+        list[str], typer.Argument(metavar="AUDIO...", help="Each recording is taken by itself.")
+    ],
+    voices: Annotated[
+        str, typer.Option(metavar="N|many", help="How many people speak. `many` estimates it.")
+    ] = "many",
+    file_format: Annotated[
+        Literal["rttm", "textgrid"],
+        typer.Option("--format", help="Write one RTTM file, or a TextGrid for each recording."),
+    ] = "rttm",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="The RTTM file, or the folder for TextGrids."),
+    ] = None,
+    channel: Annotated[
+        str | None, typer.Option(metavar="A|B|N", help="The channel, if there are several.")
+    ] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write who speaks when, with the names of enrolled speakers where they match."""
+    if file_format == "textgrid" and out is None:
+        raise typer.BadParameter("TextGrids need a folder: give --out")
+    from ..system import System
+    from ..system.roster import shown
+    from ..system.search_run import audio_files
+    from ..system.turns import as_rttm, as_tiers, recording_ids
+
+    system, count, files = System(folder, plugin or ()), voice_count(voices), audio_files(audio)
+
+    def diarised(file: str) -> "Diarisation":
+        found = system.diarise(file, voices="many" if count is None else count, channel=channel)
+        print(shown(f"{found.source}: {', '.join(found.speakers) or 'no speech'}"), file=sys.stderr)
+        return found
+
+    if out is None or file_format == "rttm":
+        with written_or_printed(out, "diarise", overwrite, files) as path:
+            every = [*map(diarised, files)]
+            turns, sources = [t for each in every for t in each.turns], [e.source for e in every]
+            path.write_text("".join(as_rttm(turns, sources)), "utf-8")
+        return
+    from ...stages.formats.output import Output
+    from ..workbench.exporting import write_textgrids
+
+    ids = recording_ids(files)
+    names = [f"{quote(each, safe='')}.TextGrid" for each in ids.values()]
+    output = Output(out, "diarise", names, overwrite=overwrite, inputs=files)
+    every = ((ids[file], diarised(file)) for file in files)
+    write_textgrids(output, ((name, as_tiers(e.turns, e.start, e.end)) for name, e in every))
+
+
+@contextmanager
+def written_or_printed(
+    out: Path | None, command: str, overwrite: bool, inputs: Sequence[str]
+) -> Iterator[Path]:
+    """Gives a path to write to, for `out` or for printing. A file in the way is refused at once."""
+    from ...stages.formats.output import output_file
+
+    if out:
+        with output_file(out, command, overwrite=overwrite, inputs=inputs) as path:
+            yield path
+    else:
+        with TemporaryDirectory() as folder:
+            yield (path := Path(folder, command))
+            print(path.read_text("utf-8"), end="")

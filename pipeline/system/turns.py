@@ -1,0 +1,77 @@
+"""Who speaks when, as answers give it and as RTTM and TextGrids hold it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from pathlib import PurePath
+
+import numpy as np
+
+from ...stages.data.marks import Turn, rttm_lines
+from ...stages.hmm.labels import Interval
+from .roster import shown
+
+LONGEST_PAUSE = 1.0  # seconds, within one turn of a speaker
+TURNS_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class SpeakerTurn:
+    """A stretch in which one person speaks. Times are seconds from the start of the recording."""
+
+    source: str
+    channel: int  # from 1
+    start: float
+    end: float
+    speaker: str
+
+
+def across_pauses(turns: np.ndarray, voices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Joins turns (N, 2) of one voice that only a short pause parts, and gives their voices."""
+    is_new = (np.diff(voices) != 0) | (turns[1:, 0] - turns[:-1, 1] > LONGEST_PAUSE)
+    firsts, lasts = np.r_[True, is_new], np.r_[is_new, True]
+    return np.c_[turns[firsts, 0], turns[lasts, 1]], voices[firsts]
+
+
+def turns_in_words(turns: Sequence[SpeakerTurn]) -> str:
+    """The first few, with each recording named if there are several."""
+    is_mixed = len({each.source for each in turns}) > 1
+    words = [
+        f"{each.start:.1f}-{each.end:.1f} s" + (f" of {shown(each.source)}" if is_mixed else "")
+        for each in turns[:TURNS_SHOWN]
+    ]
+    more = f", and {len(turns) - TURNS_SHOWN:,} more turns" if len(turns) > TURNS_SHOWN else ""
+    return ", ".join(words) + more
+
+
+def recording_ids(sources: Sequence[str]) -> dict[str, str]:
+    """A word for each recording: its file's name, or its whole path if that name is shared."""
+    stems = {source: _one_word(PurePath(source).stem) for source in sources}
+    counts = Counter(stems.values())
+    return {each: stem if counts[stem] == 1 else _one_word(each) for each, stem in stems.items()}
+
+
+def as_rttm(turns: Sequence[SpeakerTurn], sources: Sequence[str]) -> Iterator[str]:
+    ids = recording_ids(sources)
+    for each in turns:
+        turn = Turn(each.channel - 1, each.start, each.end, _one_word(each.speaker))
+        yield from rttm_lines(ids[each.source], [turn])
+
+
+def _one_word(text: str) -> str:
+    """RTTM parts its fields by white space."""
+    return "".join(c if c.isprintable() else "_" for c in re.sub(r"\s", "_", text))
+
+
+def as_tiers(turns: Sequence[SpeakerTurn], start: float, end: float) -> dict[str, list[Interval]]:
+    """A tier for each speaker of one recording, or an empty one if nobody speaks."""
+    edges: dict[str, list[float]] = {}
+    for turn in turns:
+        edges.setdefault(turn.speaker, [start]).extend([turn.start, min(turn.end, end)])
+    tiers = {}
+    for speaker, own in (edges or {"speech": [start]}).items():
+        intervals = map(Interval, own, [*own[1:], end], cycle(["", "speech"]))
+        tiers[speaker] = [each for each in intervals if each.start < each.end]
+    return tiers
