@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from operator import mul
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,6 +27,7 @@ SHORTEST_BLOCK, USUAL_BLOCK, LONGEST_BLOCK = 120.0, 2400.0, 19_200.0
 ENOUGH_BLOCKS = 1024
 ITEM_SECONDS = 8.0  # what an item weighs beyond its audio, which bounds the results in a block
 MODELS_A_WEIGHT = 32  # a test that is compared with more models than this weighs more
+TEST_SECONDS, SCORES_A_SECOND = 2.0, 250  # what a test and its scores weigh in a tile
 FAN_IN = 16  # the sums of blocks that one task adds up
 
 
@@ -104,12 +104,9 @@ class StoreWork(Work, ABC):
             there = self.index[scorer.key]
             missing = {keys[at]: at for at in pairs.test_order if keys[at] not in there}
             columns = [*missing.values()]
-            tests = [pairs.tests[column] for column in columns]
             self.fill(scorer.models, [pairs.models[row] for row in pairs.models_of(columns)])
-            self.fill(scorer.tests, tests)
-            shares = np.maximum(pairs.counts[columns] / MODELS_A_WEIGHT, 1).tolist()
-            blocks = in_blocks(columns, map(mul, map(scorer.weight, tests), shares))
-            self.compare(scorer, pairs, blocks)
+            self.fill(scorer.tests, [pairs.tests[column] for column in columns])
+            self.compare(scorer, pairs, _in_tiles(scorer, pairs, columns))
         self.count(scorer.key, set(keys), len(missing))
         return self.read_scores(self.located(scorer.key, keys), pairs)
 
@@ -155,7 +152,18 @@ class StoreWork(Work, ABC):
 
 def in_blocks(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequence[Thing]]:
     """Deals by a rule that knows nothing of the workers, so sums are the same on any cluster."""
-    weights = np.fromiter(seconds, float) + ITEM_SECONDS
+    return _dealt(things, np.fromiter(seconds, float) + ITEM_SECONDS)
+
+
+def _in_tiles(scorer: PairScorer, pairs: Pairs, columns: Sequence[int]) -> list[Sequence[int]]:
+    """Deals the tests. A tile makes its models anew, so it takes many tests if they are cheap."""
+    counts = pairs.counts[columns]
+    seconds = np.fromiter((scorer.weight(pairs.tests[column]) for column in columns), float)
+    fixed = np.clip(counts / SCORES_A_SECOND, TEST_SECONDS, ITEM_SECONDS)
+    return _dealt(columns, seconds * np.maximum(counts / MODELS_A_WEIGHT, 1) + fixed)
+
+
+def _dealt(things: Sequence[Thing], weights: np.ndarray) -> list[Sequence[Thing]]:
     total = weights.sum()
     limit = np.clip(total / 3, SHORTEST_BLOCK, USUAL_BLOCK)
     return deal(things, weights, np.clip(total / ENOUGH_BLOCKS, limit, LONGEST_BLOCK))
