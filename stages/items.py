@@ -78,6 +78,8 @@ class Collection(Computation, Generic[Value]):
             If it is not set, a plugin's `Features` are stored and other collections are not.
         per_utterance: Whether `compute` is given only single utterances. Otherwise it is given
             all of a model's or a test's at once.
+        shortest_kept: The seconds of audio under which scoring does not store a test's result,
+            but makes it each time. That suits a result that is large however short the test is.
 
     Example:
         >>> class Seconds(Collection):
@@ -90,6 +92,7 @@ class Collection(Computation, Generic[Value]):
 
     kept: ClassVar[bool | None] = None
     per_utterance: ClassVar[bool] = False
+    shortest_kept: ClassVar[float] = 0.0
 
     def compute(self, item: "Item") -> Value:
         """Makes one item's result, or raises UnusableError if the item has none."""
@@ -101,6 +104,9 @@ class Collection(Computation, Generic[Value]):
     @property
     def is_stored(self) -> bool:
         return bool(self.kept)
+
+    def is_too_short_to_keep(self, test: Group) -> bool:
+        return seconds_of(test) < self.shortest_kept
 
     def to_arrays(self, result: Any) -> Arrays:
         """Gives the form in which a result is stored."""

@@ -21,6 +21,7 @@ class TaskCache(Cache):
         super().__init__()
         self.reader, self._addresses = reader, addresses
         self.fresh: dict[str, dict[str, Entry]] = {}
+        self.is_scoring = False
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
         if not collection.is_stored:
@@ -28,6 +29,8 @@ class TaskCache(Cache):
         key = collection.key_for(item.group)
         if address := self._addresses.get(collection.key, {}).get(key):
             entry = Entry(self.reader.read(address), address.note)
+        elif self.is_scoring and collection.is_too_short_to_keep(item.group):
+            return self.computed(collection, item)
         elif not (entry := self.fresh.get(collection.key, {}).get(key)):
             compute = partial(self.computed_arrays, collection, item)
             entry = self.put(collection.key, key, compute)

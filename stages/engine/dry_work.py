@@ -81,6 +81,11 @@ class DryWork(StoreWork):
         self._plan(collection, missing)
         self.progress.tasks += len(in_blocks([*missing], map(seconds_of, missing.values())))
 
+    def leave_to_tiles(self, collection: Collection[Any], tests: Sequence[Group]) -> None:
+        missing = self.missing(collection.key, {collection.key_for(test): test for test in tests})
+        self._decode(collection, sum(map(seconds_of, missing.values())))
+        self._plan_sources(collection, [*missing.values()])
+
     def train(self, training: Training, key: str) -> None:
         """Follows a training up to the first thing that it would have to wait for."""
         depth = len(self.trainings)

@@ -61,7 +61,9 @@ def _with_plugins(needed: Sequence[plugins.Plugin], fields: bytes) -> BlockReade
 
 
 class ReadingWork(ClusterWork):
-    def fill(self, collection: Collection[Any], groups: Sequence[Group]) -> None:
+    def fill_side(
+        self, collection: Collection[Any], groups: Sequence[Group], are_tests: bool
+    ) -> None:
         pass
 
     def values(self, collection: Collection[Any], groups: Sequence[Group]) -> list[Any]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,6 +57,9 @@ class StoreWork(Work, ABC):
     def read_scores(self, entries: Sequence[EntryRef], pairs: Pairs) -> np.ndarray:
         """Puts the scores that are stored for each test into the order of the pairs."""
 
+    def leave_to_tiles(self, collection: Collection[Any], tests: Sequence[Group]) -> None:
+        """Hears of results that tiles will make, and not store."""
+
     def remark(self, text: str) -> None:
         if text not in self.progress.remarks:
             self.progress.remarks.append(text)
@@ -65,13 +68,22 @@ class StoreWork(Work, ABC):
         self.progress.rounds = max(rounds, 1)
 
     def fill(self, collection: Collection[Any], groups: Sequence[Group]) -> None:
+        self.fill_side(collection, groups, are_tests=False)
+
+    def fill_side(
+        self, collection: Collection[Any], groups: Sequence[Group], are_tests: bool
+    ) -> None:
+        """Fills, but leaves to the tiles the results of tests that are too short to keep."""
         if collection.per_utterance:
             groups = singly([*chain.from_iterable(groups)])
         if not collection.is_stored:
             for source in computations_in(collection.parts):
                 if isinstance(source, Collection):
-                    self.fill(source, groups)
+                    self.fill_side(source, groups, are_tests)
             return
+        if are_tests and collection.shortest_kept:
+            self.leave_to_tiles(collection, [*filter(collection.is_too_short_to_keep, groups)])
+            groups = [*filterfalse(collection.is_too_short_to_keep, groups)]
         wanted = {collection.key_for(group): group for group in groups}
         with self.writing(collection, self.missing(collection.key, wanted).values()):
             missing = self.missing(collection.key, wanted)
@@ -105,7 +117,9 @@ class StoreWork(Work, ABC):
             missing = {keys[at]: at for at in pairs.test_order if keys[at] not in there}
             columns = [*missing.values()]
             self.fill(scorer.models, [pairs.models[row] for row in pairs.models_of(columns)])
-            self.fill(scorer.tests, [pairs.tests[column] for column in columns])
+            self.fill_side(
+                scorer.tests, [pairs.tests[column] for column in columns], are_tests=True
+            )
             self.compare(scorer, pairs, _in_tiles(scorer, pairs, columns))
         self.count(scorer.key, set(keys), len(missing))
         return self.read_scores(self.located(scorer.key, keys), pairs)

@@ -123,6 +123,7 @@ class Tile(NamedTuple):
 def score_tile(scorer: PairScorer, cache: TaskCache, tile: Tile) -> None:
     rows, columns = tile.rows, np.repeat(np.arange(len(tile.tests)), tile.counts)
     pairs = Pairs(tile.models, tile.tests, rows, columns)
+    cache.is_scoring = True
     scores, model_problems, test_problems = scores_of_pairs(scorer, cache, pairs)
     for column, (start, end) in enumerate(pairwise([0, *np.cumsum(tile.counts).tolist()])):
         problems = [*test_problems.get(column, ())]

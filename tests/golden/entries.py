@@ -50,6 +50,7 @@ class NotingWork(ClusterWork):
 
     def scores(self, comparison, pairs):
         self.owners.update({**comparison.reach, comparison.key: comparison})
+        self.fill(comparison.tests, pairs.tests)  # so that short tests' results are recorded too
         return super().scores(comparison, pairs)
 
 
