@@ -2,13 +2,13 @@
 
 usage: python benchmarks/planning.py [SCALE] [FOLDER]
 
-Every utterance is a file of its own: a hard link to half a minute of noise. The trials are in
-random order. Given a FOLDER, the corpus is kept there for the next time.
+Every utterance is a file of its own: half a minute long, but sparse, so that it takes one block of
+the disk. The trials are in random order. Given a FOLDER, the corpus is kept there for next time.
 """
 
+import io
 import sys
 import tempfile
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -16,20 +16,17 @@ import soundfile
 from tables import in_new_process, make_corpus
 from whole_runs import SEGVOX, call
 
-LINKS_TO_A_FILE = 50_000  # ext4 allows 65,000
 
+def make_sparse_corpus(folder: Path, scale: float) -> None:
+    soundfile.write(wav := io.BytesIO(), np.zeros(30 * 8000), 8000, "ULAW", format="WAV")
+    start, size = wav.getvalue()[:100], len(wav.getvalue())
 
-def make_linked_corpus(folder: Path, scale: float) -> None:
-    numbers = count()
+    def record(path: Path) -> None:
+        with path.open("wb") as file:
+            file.write(start + path.name.encode())  # a copy of another recording would be refused
+            file.truncate(size)
 
-    def link(path: Path) -> None:
-        source, turn = divmod(next(numbers), LINKS_TO_A_FILE)
-        if not turn:
-            noise = np.random.default_rng(source).uniform(-0.5, 0.5, 30 * 8000)
-            soundfile.write(folder / f"{source}.wav", noise, 8000, subtype="ULAW")
-        path.hardlink_to(folder / f"{source}.wav")
-
-    make_corpus(folder, scale, link)
+    make_corpus(folder, scale, record)
 
 
 def main(scale: str = "1", kept: str = "") -> None:
@@ -37,7 +34,7 @@ def main(scale: str = "1", kept: str = "") -> None:
         folder = Path(kept or name)
         if not (folder / "trials.tsv").exists():
             folder.mkdir(exist_ok=True)
-            in_new_process(make_linked_corpus, folder, float(scale))
+            in_new_process(make_sparse_corpus, folder, float(scale))
         ran = call(SEGVOX, "run", "sgmm", "--corpus", folder, "--out", f"{name}/out", "--dry-run")
     print(ran.printed)
     print(
