@@ -1,7 +1,10 @@
-"""Keeping a process no larger than what it holds."""
+"""How much freed memory a process keeps, where its C library is glibc."""
 
 import ctypes
 import sys
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # options of `mallopt`
+LARGEST_REUSED = 32 << 20  # bytes, which is as far as glibc would raise the limit by itself
 
 
 def release_freed_memory() -> None:
@@ -9,5 +12,18 @@ def release_freed_memory() -> None:
 
     glibc keeps what a thread has freed for that thread, so the phases of a run would add up.
     """
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    _call("malloc_trim", 0)
+
+
+def reuse_freed_memory() -> None:
+    """Has the process keep freed arrays' memory for the next ones, and not map each afresh.
+
+    This also undoes the `MALLOC_TRIM_THRESHOLD_` with which Dask's nanny starts a worker.
+    """
+    _call("mallopt", M_MMAP_THRESHOLD, LARGEST_REUSED)
+    _call("mallopt", M_TRIM_THRESHOLD, 2 * LARGEST_REUSED)
+
+
+def _call(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
 
-import numpy as np
-
 from .. import plugins
 from ..errors import SegvoxError
+from ..memory import reuse_freed_memory
 from ..process_settings import limit_blas_for_tasks
 
 Check = Callable[[], None]  # raises SegvoxError on a worker that cannot take part
@@ -76,5 +75,4 @@ def _run_check(check: bytes) -> None:
 @cache
 def _tune_the_process() -> None:
     limit_blas_for_tasks()
-    # Once glibc has freed a block this large, it keeps smaller ones rather than map them afresh.
-    np.empty(16 << 20, np.uint8)
+    reuse_freed_memory()
