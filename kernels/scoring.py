@@ -29,6 +29,17 @@ def whiten(statistics: Statistics, background: States, *, squares: bool) -> Stat
     return whitened
 
 
+def without_common_shift(whitened: Statistics, background: States, share: float) -> Statistics:
+    """Removes a share of the likeliest shift of all the midpoints, which a fixed channel causes.
+
+    Unlike the frames' mean, that shift does not depend on which sounds were spoken.
+    """
+    scales = (background.variances**-0.5).astype(np.float32)
+    per_shift = whitened.frames.astype(np.float32)[:, None] * scales
+    shift = (whitened.sums * scales).sum(axis=0) / (per_shift * scales).sum(axis=0)
+    return replace(whitened, sums=whitened.sums - per_shift * (share * shift))
+
+
 def origin(background: States) -> States:
     """Returns the UBM as measured from itself."""
     zeros = np.zeros_like(background.midpoints)

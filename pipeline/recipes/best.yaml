@@ -7,7 +7,7 @@ stages:
                normalise_relevance: 100}
   lpcc-seed:  {do: kmeans, features: lpcc, max_states: 256}
   lpcc-ubm:   {do: train, start: lpcc-seed, paths: forward-backward, schedule: [{passes: 4}]}
-  lpcc-whole: {do: supervectors, background: lpcc-ubm}
+  lpcc-whole: {do: supervectors, background: lpcc-ubm, relevance: 2, remove_shift: 0.5}
   lpcc-voice: {do: nuisance, vectors: lpcc-whole, copies: copies}
 
   # The harmonics of the pitch, in a long window on the low band.
@@ -15,7 +15,7 @@ stages:
                accelerations: true, normalise: variance, normalise_relevance: 30}
   low-seed:   {do: kmeans, features: low, max_states: 128}
   low-ubm:    {do: train, start: low-seed, paths: forward-backward, schedule: [{passes: 4}]}
-  low-whole:  {do: supervectors, background: low-ubm}
+  low-whole:  {do: supervectors, background: low-ubm, relevance: 2}
   low-voice:  {do: nuisance, vectors: low-whole, copies: copies}
 
   # How the spectrum moves: the midpoints and slopes of segments of up to three frames.
@@ -28,7 +28,8 @@ stages:
     schedule:
       - {passes: 1, update: [midpoints, variances, weights]}
       - {passes: 3}
-  mfcc-whole: {do: supervectors, background: mfcc-ubm, paths: forward-backward, scale: auto}
+  mfcc-whole: {do: supervectors, background: mfcc-ubm, paths: forward-backward, scale: auto,
+               relevance: 2, remove_shift: 0.5}
   mfcc-voice: {do: nuisance, vectors: mfcc-whole, copies: copies}
 
   # Under 20 background speakers make no cohort, and the views' likelihood ratios then do better.

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from ...cluster.keys import added
 from ...kernels import scoring
 from ...kernels.estimation import Parameter
 from ...kernels.products import inner_products, paired_inner_products
+from ...kernels.states import Statistics
 from ..data.utterances import Group
 from ..items import Arrays, Item
 from ..products import TiledScorer, Vectors, statistics_from
@@ -60,8 +62,16 @@ class Supervectors(Vectors, tag="supervectors"):
     evidence: BaumWelchStats
     relevance: float
     slopes: bool
+    shift_share: float = added(0.0)  # of the states' common shift, that is removed
+
+    def statistics(self, item: Item) -> Statistics:
+        whitened = statistics_from(item[self.evidence])
+        if not self.shift_share:
+            return whitened
+        states = self.evidence.background.states
+        return scoring.without_common_shift(whitened, states, self.shift_share)
 
     def compute(self, item: Item) -> Arrays:
-        whitened, usage = statistics_from(item[self.evidence]), self.evidence.background.usage
+        whitened, usage = self.statistics(item), self.evidence.background.usage
         vector = scoring.supervector(whitened, usage, relevance=self.relevance, slopes=self.slopes)
         return {"vector": vector}

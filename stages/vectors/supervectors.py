@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import PositiveFloat
+from pydantic import Field, PositiveFloat
 
 from ..products import Background
 from ..stage import Input, Stage
@@ -25,9 +25,12 @@ class SupervectorsStage(SearchingBackground, Stage):
     """The relevance factor, which is how many frames the UBM counts for in each state."""
     slopes: bool = True
     """Whether a supervector holds a segmental model's slopes, as well as its midpoints."""
+    remove_shift: float = Field(0, ge=0, le=1)
+    """The share that is removed of the shift that all the states have in common. That shift holds
+    the channel that CMVN has left, and some of the speaker."""
 
     def run(self, work: Work) -> Supervectors:
         statistics = BaumWelchStats(self.background, self.search_of(self.background))
         work.fill(statistics, [*work.data.trials.models, *work.data.trials.tests])
         kind = EvenSupervectors if self.weighting == "even" else Supervectors
-        return kind(statistics, self.relevance, self.slopes)
+        return kind(statistics, self.relevance, self.slopes, self.remove_shift)

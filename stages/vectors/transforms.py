@@ -17,7 +17,7 @@ from ..ubm.inner_products import InnerProducts, Supervectors
 
 class EvenSupervectors(Supervectors, tag="even_supervectors"):
     def compute(self, item: Item) -> Arrays:
-        whitened = statistics_from(item[self.evidence])
+        whitened = self.statistics(item)
         return {"vector": even_supervector(whitened, relevance=self.relevance, slopes=self.slopes)}
 
 

@@ -8,6 +8,8 @@ import yaml
 from runs import copy_of, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
+from segvox.kernels.scoring import whiten, without_common_shift
+from segvox.kernels.states import States, Statistics
 from segvox.kernels.vad.detection import RATE, detect_speech
 from segvox.stages.corpus.synthetic import write_corpus
 from segvox.stages.data.utterances import singly
@@ -152,3 +154,13 @@ def test_one_short_word_is_speech(reference_data):
     samples, rate = soundfile.read(reference_data / "corpora/an4/audio/mcen/an126-mcen-b.flac")
     samples = soxr.resample(samples, rate, RATE).astype(np.float32)
     assert len(detect_speech([samples[:, None]], shipped_network()))
+
+
+def test_a_shift_of_all_the_frames_is_found_and_removed():
+    rng = np.random.default_rng(0)
+    states = States.gaussians(rng.normal(size=(5, 3)), rng.uniform(0.5, 2, (5, 3)), np.ones(5) / 5)
+    counts, zeros = rng.uniform(1, 9, (5, 1)), np.zeros((5, 3))
+    shifted = Statistics(counts, counts * (states.midpoints + np.arange(3)), zeros, zeros, 0.0)
+    whitened = whiten(shifted, states, squares=False)
+    left = without_common_shift(whitened, states, 0.75)
+    assert left.sums == pytest.approx(whitened.sums / 4, abs=1e-4)
