@@ -20,6 +20,7 @@ from segvox.cluster.workers.cluster_file import read_cluster_file
 from segvox.pipeline import System, open_run
 from segvox.pipeline.cli import app
 from segvox.pipeline.running.job import Job
+from segvox.stages.corpus.synthetic import write_corpus
 
 RATE = 8000
 ROOT = Path(__file__).parent.parent
@@ -73,7 +74,7 @@ def typed_here(words):
     words = [str(each) for w in words for each in (sorted(Path().glob(w)) if "*" in w else [w])]
     threads = ["--workers", "1"] if words[0] == "run" else []
     ran = CliRunner().invoke(app, [*words, *threads], catch_exceptions=False)
-    assert ran.exit_code in ((0, 1) if words[0] == "verify" else (0,)), ran.output
+    assert ran.exit_code == 0 or (words[0] == "verify" and "Score: " in ran.stdout), ran.output
     return ran.stdout
 
 
@@ -197,7 +198,7 @@ def test_the_readme_leads_from_recordings_to_a_decision(after_the_readme, small_
 def annas_folder(after_the_readme, small_corpus, tmp_path):
     """The files that the page on trained systems names, with the README's run as its own."""
     (tmp_path / "my-run").symlink_to(after_the_readme[0] / "run")
-    (tmp_path / "my-recordings").symlink_to(small_corpus)
+    write_corpus(tmp_path / "my-recordings", background=1, targets=12, sessions=2, digits=10)
     for name, take in {"monday": "s1-1", "tuesday": "s2-1", "unknown": "s1-2"}.items():
         shutil.copy(small_corpus / f"audio/t02-{take}.wav", tmp_path / f"{name}.wav")
     (tmp_path / "calls").symlink_to(small_corpus / "audio")

@@ -17,7 +17,7 @@ STATUSES = {True: 0, False: 1, None: 2}
 STANDARD_INPUT = "-"
 
 SystemFolder = Annotated[
-    Path, typer.Argument(metavar="SYSTEM", help="A folder that `segvox export system` wrote.")
+    Path, typer.Argument(metavar="SYSTEM", help="A folder that `export system` or `create` wrote.")
 ]
 AudioPaths = Annotated[
     list[str],

@@ -39,7 +39,8 @@ def _on_decisions(corpus: Corpus) -> list[str]:
         return []
     return [
         f"Decisions at 1% false alarms need about {SPEAKERS_FOR_DECISIONS} background speakers, "
-        f"and any decision needs 6. There are {n_speakers}."
+        f"and any decision needs 6. There are {n_speakers}.",
+        "With few speakers, `segvox create SYSTEM` makes a system that needs no corpus.",
     ]
 
 
