@@ -14,6 +14,7 @@ import wave
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import soundfile
@@ -58,6 +59,7 @@ def recorded():
     return dict(map(json.loads, ENTRIES.read_text("utf-8").splitlines()))
 
 
+@patch("segvox.stages.scoring.calibration.USELESS_CLLR", 2)  # these tiny models are near chance
 def computed(folder):
     """By name, which is the stage, the tag, and each raised version that went into the result."""
     shutil.copytree(HERE, folder, dirs_exist_ok=True)
