@@ -81,13 +81,34 @@ def floats(name, *shape):
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
 
-def write_encoder(path, *, names=("x", "embedding"), seed=0, pooling="AveragePool", **metadata):
+def write_encoder(
+    path,
+    *,
+    names=("x", "embedding"),
+    seed=0,
+    size=24,
+    shortcut=2,
+    pooling="AveragePool",
+    **metadata,
+):
     """One that takes (batch, frames, 80). By default, its metadata says that it is 3D-Speaker's."""
     build = Builder(seed)
-    x = build.body(build("Transpose", names[0], perm=[0, 2, 1]), 80, pooling)
-    build.pooled(x, 32, 24, names[1])
+    bands = build("Transpose", names[0], perm=[0, 2, 1])
+    # A shortcut: ripples over the bands show pitch and formants, which random layers would blur.
+    ripples = np.cos(np.outer(np.arange(4, 52), np.arange(80) + 0.5) * np.pi / 80) / 8
+    plain = build("Abs", build("MatMul", ripples, bands))
+    plain = build("Log", build("Add", build("ReduceMean", plain, axes=[-1], keepdims=0), 0.01))
+    deep = build.pooled(build.body(bands, 80, pooling), 32, size, None)
+    wide = build("MatMul", plain, build.rng.normal(0, shortcut, (48, size)))
+    build("Add", deep, wide, output=names[1])
     inputs = [floats(names[0], "batch", "frames", 80)]
     return build.save(path, inputs, names[1:], {"framework": "3d-speaker", **metadata})
+
+
+def settings_for(model):
+    """For the recipe `neural`. Random weights tell voices apart only through mild channels."""
+    mild = [f"copies.{each}=false" for each in ("tone", "echo", "noise", "codec")]
+    return [f"encoder.model={model}", *mild]
 
 
 def write_nemo_encoder(path):

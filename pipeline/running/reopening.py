@@ -38,7 +38,9 @@ def reopen(out: Path) -> tuple[Runner, Corpus]:
 
     about = RunFolder(out).finished()
     job = job_in(out, about)
-    graph, corpus = job.graph(as_run=True), read_corpus(job.corpus)
+    graph = job.graph(as_run=True)
+    needs_audio = any(node.stage.needs_audio for node in graph.nodes.values())
+    corpus = read_corpus(job.corpus, needs_audio=needs_audio)
     index = StoreIndex(StoreWithScratch(job.open_store().url, DIMENSIONS))
     index.store.check_format()
     with _as_run(out, about), one_blas_thread():

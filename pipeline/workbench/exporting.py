@@ -43,7 +43,7 @@ def scored_trials(
         raise InputError(f"{run} has no system {system}. {suggestion(system, files)}")
     if not (file := run / (files[system] if system else "scores.tsv")).exists():
         raise InputError(f"{run} has no scores yet. Finish the run first.")
-    corpus = read_corpus(about["corpus"])
+    corpus = read_corpus(about["corpus"], needs_audio=False)
     scores = read_scores(file, corpus.trials)
     if (missing := np.isnan(scores)).any() and unscored is None:
         raise InputError(

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from daemons import wait_until
-from encoders import write_encoder
+from encoders import settings_for, write_encoder
 from jobs import require_programs, succeeds
 from runs import run_inline
 
@@ -33,14 +33,14 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(model, small_corpus, tmp_path_factory):
     out = tmp_path_factory.mktemp("undisturbed") / "out"
-    run_inline("neural", small_corpus, out, f"encoder.model={model}")
+    run_inline("neural", small_corpus, out, *settings_for(model))
     return (out / "scores.tsv").read_bytes()
 
 
 @pytest.fixture
 def arguments(model, small_corpus, tmp_path):
     where = ["--corpus", small_corpus, "--out", tmp_path / "out"]
-    return ["run", "neural", *where, "--set", f"encoder.model={model}"]
+    return ["run", "neural", *where, "--set", *settings_for(model)]
 
 
 def test_telemetry_is_off_before_onnxruntime_starts():

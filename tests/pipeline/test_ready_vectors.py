@@ -5,8 +5,10 @@ import os
 import numpy as np
 import pandas as pd
 import pytest
+from runs import command, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
+from segvox.kernels.evaluation.metrics import ErrorCurve
 from segvox.stages.formats.ready_made import read_vectors
 
 IDS, VECTORS = ["a-1", "é 2", "b-1"], np.arange(12.0).reshape(3, 4)
@@ -76,3 +78,52 @@ def test_a_folder_of_npy_files_goes_by_paths_and_by_names_that_are_unique(tmp_pa
     (tmp_path / "y/1.npy").write_bytes(b"cut")
     with pytest.raises(InputError, match=r"1\.npy: is damaged"):
         read_vectors(str(tmp_path))
+
+
+def write_corpus(folder, path=None):
+    """Tables with no audio, and vectors for which the cosine is the right score."""
+    rng, rows, vectors = np.random.default_rng(0), [], {}
+    for speaker in range(160):
+        voice, roles = (
+            rng.normal(size=64),
+            ["enrol", "test", "test"] if speaker < 80 else ["background"] * 2,
+        )
+        for take, role in enumerate(roles):
+            vectors[name := f"{speaker}-{take}"] = voice + 1.2 * rng.normal(size=64)
+            rows.append({"utterance": name, "speaker": speaker, "role": role})
+            rows[-1] |= {} if path is None else {"path": path.format(name)}
+    trials = [
+        (model, row["utterance"], "target" if model == row["speaker"] else "nontarget")
+        for row in rows
+        for model in range(80)
+        if row["role"] == "test"
+    ]
+    pd.DataFrame(rows).to_csv(folder / "utterances.csv", index=False)
+    pd.DataFrame(trials, columns=["model", "test", "label"]).to_csv(
+        folder / "trials.csv", index=False
+    )
+    np.savez(folder / "vectors.npz", **vectors)
+    return f"vectors.file={folder / 'vectors.npz'}"
+
+
+def eers(evaluation):
+    is_target = evaluation.corpus.trials["target"].to_numpy()
+    scores = evaluation.runner.scores.items()
+    return {name: ErrorCurve.of(each[is_target], each[~is_target]).eer() for name, each in scores}
+
+
+@pytest.mark.parametrize("path", [None, "", "elsewhere/{}.wav"])
+def test_the_recipe_needs_no_audio(path, tmp_path):
+    evaluation = run_inline("vectors", tmp_path, tmp_path / "out", write_corpus(tmp_path, path))
+    assert evaluation.runner.result == "calibrated" and eers(evaluation)["calibrated"] < 0.1
+    assert len(read_rows(tmp_path / "out/scores.tsv")) == 80 * 160
+    ran = command("export", "scores", tmp_path / "out", "--out", tmp_path / "scores.txt")
+    assert ran.returncode == 0, ran.stderr
+    with pytest.raises(InputError, match="path"):
+        run_inline("gmm", tmp_path, tmp_path / "other")
+
+
+def test_at_their_defaults_back_ends_do_no_harm_with_a_small_background(tmp_path):
+    found = eers(run_inline(BACK_ENDS, tmp_path, tmp_path / "out", write_corpus(tmp_path)))
+    assert found["trusting"] > 2 * found["plain"]
+    assert max(found["projected"], found["plda"], found["cosine"]) < 1.25 * found["plain"]

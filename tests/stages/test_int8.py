@@ -17,7 +17,7 @@ from segvox.stages.encoder.runtime import CPU
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    return read_model(write_encoder(tmp_path_factory.mktemp("int8") / "tiny.onnx"))
+    return read_model(write_encoder(tmp_path_factory.mktemp("int8") / "tiny.onnx", shortcut=0))
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +50,7 @@ def test_it_agrees_with_float32_at_any_length(model, form, n_frames):
 
 
 def test_a_mask_that_is_not_the_known_one_is_left_as_it_is(tmp_path):
-    model = read_model(write_encoder(tmp_path / "other.onnx", pooling="MaxPool"))
+    model = read_model(write_encoder(tmp_path / "other.onnx", pooling="MaxPool", shortcut=0))
     form = Int8Form(*model).train()
     assert form["precision"] == "int8" and operators(form)["MaxPool"] == 2
     assert agreement_on_other_voices(model, form, 163) > 0.99

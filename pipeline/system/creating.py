@@ -1,0 +1,89 @@
+"""A system with no corpus: the package has all of one but its network, which the user brings."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ...cluster.errors import InputError
+from ...cluster.process_settings import one_blas_thread
+from ...stages.encoder.forms import Int8Form
+from ...stages.encoder.models import DEFAULT_MODEL, naming, read_model
+from ...stages.encoder.network import Network
+from ...stages.encoder.vectors import Encoder
+from ...stages.items import Arrays
+from .calibration import Calibration
+from .exporting import building, write_files
+from .files import as_npz, from_npz
+from .manifest import ARRAYS, BACKGROUND, Manifest, own_version
+from .parts import loaded_parts
+from .scoring import SELF_TEST, Scoring
+
+READY = Path(__file__).with_name("ready")  # which benchmarks/ready_system.py makes
+CREDITS = "credits.txt"
+SAME_MODEL = 0.995  # the least cosine of a test signal's vectors. Exports of one model give 1.000
+
+
+def create(out: Path, model: str | Path | None = None, template: Path = READY) -> Arrays:
+    """Writes the system into `out`, and gives the form in which it holds the network."""
+    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
+        raise InputError(f"{out} is not an empty folder. Name a new one, or remove it.")
+    manifest, _ = Manifest.read(template)
+    tables = from_npz(manifest.content(template, ARRAYS))
+    parts = loaded_parts(manifest.parts, tables, template)
+    (name,) = (name for name, part in parts.items() if isinstance(part, Encoder))
+    with one_blas_thread():
+        form = _form_of(model or DEFAULT_MODEL, parts[name])
+        tables[f"{name}.form"] = [dict(form)]
+        files = {file: manifest.content(template, file) for file in manifest.files}
+        files[ARRAYS] = as_npz(tables)
+        with building(out) as folder:
+            manifest = replace(manifest, segvox=own_version())
+            _write_with_self_test(folder, files, manifest, tables[SELF_TEST][0])
+            _copy_calibration(template, folder)
+    return form
+
+
+def write_template(system: Path, template: Path, credits: str) -> None:
+    """Copies an exported system without its network, and without any name or hash of its speech."""
+    manifest, _ = Manifest.read(system)
+    tables = from_npz(manifest.content(system, ARRAYS))
+    for name, part in manifest.parts.items():
+        if part.get("tag") == Encoder.stable_tag:
+            (form,) = tables[f"{name}.form"]
+            tables[f"{name}.form"] = [{key: form[key] for key in ("probe", "probe_vector")}]
+    cohort = {str(number): names for number, names in enumerate(manifest.cohort.values())}
+    files = {ARRAYS: as_npz(tables), BACKGROUND: b"", CREDITS: credits.encode()}
+    with building(template) as folder:
+        write_files(folder, files, replace(manifest, cohort=cohort))
+        _copy_calibration(system, folder)
+
+
+def _form_of(source: str | Path, expected: Encoder) -> Arrays:
+    """Two exports of one model differ in their bytes, so it goes by what the model computes."""
+    model = read_model(source, expected.front_end.family)
+    with naming(source):
+        network = Network(model.graph.tobytes(), model.front_end)
+        is_fed_alike = model.front_end == expected.front_end
+        if is_fed_alike and network.probe_cosine(expected.form.arrays) >= SAME_MODEL:
+            return Int8Form(*model).train()
+    raise InputError(
+        f"{source} is not the model that the package's calibration was made for: it gives another "
+        f"vector for a test signal. Give an export of {DEFAULT_MODEL.rpartition('/')[2]}, or leave "
+        "--model out to fetch it. For another model, use `segvox run neural --set "
+        "encoder.model=FILE` on a corpus, and then `segvox export system`."
+    )
+
+
+def _write_with_self_test(
+    folder: Path, files: dict[str, bytes], manifest: Manifest, signals: Arrays
+) -> None:
+    """Another export of the model, or another processor, rounds to int8 a little differently."""
+    untested = write_files(folder, files, replace(manifest, self_test=None))
+    if test := manifest.self_test:
+        score = Scoring.load(folder, untested, []).self_test(signals, test["text"])
+        write_files(folder, files, replace(manifest, self_test={**test, "score": score}))
+
+
+def _copy_calibration(source: Path, folder: Path) -> None:
+    if not (calibration := Calibration.read(source)):
+        raise InputError(f"{source} has no calibration.")
+    replace(calibration, system=Manifest.read(folder)[1]).write(folder)
