@@ -42,7 +42,7 @@ from segvox.stages.scoring.shared_trials import NO_CHANNEL, SharedTrials
 ASTERISK = Path("/usr/share/asterisk/sounds")
 NOISES, ROOMS = {"noise", "tones", "babble", "suppressor"}, {"room"}
 DISHES = SHARED / "sounds/doing_the_dishes.flac"
-# Those of conditions.py, and others that no setting was chosen on.
+# Those of conditions.py, and others.
 CONDITIONS = conditions.CONDITIONS | {
     "g726": partial(conditions.coded, format="AU", subtype="G723_24"),
     "vorbis": partial(conditions.coded, format="OGG", subtype="VORBIS", compression_level=1),

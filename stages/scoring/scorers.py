@@ -40,14 +40,15 @@ class Normalised(Scorer, tag="normalised"):
         kinds = [work.data.column(self.by, group) if self.by else "" for group in replaced]
         names, kind_of = np.unique(kinds, return_inverse=True)
         for kind, name in enumerate(names):
-            own = np.flatnonzero(kind_of[replaced_at] == kind)
+            own = np.flatnonzero(kind_of[replaced_at] == kind) if len(names) > 1 else slice(None)
             places = kept_at[own]
             needed = np.flatnonzero(np.bincount(places))
             cohort = self._cohort(work, str(name))
             means, deviations = np.empty((2, len(kept)))
             groups = [kept[at] for at in needed.tolist()]
             means[needed], deviations[needed] = self._moments(work, cohort, groups)
-            scores[own] = (scores[own] - means[places]) / deviations[places]
+            scores[own] -= means[places]  # in two steps, to save memory on long lists
+            scores[own] /= deviations[places]
         return scores
 
     def _cohort(self, work: Work, kind: str) -> dict[str, Group]:
