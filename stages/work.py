@@ -100,7 +100,7 @@ class Work:
         """Tells the user of something that the stage decided."""
 
     def expect(self, rounds: int) -> None:
-        """Says how many rounds of tasks the stage will take, for its progress bar."""
+        """Says how many rounds of tasks the stage will take from here on, for its progress bar."""
 
     def on(self, data: Dataset, *, reports_problems: bool = True) -> Self:
         """The same store and workers with other data, such as a part of the background."""

@@ -65,7 +65,7 @@ class StoreWork(Work, ABC):
             self.progress.remarks.append(text)
 
     def expect(self, rounds: int) -> None:
-        self.progress.rounds = max(rounds, 1)
+        self.progress.rounds, self.progress.rounds_done = max(rounds, 1), 0
 
     def fill(self, collection: Collection[Any], groups: Sequence[Group]) -> None:
         self.fill_side(collection, groups, are_tests=False)
