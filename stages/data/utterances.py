@@ -144,9 +144,12 @@ class Pairs:
     @cached_property
     def by_test(self) -> list[np.ndarray]:
         """The indices of each test's pairs."""
-        order = np.arange(len(self))
-        if not self.is_complete:  # a stable argsort, several times as fast
-            order = np.sort(self.columns.astype(np.int64) << 32 | order) & 0xFFFF_FFFF
+        order = np.arange(len(self), dtype=np.uint32)
+        if not self.is_complete:  # a stable argsort, several times as fast and in less memory
+            keys = np.left_shift(self.columns, 32, dtype=np.int64)
+            keys |= order
+            keys.sort()
+            order[:] = keys  # their lower halves
         return [order[start:end] for start, end in pairwise([0, *np.cumsum(self.counts).tolist()])]
 
     @cached_property
