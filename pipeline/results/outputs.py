@@ -10,6 +10,7 @@ import yaml
 
 from ...cluster.urls import redact
 from ...stages.corpus import Corpus, write_table
+from ...stages.corpus.writing import write_score_tables
 from ..graph.nodes import Graph
 from ..graph.runner import Runner
 
@@ -40,10 +41,9 @@ class _WithoutAliases(yaml.SafeDumper):
 
 def write_scores(runner: Runner, corpus: Corpus, out: Path) -> None:
     """Writes each system's scores. A stage that was left out gets no file."""
-    pairs = corpus.trials[["model", "test"]]
-    for file, system in {**score_files(runner.graph), SCORES: runner.result}.items():
-        if system in runner.scores:
-            write_table(out / file, pairs.assign(score=runner.scores[system]))
+    systems, scores = {**score_files(runner.graph), SCORES: runner.result}, runner.scores
+    files = {out / file: scores[system] for file, system in systems.items() if system in scores}
+    write_score_tables(files, corpus.trials)
 
 
 def write_bad_files(runner: Runner, out: Path) -> None:

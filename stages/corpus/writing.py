@@ -30,6 +30,23 @@ def write_table(
             file.write(_encoded(line * len(cells) % tuple(cells.ravel().tolist())))
 
 
+def write_score_tables(files: Mapping[Path, np.ndarray], trials: pd.DataFrame) -> None:
+    """Writes the trials' models and tests with each file's scores, as `write_table` would."""
+    from ...kernels.score_lines import Texts, score_lines
+
+    models, tests = trials["model"].cat, trials["test"].cat
+    ids = [*models.categories.tolist(), *tests.categories.tolist()]
+    names = Texts.of([_encoded(_cell(each)) for each in ids])
+    rows, columns = models.codes.to_numpy(), tests.codes.to_numpy()
+    for path, scores in files.items():
+        with created(path) as file:
+            file.write(b"model\ttest\tscore\n")
+            for start in range(0, len(trials), CHUNK_ROWS):
+                part = slice(start, start + CHUNK_ROWS)
+                sides = np.stack([rows[part], columns[part].astype(int) + len(models.categories)])
+                file.write(score_lines(names, sides, scores[part]))
+
+
 def _encoded(text: str) -> bytes:
     return text.encode(errors="backslashreplace")  # a file's name need not be valid Unicode
 
