@@ -20,6 +20,7 @@ class BaumWelchStats(Collection[Arrays], tag="evidence"):
     """A group's whitened Baum-Welch statistics. States that count in no score are left empty."""
 
     kept = True
+    shortest_kept = 2.0  # they are over three times the size of such a test's frames
 
     background: Background
     search: Search

@@ -1,5 +1,7 @@
 """The stage of nuisance attribute projection (NAP), and its training."""
 
+from functools import lru_cache
+
 import numpy as np
 from pydantic import Field
 
@@ -35,6 +37,11 @@ class ScatterProduct(VectorSum, tag="scatter_product"):
         return {"product": product.astype(np.float32)}
 
 
+@lru_cache(4)  # every task of a first pass needs it, and again in each fold
+def _first_basis(n_values: int, n_directions: int, seed: int) -> np.ndarray:
+    return nuisance.first_basis(n_values, n_directions, np.random.default_rng(seed))
+
+
 class NapPass(Training, tag="nuisance_search"):
     """One pass of subspace iteration towards the main axes of the scatter within speakers."""
 
@@ -47,7 +54,7 @@ class NapPass(Training, tag="nuisance_search"):
     def basis(self, n_values: int) -> np.ndarray:
         if self.previous:
             return self.previous.arrays["basis"]
-        return nuisance.first_basis(n_values, self.n_directions, np.random.default_rng(self.seed))
+        return _first_basis(n_values, self.n_directions, self.seed)
 
     def train(self, work: Work) -> Arrays:
         speakers = sessions(self.vectors, self.copies, work)

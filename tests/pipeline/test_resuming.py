@@ -175,7 +175,8 @@ def test_bad_files_stop_the_run_after_their_stage_and_can_be_skipped(small_corpu
 
     for row in bad:
         shutil.copy(small_corpus / row["path"], corpus / row["path"])
-    assert computed(run_inline("sgmm", corpus, out, *SMALL))["mfcc"] == 3
+    # The three recordings, and the background's prior for normalising.
+    assert computed(run_inline("sgmm", corpus, out, *SMALL))["mfcc"] == 4
     assert not (out / "bad-files.tsv").exists()
 
 
