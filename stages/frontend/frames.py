@@ -1,11 +1,12 @@
 """From audio to frames. The cepstra are stored; what follows is cheap, and redone at each read."""
 
-from dataclasses import field, replace
+from dataclasses import KW_ONLY, replace
 from functools import cached_property
 
 import numpy as np
 
 from ...cluster.errors import UnusableError
+from ...cluster.keys import added
 from ...kernels.frontend import Analysis, PostProcessing, SpeechRule, analyse, find_speech, shape
 from ...kernels.vad.masks import frames_within, stretches_of
 from ..items import Arrays, Collection, Item, Stored, unusable_if
@@ -43,8 +44,9 @@ class Frames(Features, tag="frames"):
 
     cepstra: Collection[Arrays]
     shaping: PostProcessing
-    prior: Stored | None = field(default=None, kw_only=True, metadata={"added": True})
-    relevance: float = field(default=0.0, kw_only=True, metadata={"added": True})
+    _: KW_ONLY
+    prior: Stored | None = added(None)
+    relevance: float = added(0.0)
 
     @cached_property
     def unnormalised(self) -> "Frames":

@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
+from ...kernels.estimation import Parameter
 from ...kernels.evaluation.fusion import Fusion
 from ..products import Scorer
 from ..stage import Input, Stage
@@ -42,7 +43,8 @@ class RatioStage(Stage):
         return Fused(tuple(map(self._ratio, self.vectors)), Fusion(weights, 0.0), fitted=False)
 
     def _ratio(self, vectors: Supervectors) -> Scorer:
-        statistics, update = vectors.evidence, frozenset({"midpoints"})
+        statistics = vectors.evidence
+        update: frozenset[Parameter] = frozenset({"midpoints"})
         speakers = SpeakerModels(statistics, update, self.relevance, RELEVANCE_GROWTH, None, 1, 1.0)
         models = ModelVectors(speakers, statistics.search.weight_scale)
         return InnerProducts(models, StatisticsVectors(statistics, speakers.update))
