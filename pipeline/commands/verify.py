@@ -208,7 +208,7 @@ def compare(
     from ..system import System
 
     first, last = (
-        _audio_options(*(each and each[at] for each in (channel, span, text)), label)
+        _audio_options(channel and channel[at], span and span[at], text and text[at], label)
         for at in (slice(1), slice(-1, None))
     )
     del first["labels"]

@@ -96,7 +96,7 @@ def _sides(rows: pd.DataFrame, same: str | None) -> list[Side]:
     kinds = rows[same] if same else [""] * len(rows)
     columns = rows["utterance"], pd.factorize(rows["speaker"])[0], kinds, rows["session"]
     return [
-        Side((utterance,), speaker, kind, frozenset({session}))
+        Side((utterance,), int(speaker), kind, frozenset({session}))
         for utterance, speaker, kind, session in zip(*columns, strict=True)
     ]
 

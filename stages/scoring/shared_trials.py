@@ -48,7 +48,7 @@ def shared_trials(
             values = fold.work.values(fit, [each.group for each in heard])
             fits.append(np.array([[each.kind for each in heard], values], float))
     trials, found = ScoredTrials.joined(parts), np.hstack(fits)
-    usable = ~np.isnan(trials.scores).any(axis=0)
+    usable = ~np.isnan(trials.scores.sum(axis=0))
     return SharedTrials(trials[usable], np.hstack(channels)[usable], found[:, ~np.isnan(found[1])])
 
 

@@ -78,4 +78,4 @@ class ScoredTrials:
 
     def usable(self) -> Self:
         """Without those of which a side could not be scored."""
-        return self[~np.isnan(np.atleast_2d(self.scores)).any(axis=0)]
+        return self[~np.isnan(self.scores)]
