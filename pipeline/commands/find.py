@@ -32,7 +32,7 @@ def find(
     false_alarms_an_hour: Annotated[
         float,
         typer.Option(metavar="N", help="So many strangers' voices may be listed in an hour."),
-    ] = 1.0,
+    ] = 3.0,
     file_format: Annotated[
         Format, typer.Option("--format", help="Write a table with tabs, RTTM, or JSON.")
     ] = "table",

@@ -20,9 +20,9 @@ from ...stages.engine.memory_work import MemoryCache
 from ...stages.items import Arrays, Collection, Item
 from .answers import Match
 from .calibration import CALIBRATION, Calibration, Rule
-from .deciding import Question
+from .deciding import ENOUGH_PEERS, Question
 from .manifest import MANIFEST, Manifest, own_version
-from .models import LoadedModels, Voice
+from .models import MOST_PEERS, LoadedModels, Voice
 from .recordings import AudioRecord
 from .roster import SPEAKERS, UNLABELLED, Roster, shown
 from .scoring import Scoring
@@ -30,6 +30,7 @@ from .several_voices import Diariser, Heard
 from .turns import SpeakerTurn
 
 HOUR = 3600
+SHORTEST_PEER = 3.0  # seconds of speech
 HIGHEST_RATE = 0.05  # of false alarms for one voice, however few an hour has
 
 
@@ -125,8 +126,12 @@ class Hits(Collection[Arrays], tag="hits"):
         allowed = self.false_alarms_an_hour * piece.seconds / HOUR / n_channels / len(heard)
         rate = max(min(allowed, HIGHEST_RATE), calibration.points[0][0])
         rule = replace(calibration.at_rate(rate, 1), least_log_ratio=0.0)
-        matches = []
-        for voice in _passing(diariser, model, heard, rule):
+        matches, passing = [], _passing(diariser, model, heard, rule)
+        # The piece's other voices show what its line does, as unlabelled recordings would.
+        others = [h for h in heard if h not in passing and h.record.speech_seconds >= SHORTEST_PEER]
+        if passing and calibration.unrelated and len(others) >= ENOUGH_PEERS:
+            peers = [*peers, *(diariser.as_voice([each]) for each in others[:MOST_PEERS])]
+        for voice in passing:
             test = diariser.as_voice([voice])
             question = Question(diariser.scoring, calibration, rule, test, [model], peers)
             matches += [(voice, each) for each in question.matches() if each.accepted is not False]

@@ -310,7 +310,7 @@ class System:
         name: str,
         audio: PathName | Sequence[PathName],
         *,
-        false_alarms_an_hour: float = 1.0,
+        false_alarms_an_hour: float = 3.0,
         channel: int | str | None = None,
         workers: int | None = None,
         store: PathName | None = None,
