@@ -6,7 +6,11 @@ import pytest
 import soundfile
 
 from segvox.kernels.frontend import FilterBank, analyse, log_spectra
+from segvox.stages.data.utterances import Utterance
 from segvox.stages.encoder.front_ends import FrontEnd
+from segvox.stages.engine.memory_work import MemoryCache
+from segvox.stages.frontend.features import FeaturesStage
+from segvox.stages.items import Item
 
 
 def reference(samples, rate=16000, filters=80, taper="povey", *, librosa=False):
@@ -81,3 +85,12 @@ def test_a_filter_banks_spectrum_peaks_at_its_tone():
     tone, bank = np.sin(np.arange(800, dtype=np.float32) * 2 * np.pi / 8), FilterBank()
     hertz, decibels = log_spectra(analyse([tone], bank)[0][0], bank, n_points=800)
     assert hertz[decibels.argmax()] == pytest.approx(2000, abs=50)
+
+
+def test_the_features_stage_makes_them(samples, tmp_path):
+    soundfile.write(tmp_path / "a.wav", samples, 16000, "FLOAT")
+    stage = FeaturesStage(
+        kind="fbank", filters=80, low=20, deltas=False, normalise="none", speech="none"
+    )
+    item = Item(MemoryCache({"a": {}}), (Utterance("a", "a", str(tmp_path / "a.wav")),))
+    assert_agree(item[stage.frames(16000)].frames, reference(32768 * samples))
