@@ -43,7 +43,8 @@ class FilterBank(Analysis):
         if self.scale == "kaldi":
             distances = self.filter_position(hertz) - np.arange(1, self.filters + 1)[:, None]
             return np.maximum(0, 1 - abs(distances))
-        edges = _slaney_hertz(np.linspace(*map(_slaney_mel, self.band), self.filters + 2))
+        low, high = map(_slaney_mel, self.band)
+        edges = _slaney_hertz(np.linspace(low, high, self.filters + 2))
         corners = np.lib.stride_tricks.sliding_window_view(edges, 3)
         # Each is straight in hertz, and has an area of 1.
         return np.array([np.interp(hertz, at, [0, 2 / (at[2] - at[0]), 0]) for at in corners])

@@ -40,7 +40,7 @@ def expected(model, small_corpus, tmp_path_factory):
 @pytest.fixture
 def arguments(model, small_corpus, tmp_path):
     where = ["--corpus", small_corpus, "--out", tmp_path / "out"]
-    return ["run", "neural", *where, "--set", *settings_for(model)]
+    return ["run", "neural", *where, *(f"--set={each}" for each in settings_for(model))]
 
 
 def test_telemetry_is_off_before_onnxruntime_starts():
