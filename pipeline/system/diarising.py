@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import compress, count
 
 import numpy as np
 from toolz import partition_all
@@ -53,8 +53,8 @@ def diarised(
         return Diarisation(record.source, *span, ())
     owners: dict[int, int | str] = {number: number for number in numbers}
     judged = beginnings(found) if diariser.calibration and (enrolled or voices == "many") else {}
-    for some in partition_all(VOICES_AT_ONCE, judged.items()):
-        heard = diariser.heard(utterance, record, dict(some))
+    for some in partition_all(VOICES_AT_ONCE, judged):
+        heard = diariser.heard(utterance, record, {int(n): judged[int(n)] for n in some})
         for same in _joined(diariser, heard) if voices == "many" else zip(heard):
             name = _name(diariser, same, enrolled, peers) if enrolled else None
             owners |= dict.fromkeys([each.number for each in same], name or same[0].number)
@@ -63,7 +63,9 @@ def diarised(
     times, places = across_pauses(found["turns"] + start, places)
     turns = zip(times.round(2).tolist(), distinct[places], strict=True)
     place = record.source, record.channel
-    return Diarisation(record.source, *span, tuple(SpeakerTurn(*place, *t, n) for t, n in turns))
+    return Diarisation(
+        record.source, *span, tuple(SpeakerTurn(*place, a, b, n) for (a, b), n in turns)
+    )
 
 
 def _labelled(owners: Mapping[int, int | str], taken: Container[str]) -> dict[int, str]:
@@ -83,7 +85,7 @@ def _joined(diariser: Diariser, heard: Sequence[Heard]) -> list[list[Heard]]:
     pairs = ((ratios + ratios.T) / 2)[np.triu_indices(len(heard), 1)]
     top = max(pairs.max(), JOINING_LOG_RATIO) + 1
     groups = fcluster(linkage(top - pairs, "average"), top - JOINING_LOG_RATIO, "distance")
-    return [[heard[at] for at in np.flatnonzero(groups == group)] for group in np.unique(groups)]
+    return [[*compress(heard, groups == group)] for group in np.unique(groups)]
 
 
 def _name(

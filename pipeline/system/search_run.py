@@ -40,7 +40,7 @@ BYTES_WITHOUT_WORKERS = 40e6  # so little audio is searched sooner than workers 
 def audio_files(given: Sequence[str | PathLike[str]]) -> list[str]:
     """The files that are named, and those with an audio suffix below the folders, once each."""
     files = []
-    for path in map(fspath, given):
+    for path in (fspath(each) for each in given):
         if not Path(path).is_dir():
             files.append(path)
         elif below := [str(file) for file in walk(Path(path)) if is_audio(file)]:

@@ -150,10 +150,10 @@ class Hits(Collection[Arrays], tag="hits"):
         place = redact(piece.path), piece.channel + 1
         columns = (found[name].tolist() for name in ("turns", "log_ratios", "bounded", "reasons"))
         hits = []
-        for ends, log_ratio, bounded, reason in zip(*columns, strict=True):
+        for (start, end), log_ratio, bounded, reason in zip(*columns, strict=True):
             ratio = None if math.isnan(log_ratio) else log_ratio, bounded
             decision = (None, reason) if reason else (True, None)
-            hits.append(Hit(*place, *ends, self.speaker, *ratio, *decision))
+            hits.append(Hit(*place, start, end, self.speaker, *ratio, *decision))
         return hits
 
 

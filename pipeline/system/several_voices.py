@@ -54,7 +54,7 @@ class Heard:
     def turns(self, speaker: str) -> list[SpeakerTurn]:
         place = self.record.source, self.record.channel
         joined, _ = across_pauses(self.times, np.zeros(len(self.times)))
-        return [SpeakerTurn(*place, *ends, speaker) for ends in joined.round(2).tolist()]
+        return [SpeakerTurn(*place, start, end, speaker) for start, end in joined.round(2).tolist()]
 
 
 @dataclass(frozen=True)

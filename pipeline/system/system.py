@@ -340,7 +340,7 @@ class System:
         from .searching import Hits
 
         hits = Hits.of(self.folder, self._plugins, name, false_alarms_an_hour, channel)
-        files, place = audio_files(listed(audio)), store and fspath(store)
+        files, place = audio_files(listed(audio)), fspath(store) if store else None
         return search(hits, files, place, ClusterOptions(workers), skip_bad_files=skip_bad_files)
 
     def calibrate(

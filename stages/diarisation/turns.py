@@ -142,7 +142,8 @@ def _frames(detector: DetectedSpeech | None) -> DetectedFrames:
 def _times(features: Frames, frames: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """The start and end (N, 2), in seconds, of each `frames[first:after]`."""
     shift, window = features.timing
-    return (frames[spans - [0, 1]] + [0, 1]) * shift + (window - shift) / 2
+    edges = np.column_stack([frames[spans[:, 0]], frames[spans[:, 1] - 1] + 1])
+    return edges * shift + (window - shift) / 2
 
 
 @dataclass(frozen=True)
