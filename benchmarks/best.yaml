@@ -30,7 +30,7 @@ stages:
   two-cosine: {do: cosine, vectors: two}
   two-alone:  {do: normalise, scores: two-cosine, method: zt}
 
-  ivectors:   {do: ivectors, background: mfcc-ubm, copies: copies, paths: forward-backward, scale: auto}
+  ivectors:   {do: ivectors, background: mfcc-ubm, copies: copies, paths: forward-backward, scale: 0.3}
   lda:        {do: lda, vectors: ivectors, copies: copies}
   plda:       {do: plda, vectors: lda, copies: copies}
   plda-alone: {do: normalise, scores: plda, method: zt}

@@ -117,12 +117,13 @@ def _variants(
     recipe: Recipe, name: str, plugins: Mapping[str, type[Stage]], sweeps: Mapping[str, Sweep]
 ) -> list[tuple[Point, Stage]]:
     """The stage with checked settings, at each point of its own sweeps."""
-    settings = dict(recipe.stages[name])
-    do, known = str(settings.pop("do", "")).lower(), [*KINDS, *plugins]
+    do, known = str(recipe.stages[name].get("do", "")).lower(), [*KINDS, *plugins]
     if do not in known:
         found = f"there is no kind of stage `{do}`" if do else f"the stage {name} needs a `do`"
         recipe.fail(("stages", name, "do"), f"{found}. {suggestion(do, known)}")
     kind = plugins.get(do) or stage_kind(do)
+    recipe.drop_foreign_settings(name, kind.model_fields)
+    settings = {key: value for key, value in recipe.stages[name].items() if key != "do"}
     own = [sweep for sweep in sweeps.values() if any(stage == name for stage, _ in sweep.values)]
     variants = []
     for point in _points(recipe, name, own):

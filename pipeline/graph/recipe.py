@@ -1,7 +1,7 @@
 """A recipe as written, with `--set` applied: named stages, and where each setting came from."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,6 +30,16 @@ class Recipe:
         while place and place not in self.origins:
             place = place[:-1]
         raise InputError(f"{self.origins.get(place, self.source)}: {message}")
+
+    def drop_foreign_settings(self, stage: str, known: Container[str]) -> None:
+        """Where --set changed a stage's `do`, drops the old kind's settings that the new lacks."""
+
+        def is_assigned(setting: str) -> bool:
+            return self.origins.get(("stages", stage, setting), "").startswith("--set ")
+
+        if is_assigned("do"):
+            settings = self.stages[stage].items()
+            self.stages[stage] = {k: v for k, v in settings if k in known or is_assigned(k)}
 
     @contextmanager
     def blaming(self, place: KeyPath, prefix: str = "") -> Iterator[None]:
