@@ -115,4 +115,5 @@ def test_the_catalogue_has_every_stage():
 def test_the_catalogue_has_every_part_that_lies_beside_those_of_systems():
     assert [tag_of(part_class(tag)) for tag in PART_MODULES] == [*PART_MODULES]
     beside = {tag_of(kind) for kind in computations() if kind.__module__ in PART_MODULES.values()}
-    assert beside - {*PART_MODULES} == {"lengths", "speech_stretches"}  # which no scorer holds
+    in_no_scorer = {"lengths", "speech_stretches", "bandwidth", "background_fit"}
+    assert beside - {*PART_MODULES} == in_no_scorer

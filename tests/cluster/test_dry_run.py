@@ -4,7 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
-from runs import SMALL, command, computed, run_inline
+from encoders import write_encoder
+from runs import SMALL, command, computed, read_rows, run_inline
 
 from segvox.pipeline.graph import runner
 from segvox.pipeline.graph.catalogue import recipe_names
@@ -70,8 +71,17 @@ def test_it_guesses_the_lengths_of_many_new_files_from_a_sample(corpus, tmp_path
 
 @pytest.mark.parametrize("recipe", recipe_names())
 def test_every_recipe_has_one(small_corpus, tmp_path, recipe):
-    foretold = planned(small_corpus, tmp_path / "out", recipe=recipe)
-    assert total(foretold.costs, "frames") > 0 and not (tmp_path / "out").exists()
+    settings, reads_frames = [], recipe not in ("neural", "vectors")
+    if recipe == "neural":
+        settings = [f"encoder.model={write_encoder(tmp_path / 'encoder.onnx')}"]
+    if recipe == "vectors":
+        ids = [row["utterance"] for row in read_rows(small_corpus / "utterances.tsv")]
+        vectors = np.random.default_rng(0).standard_normal((len(ids), 8))
+        np.savez(tmp_path / "vectors.npz", ids=ids, vectors=vectors)
+        settings = [f"vectors.file={tmp_path / 'vectors.npz'}"]
+    foretold = planned(small_corpus, tmp_path / "out", *settings, recipe=recipe)
+    assert total(foretold.stages, "tasks") > 0 and not (tmp_path / "out").exists()
+    assert total(foretold.costs, "frames") > 0 or not reads_frames
 
 
 def test_the_command_prints_it_and_starts_no_cluster(corpus, tmp_path):

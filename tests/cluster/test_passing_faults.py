@@ -157,7 +157,8 @@ def test_an_early_store_that_read_a_file_in_part_recovers(corpus, finished, tmp_
         run_inline("sgmm", corpus, tmp_path, *SMALL)
     assert scores(tmp_path) != scores(finished)
     as_an_early_store(tmp_path / "store.zarr")
-    assert computed(run_inline("sgmm", corpus, tmp_path, *SMALL))["mfcc"] == 1
+    # The recording, and the background's prior for normalising.
+    assert computed(run_inline("sgmm", corpus, tmp_path, *SMALL))["mfcc"] == 2
     np.testing.assert_allclose(*(numbers(out) for out in (tmp_path, finished)), atol=1e-3)
 
 

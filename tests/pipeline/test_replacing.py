@@ -25,7 +25,7 @@ from segvox.stages.formats.output import RECORD
 from segvox.stages.layouts.preparing import Request, prepare
 from segvox.stages.layouts.source import Options
 
-OTHER = "mfcc.normalise=variance"
+OTHER = "mfcc.normalise=none"
 
 
 @pytest.fixture(scope="module")

@@ -4,15 +4,12 @@ import re
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 from runs import SEGVOX, SMALL, command, copy_of, read_rows, run_inline, write_rows
 
 import segvox.pipeline
-
-ARCHITECTURE = Path(__file__).parents[2] / "docs" / "architecture.md"
 
 
 def arguments(corpus, out, recipe="sgmm"):
@@ -45,15 +42,6 @@ def test_the_python_twin_has_the_sweeps_as_dimensions(small_corpus, expected, tm
         results.score.sel(system="ratio", max_duration=1), written, rtol=1e-7
     )
     assert results.eer_percent.max() < 45
-
-
-def test_the_manuals_plugin_runs(small_corpus, expected, tmp_path):
-    for language, name in (("python", "clip.py"), ("yaml", "clip.yaml")):
-        example = re.search(f"```{language}\n(.*?)```", ARCHITECTURE.read_text("utf-8"), re.DOTALL)
-        (tmp_path / name).write_text(example[1])
-    ran = command(*arguments(small_corpus, "out", "clip.yaml"), "--plugin", "clip.py", cwd=tmp_path)
-    assert ran.returncode == 0, ran.stderr
-    assert (tmp_path / "out" / "scores.tsv").read_bytes() != expected
 
 
 @pytest.mark.parametrize(

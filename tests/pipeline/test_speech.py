@@ -10,9 +10,10 @@ from sound_makers import RATE, SOUNDS, call, hiss, pause, seconds_within, talk, 
 from segvox.cluster.errors import InputError
 from segvox.kernels.channels import Augmentation
 from segvox.pipeline.system import System
-from segvox.stages.data.marks import read_marks, read_rttm
+from segvox.stages.data.marks import read_marks
 from segvox.stages.data.utterances import Utterance, singly
 from segvox.stages.formats.kaldi import write_ark
+from segvox.stages.formats.rttm import read_rttm
 from segvox.stages.frontend.copies import Copies, part_of
 
 

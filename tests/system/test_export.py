@@ -18,7 +18,8 @@ from segvox.pipeline.system.manifest import FORMAT_VERSION
 from segvox.stages import hmm
 from segvox.stages.frontend import frames
 
-BUILT_IN = [name for name in recipe_names() if not name.startswith("study")]
+# `neural` is exported in the tests of the encoder, and ready-made `vectors` cannot be.
+BUILT_IN = [name for name in recipe_names() if not name.startswith(("study", "neural", "vectors"))]
 FORMAT_1 = Path(__file__).with_name("format-1")
 PLUGIN = """
 from pathlib import Path
