@@ -24,7 +24,7 @@ from segvox.kernels.vad.detection import detect_speech
 from segvox.kernels.vad.masks import mask_of
 from segvox.pipeline import InputError, System
 from segvox.pipeline.system.searching import Hits
-from segvox.stages.formats.rttm import Turn, read_rttm
+from segvox.stages.data.rttm import Turn, read_rttm
 from segvox.stages.frontend.detector import shipped_network
 
 RATE, TICKS = 8000, 100  # a second

@@ -20,7 +20,7 @@ from segvox.kernels.vad.detection import RATE, detect_speech
 from segvox.kernels.vad.masks import frames_within, runs
 from segvox.stages.audio import read_channels
 from segvox.stages.corpus import read_corpus
-from segvox.stages.formats.rttm import Turn, read_rttm
+from segvox.stages.data.rttm import Turn, read_rttm
 from segvox.stages.frontend.detector import shipped_network
 
 STEP = 0.01  # seconds

@@ -122,7 +122,7 @@ def _variants(
         found = f"there is no kind of stage `{do}`" if do else f"the stage {name} needs a `do`"
         recipe.fail(("stages", name, "do"), f"{found}. {suggestion(do, known)}")
     kind = plugins.get(do) or stage_kind(do)
-    recipe.drop_foreign_settings(name, kind.model_fields)
+    recipe.drop_old_settings(name, kind.input_kinds())
     settings = {key: value for key, value in recipe.stages[name].items() if key != "do"}
     own = [sweep for sweep in sweeps.values() if any(stage == name for stage, _ in sweep.values)]
     variants = []

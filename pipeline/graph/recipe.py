@@ -31,15 +31,15 @@ class Recipe:
             place = place[:-1]
         raise InputError(f"{self.origins.get(place, self.source)}: {message}")
 
-    def drop_foreign_settings(self, stage: str, known: Container[str]) -> None:
-        """Where --set changed a stage's `do`, drops the old kind's settings that the new lacks."""
+    def drop_old_settings(self, stage: str, inputs: Container[str]) -> None:
+        """Where --set changed a stage's `do`, drops its old settings but for these inputs."""
 
         def is_assigned(setting: str) -> bool:
             return self.origins.get(("stages", stage, setting), "").startswith("--set ")
 
         if is_assigned("do"):
             settings = self.stages[stage].items()
-            self.stages[stage] = {k: v for k, v in settings if k in known or is_assigned(k)}
+            self.stages[stage] = {k: v for k, v in settings if k in inputs or is_assigned(k)}
 
     @contextmanager
     def blaming(self, place: KeyPath, prefix: str = "") -> Iterator[None]:

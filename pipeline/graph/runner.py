@@ -24,6 +24,7 @@ from ...stages.engine.progress import Progress
 from ...stages.items import Computation
 from ...stages.products import Features, Scorer
 from ...stages.scoring.fuse import FuseStage
+from ...stages.ubm.training import NoBackgroundError
 from ...stages.work import Work
 from .nodes import Graph, Node
 
@@ -143,6 +144,8 @@ class Runner:
             n_running -= 1
             if isinstance(error, DamagedError):
                 damage.append(error)
+            elif isinstance(error, NoBackgroundError) and self.bad_files():
+                raise InputError(f"{error}\n{_list_bad_files(self.bad_files())}")
             elif error:
                 raise error
             else:

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from ...stages.formats.rttm import Turn, rttm_lines
+from ...stages.data.rttm import Turn, rttm_lines
 from ...stages.hmm.labels import Interval
 from .roster import shown
 

@@ -13,11 +13,11 @@ from ...cluster.errors import InputError, suggestion
 from ...stages.corpus import Corpus, read_corpus
 from ...stages.corpus.score_lists import read_scores
 from ...stages.corpus.speakers import column_of
+from ...stages.data.rttm import Turn, rttm_lines
 from ...stages.data.utterances import Utterance
 from ...stages.formats.htk import HtkFeatures, write_htk
 from ...stages.formats.kaldi import write_ark
 from ...stages.formats.output import Output, created
-from ...stages.formats.rttm import Turn, rttm_lines
 from ...stages.formats.scores import TrialScore
 from ...stages.frontend.frames import Frames, SpeechStretches
 from ...stages.hmm.alignment import textgrid, tiers_in_seconds

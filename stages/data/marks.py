@@ -11,7 +11,7 @@ from ...kernels.vad.masks import stretches_of
 from ..audio.recording import OVERSHOOT_SECONDS
 from ..corpus.locations import is_file
 from ..formats import kaldi
-from ..formats.rttm import Turn, read_rttm
+from .rttm import Turn, read_rttm
 from .utterances import Stretches, Utterance, as_stretches
 
 RTTM, VAD_SCP = "speech.rttm", "vad.scp"

@@ -21,6 +21,10 @@ from .mixtures import expected_occupancy
 Model = TypeVar("Model", bound=Background)
 
 
+class NoBackgroundError(InputError):
+    """A training found no usable speech. The run's list of bad files says why."""
+
+
 class Flooring(Settings):
     """These settings keep a state with little data usable."""
 
@@ -102,7 +106,9 @@ def doublings(first: int, last: int) -> list[int]:
 
 def require_speech(totals: Arrays) -> Arrays:
     if not totals:
-        raise InputError("none of the background recordings is usable. Mend them, or add others.")
+        raise NoBackgroundError(
+            "none of the background recordings is usable. Mend them, or add others."
+        )
     return totals
 
 

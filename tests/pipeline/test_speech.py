@@ -11,9 +11,9 @@ from segvox.cluster.errors import InputError
 from segvox.kernels.channels import Augmentation
 from segvox.pipeline.system import System
 from segvox.stages.data.marks import read_marks
+from segvox.stages.data.rttm import read_rttm
 from segvox.stages.data.utterances import Utterance, singly
 from segvox.stages.formats.kaldi import write_ark
-from segvox.stages.formats.rttm import read_rttm
 from segvox.stages.frontend.copies import Copies, part_of
 
 

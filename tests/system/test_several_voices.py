@@ -15,7 +15,7 @@ from segvox.kernels.voices import DIGITS, RATE, Voice, say
 from segvox.pipeline import InputError, System
 from segvox.pipeline.cli import app
 from segvox.stages.corpus import read_corpus
-from segvox.stages.formats.rttm import read_rttm
+from segvox.stages.data.rttm import read_rttm
 
 RECIPE = """
 stages:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ...cluster.errors import InputError
 from ..audio.recording import CHANNEL_NAMES
-from . import kaldi
-from .text import read_lines
+from ..formats import kaldi
+from ..formats.text import read_lines
 
 
 class Turn(NamedTuple):
