@@ -101,12 +101,10 @@ def test_the_same_bytes_on_two_workers_and_with_copies_made_apart(finished, smal
     assert (tmp_path / "scores.tsv").read_bytes() == (finished[1] / "scores.tsv").read_bytes()
 
 
-def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(
-    small_corpus, tmp_path, monkeypatch
-):
+def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(tmp_path, monkeypatch):
     def heard_once(rows):
         background = [row for row in rows if row["role"] == "background"]
-        return background[::4] + [row for row in rows if row["role"] != "background"]
+        return background[::2] + [row for row in rows if row["role"] != "background"]
 
     record, made = Channel.record, []
 
@@ -115,8 +113,10 @@ def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(
         return record(channel, samples, rng) * (channel.codec is not None)
 
     monkeypatch.setattr(Channel, "record", sometimes_silent)
-    monkeypatch.setattr("segvox.stages.scoring.held_out.SHORTEST_TEST", 0.5)
-    corpus = edited(small_corpus, tmp_path, "utterances.tsv", heard_once)
+    sizes = {"background": 20, "targets": 4, "sessions": 2, "utterances": 1, "digits": 30}
+    corpus = edited(
+        write_corpus(tmp_path / "long", **sizes), tmp_path, "utterances.tsv", heard_once
+    )
     runner = run_inline("best", corpus, tmp_path / "run", *SMALL).runner
     assert any(channel.codec is None for channel in made)
     assert runner.products["calibrated"].calibrated and not runner.bad_files()

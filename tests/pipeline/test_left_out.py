@@ -44,7 +44,7 @@ def test_without_a_cohort_the_result_of_vq_is_the_codebook(few, tmp_path, capsys
 def test_later_stages_and_the_exported_system_have_the_stand_in(few, tmp_path):
     runner = run_inline(FUSIONS, few, out := tmp_path / "run", *SMALL).runner
     assert systems_in(out) == {"ratio", "cosine", "fitted", "llr"}
-    assert np.corrcoef(runner.scores["llr"], runner.scores["ratio"])[0, 1] == pytest.approx(1)
+    assert runner.products["llr"].raw is runner.products["ratio"]
     assert "fitted on ratio, since ratio-t was left out" in runner.progress["fitted"].remarks
     export(out, tmp_path / "system", None)
     stages = json.loads((tmp_path / "system/system.json").read_text())["stages"]

@@ -91,6 +91,7 @@ EXPORT = """
 import sys
 from segvox.pipeline.system import System
 
+sys.modules[System.__module__].LEAST_ENROLMENT = 0  # as in conftest.py
 run, out, enrolment, test = sys.argv[1:]
 system = System.export(run, out)
 system.enrol("anna", enrolment)
