@@ -62,4 +62,7 @@ def _within_systems(
     if issubclass(kind, Vectors):  # a scorer's own are laid out for one side of its trials
         return None
     parts = ((stage, part) for stage in stages for part in run.product(stage).all_parts)
-    return next((StageProduct(run, at, part) for at, part in parts if isinstance(part, kind)), None)
+    for stage, part in parts:
+        if isinstance(part, kind):
+            return StageProduct[Product](run, stage, part)
+    return None

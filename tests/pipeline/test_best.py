@@ -106,6 +106,10 @@ def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(tmp_path,
         background = [row for row in rows if row["role"] == "background"]
         return background[::2] + [row for row in rows if row["role"] != "background"]
 
+    long = write_corpus(
+        tmp_path / "long", background=20, targets=4, sessions=2, utterances=1, digits=30
+    )
+    corpus = edited(long, tmp_path, "utterances.tsv", heard_once)
     record, made = Channel.record, []
 
     def sometimes_silent(channel, samples, rng):
@@ -113,10 +117,6 @@ def test_speakers_heard_once_are_cut_in_two_and_useless_copies_dropped(tmp_path,
         return record(channel, samples, rng) * (channel.codec is not None)
 
     monkeypatch.setattr(Channel, "record", sometimes_silent)
-    sizes = {"background": 20, "targets": 4, "sessions": 2, "utterances": 1, "digits": 30}
-    corpus = edited(
-        write_corpus(tmp_path / "long", **sizes), tmp_path, "utterances.tsv", heard_once
-    )
     runner = run_inline("best", corpus, tmp_path / "run", *SMALL).runner
     assert any(channel.codec is None for channel in made)
     assert runner.products["calibrated"].calibrated and not runner.bad_files()
