@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from ...cluster.errors import InputError, suggestion
 from ...stages.data.utterances import Utterance, singly
@@ -64,5 +64,5 @@ def _within_systems(
     parts = ((stage, part) for stage in stages for part in run.product(stage).all_parts)
     for stage, part in parts:
         if isinstance(part, kind):
-            return StageProduct[Product](run, stage, part)
+            return StageProduct(run, stage, cast(Product, part))
     return None
