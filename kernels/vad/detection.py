@@ -19,6 +19,7 @@ LEAST_LOG_ODDS, REACH = -3.0, 15
 LEAST_TOTAL = 25.0
 # A recording of under two seconds may be one word, and has less room for chance sounds.
 TOTAL_A_FRAME = 0.25
+FAINT = 10 ** (-25 / 10)  # of the energy of the loud frames
 
 
 def detect_speech(
@@ -35,8 +36,17 @@ def detect_speech(
     for number, other in enumerate(powers):
         if number != channel and speech.any():
             speech &= ~only_echo(own, Side(other, speech_frames(network.log_odds(other))))
+    if (speech != own.speech).any() and speech.any():
+        speech = _without_faint_runs(speech, own.powers.sum(axis=0))
     stretches = stretches_of(speech, SHIFT, WINDOW)
     return stretches[stretches[:, 1] - stretches[:, 0] > (SHORTEST - 0.5) * SHIFT]
+
+
+def _without_faint_runs(speech: np.ndarray, energy: np.ndarray) -> np.ndarray:
+    """Removing an echo leaves scraps of its edges, which lie far below the side's own speech."""
+    found, least = runs(speech), FAINT * np.quantile(energy[speech], 0.95)
+    is_loud = [energy[first:after].max() >= least for first, after in found.tolist()]
+    return mask_of(found[is_loud], len(speech))
 
 
 def speech_frames(log_odds: np.ndarray) -> np.ndarray:
