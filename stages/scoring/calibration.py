@@ -45,7 +45,10 @@ class HeldOutFit(Training, tag="held_out_fit"):
         candidates = on_trial(work, self.scorer, self.copies, bool(self.lengths))
         if sum(each.is_target for each in candidates) < FEWEST_SPEAKERS:
             return with_remark(TOO_FEW)
-        every = ScoredTrials.joined([*map(self._scored, folds(candidates, self.scorer, work))])
+        # A plain line counts on a cohort to cancel what the UBM remembers.
+        keeps_ubm = not self.lengths and bool(normalisations(self.scorer))
+        held_out = folds(candidates, self.scorer, work, keeps_ubm=keeps_ubm)
+        every = ScoredTrials.joined([*map(self._scored, held_out)])
         trials = every[every.matched]
         if (is_target := trials.is_target).all() or not is_target.any():
             return with_remark(TOO_FEW)

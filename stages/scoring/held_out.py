@@ -1,8 +1,7 @@
 """The background's speakers, made to stand trial before a system that does not know them.
 
 Half of those on trial are held out at a time: they leave the cohort, and the compensation is learnt
-again without them. So is the background model, if it has few speakers and there is no cohort. With
-one, what it remembers of its speakers is in the cohort's scores too, and is normalised away.
+again without them. So is all the rest if the speakers are few, since a UBM then remembers each.
 """
 
 from collections.abc import Iterator, Sequence
@@ -65,9 +64,11 @@ def on_trial(work: Work, scorer: Scorer, copies: Copies | None, lengths: bool) -
     return candidates_in(data, copies, may_cut=not scorer.depends_on_text, lengths=lengths)
 
 
-def folds(candidates: Sequence[Candidate], scorer: Scorer, work: Work) -> Iterator[Fold]:
+def folds(
+    candidates: Sequence[Candidate], scorer: Scorer, work: Work, *, keeps_ubm: bool = False
+) -> Iterator[Fold]:
     is_small = len(work.data.speakers) < LARGE_BACKGROUND
-    kind = Training if is_small and not normalisations(scorer) else CompensationTraining
+    kind = Training if is_small and not keeps_ubm else CompensationTraining
     for first in range(FOLDS):
         held_out = dict([*enumerate(candidates)][first::FOLDS])
         names = {each.speaker for each in held_out.values()}

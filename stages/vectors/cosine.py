@@ -2,21 +2,18 @@
 
 import numpy as np
 
-from ..items import Arrays
+from ..items import Arrays, Training
 from ..products import Scorer, Vectors
 from ..stage import Input, Stage
 from ..ubm.inner_products import InnerProducts
 from ..ubm.training import require_speech
 from ..work import Work
-from .compensation import CompensationTraining, VectorSum, sessions
+from .compensation import VectorSum, sessions
 from .transforms import UnitVectors
 
 
-class MeanVector(VectorSum, CompensationTraining, tag="mean_vector"):
-    """The mean of the background's speakers, each of whom counts once.
-
-    It lies nearer to them than to strangers, so calibration learns it again without those on trial.
-    """
+class MeanVector(VectorSum, Training, tag="mean_vector"):
+    """The mean of the background's speakers, each of whom counts once."""
 
     def train(self, work: Work) -> Arrays:
         totals = require_speech(work.total(self, sessions(self.vectors, None, work)))
