@@ -179,7 +179,8 @@ def after_the_readme(small_corpus, tmp_path_factory):
             shutil.copy(small_corpus / row["path"], speaker)
     for take, name in enumerate(["first-call.wav", "second-call.wav"], 1):
         soundfile.write(folder / name, call_of(small_corpus, "t02", take), RATE)
-    typed = [words for words in commands_in("README") if words != ["demo"]]
+    # The system `ready` needs a download. test_create.py makes one from a file.
+    typed = [words for words in commands_in("README") if not {"demo", "ready"} & {*words}]
     assert [words[0] for words in typed] == ["prepare", "run", "export", "enrol", "verify"]
     return folder, [succeed(*words, cwd=folder) for words in typed][-1]
 
