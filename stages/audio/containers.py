@@ -12,6 +12,7 @@ from .recording import MAX_HOURS, cut_short
 MAX_WAV_CHUNKS = 1000
 SIGNATURES = re.compile(
     rb"R(?:IFF|F64)....WAVE|FORM....AIF[FC]|\.snd\0\0\0|fLaC[\0\x80]\0\0\x22|OggS\0\x02|caff\0\x01"
+    rb"|RIFF....AVI LIST|nut/multimedia c"
     rb"|\0\0\0.ftyp|FLV\x01.\0\0\0\t|TTA1\x01\0|0&\xb2u\x8ef\xcf|\x1aE\xdf\xa3.{1,8}B\x86|#!AMR(?:-WB)?\n|ID3[\x02-\x04]\0.[\0-\x7f]{4}[A-Z]{2}",
     re.DOTALL,
 )

@@ -143,7 +143,9 @@ def test_tags_after_a_wavs_samples_are_not_audio(tail, path):
     assert np.array_equal(read(path) * 32768, SPEECH)
 
 
-@pytest.mark.parametrize("suffix", ["wav", "mp3", "ogg", "opus", "webm", "m4a", "aac", "aiff"])
+@pytest.mark.parametrize(
+    "suffix", ["wav", "mp3", "ogg", "opus", "webm", "m4a", "aac", "aiff", "avi", "nut"]
+)
 def test_joined_files_of_two_rates_are_read_whole(suffix, path, caplog):
     for rate in (16_000, 48_000):
         ffmpeg(f"-ar {rate}", f"{rate}.{suffix}")
