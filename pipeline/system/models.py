@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from threading import Lock
 
 from ...cluster.errors import InputError
 from ...stages.engine.memory_work import names_of
@@ -15,6 +16,8 @@ from .roster import Enrolment, Roster, Speaker, shown
 from .scoring import CachedUtterances, Scoring
 
 MOST_PEERS = 48  # of those enrolled, and as many again of the unlabelled recordings
+# A model is told from its peers by identity, so threads must not each load their own copy.
+_LOADING = Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +84,16 @@ class LoadedModels:
         return [model for model in found if model]
 
     def _files(self) -> list[Path]:
-        files = self.roster.files()
-        loaded = self._loaded
-        self._loaded = {file: loaded[file] for file in files if file in loaded}
+        with _LOADING:
+            files, loaded = self.roster.files(), self._loaded
+            self._loaded = {file: loaded[file] for file in files if file in loaded}
         return files
 
     def _model(self, file: Path, scoring: Scoring) -> Voice | None:
+        with _LOADING:
+            return self._loaded_or_read(file, scoring)
+
+    def _loaded_or_read(self, file: Path, scoring: Scoring) -> Voice | None:
         stamp = stamp_of(file)
         if (loaded := self._loaded.get(file)) and loaded[0] == stamp:
             return loaded[1]
