@@ -19,8 +19,8 @@ from ..results.assessment import assess
 from .calibration import Calibration
 from .deciding import ENOUGH_PEERS
 from .models import MOST_PEERS, Voice
-from .own_trials import FILES_LISTED, OwnTrials
-from .recordings import Audio, Source, listed
+from .own_trials import OwnTrials
+from .recordings import Audio, Source, listed, notes_on_bad_files
 from .scoring import Scoring
 
 SCORES = "scores.tsv"
@@ -74,11 +74,7 @@ def unlabelled_voices(
             continue
         records = tuple(replace(each, source="", text="") for each in voice.audio)
         voices[records[0].sha256] = replace(voice, name=records[0].sha256, audio=records)
-    if bad and not skip_bad_files:
-        first = f"{len(bad):,} of the recordings cannot be used. Mend them, or --skip-bad-files:"
-        raise InputError("\n  ".join([first, *bad[:FILES_LISTED]]))
-    if bad:
-        notes.append(f"Left out {len(bad):,} recordings that cannot be used, such as {bad[0]}")
+    notes += notes_on_bad_files(bad, skip_bad_files)
     if len(voices) < ENOUGH_PEERS:
         raise InputError(
             f"it takes at least {ENOUGH_PEERS} different recordings to show what a line does, and "

@@ -19,10 +19,10 @@ from ...stages.data.utterances import Group, Utterance, singly
 from ...stages.scoring.trials import ScoredTrials, Side, trials_among
 from .calibration import FEWEST_SPEAKERS, Sample
 from .coverage import Quality
+from .recordings import notes_on_bad_files
 from .scoring import CachedUtterances, Scoring
 
 MOST_RECORDINGS = 2000  # whose pairs are two million, and whose values take up to a gigabyte
-FILES_LISTED = 10
 NO_COLUMN = "none"
 
 
@@ -178,13 +178,8 @@ def _usable(
 ) -> dict[int, _Measured]:
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         results = [*threads.map(partial(_processed, scoring), singly(utterances))]
-    if bad := [each for each in results if isinstance(each, str)]:
-        if not skip_bad_files:
-            raise InputError("\n  ".join([
-                f"{len(bad):,} of the recordings cannot be used. Mend them, or --skip-bad-files:",
-                *bad[:FILES_LISTED],
-            ]))  # fmt: skip
-        notes.append(f"Left out {len(bad):,} recordings that cannot be used, such as {bad[0]}")
+    bad = [each for each in results if isinstance(each, str)]
+    notes += notes_on_bad_files(bad, skip_bad_files)
     return {at: each for at, each in enumerate(results) if not isinstance(each, str)}
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import combinations
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NoReturn, TypedDict
 
 import numpy as np
 
@@ -207,6 +207,20 @@ def _checked_span(span: Any, info: AudioInfo, path: str) -> Span:
             "both times in seconds from its beginning."
         )
     return span[0], span[1]
+
+
+def refuse_bad_files(faults: Sequence[str], most_listed: int = 10) -> NoReturn:
+    first = f"{len(faults):,} of the recordings cannot be used. Mend them, or --skip-bad-files:"
+    raise InputError("\n  ".join([first, *faults[:most_listed]]))
+
+
+def notes_on_bad_files(faults: Sequence[str], skip_bad_files: bool) -> list[str]:
+    """Says which recordings are left out, or refuses them if they may not be skipped."""
+    if not faults:
+        return []
+    if not skip_bad_files:
+        refuse_bad_files(faults)
+    return [f"Left out {len(faults):,} recordings that cannot be used, such as {faults[0]}"]
 
 
 @contextmanager

@@ -31,6 +31,7 @@ from ..running.cluster_options import ClusterOptions
 from ..running.display import Lines, bars, repeating
 from ..running.job import absolute
 from ..running.logs import logging_to
+from .recordings import refuse_bad_files
 from .searching import HOUR, Hits, Search
 
 STORE = "searches.zarr"  # in the system's folder
@@ -76,8 +77,7 @@ def search(
         with timed(searching):
             results = _results(work, hits, [*chain(*pieces.values())])
     if (bad := _bad_files(pieces, dict(work.problems))) and not skip_bad_files:
-        first = f"{len(bad):,} of the recordings cannot be used. Mend them, or --skip-bad-files:"
-        raise InputError("\n  ".join([first, *[*bad.values()][:FILES_LISTED]]))
+        refuse_bad_files([*bad.values()], FILES_LISTED)
     good = [file for file in files if file not in bad]
     done = [(p._replace(path=file), results[p.fingerprint]) for file in good for p in pieces[file]]
     found = [hit for piece, own in done for hit in hits.hits_in(piece, own)]

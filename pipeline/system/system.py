@@ -23,14 +23,14 @@ from .models import LoadedModels, Voice, enrolment_of, extended
 from .recordings import Audio, AudioOptions, AudioRecord, Source, listed, located, refuse_repeats
 from .roster import SPEAKERS, UNLABELLED, Roster, Speaker, checked_name, shown
 from .scoring import CachedUtterances, Scoring
-from .several_voices import ENROLMENT_CURE, KNOWN_CURE, Diariser, Rules, VoiceCount
+from .several_voices import ENROLMENT_CURE, FEWEST_SECONDS, KNOWN_CURE, Diariser, Rules, VoiceCount
 
 if TYPE_CHECKING:
     from .searching import Search
 
 PathName = str | PathLike[str]
 
-FEWEST_SECONDS, ENOUGH_SECONDS = 0.5, 1.0  # between these, the calibration says what is too little
+ENOUGH_SECONDS = 1.0  # between FEWEST_SECONDS and this, the calibration says what is too little
 LEAST_ENROLMENT = 3.0  # seconds of speech
 REPORT = "calibration-report"  # a folder in the system's
 MUCH_LESS = 1 / 3  # of the speech in the calibration's recordings
