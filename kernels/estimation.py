@@ -60,7 +60,12 @@ def estimate(
 def _blend(
     total: np.ndarray, count: np.ndarray, prior: np.ndarray, relevance: float, has_data: np.ndarray
 ) -> np.ndarray:
-    return np.divide(total + relevance * prior, count + relevance, out=prior.copy(), where=has_data)
+    blended = float(relevance) * prior
+    blended += total
+    blended /= np.where(has_data, count + relevance, 1).astype(prior.dtype)
+    starved = ~has_data[:, 0]
+    blended[starved] = prior[starved]
+    return blended
 
 
 def residuals(statistics: Statistics, states: States) -> np.ndarray:

@@ -10,23 +10,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from . import state_rows
 from .estimation import Parameter, residuals
 from .states import States, Statistics, spread_of_durations
 
 
 def whiten(statistics: Statistics, background: States, *, squares: bool) -> Statistics:
-    """Returns the statistics of (y - c0 - u m0) / σ0, where c0, m0 and σ0 are the UBM's."""
-    deviations = np.sqrt(background.variances)
-    sums = (statistics.sums - statistics.frames[:, None] * background.midpoints) / deviations
-    whitened = replace(statistics, sums=sums)
+    """Returns the float32 statistics of (y - c0 - u m0) / σ0, where c0, m0 and σ0 are the UBM's.
+
+    A GMM's moments, and squares that are not asked for, are passed on as they are.
+    """
+    variances, moments, squared = background.variances, statistics.moments, statistics.squares
+    sums = state_rows.whitened(statistics.sums, statistics.frames, background.midpoints, variances)
     if background.max_duration > 1:
-        moments = statistics.moments - statistics.spreads[:, None] * background.slopes
-        whitened = replace(whitened, moments=moments / deviations)
+        moments = state_rows.whitened(moments, statistics.spreads, background.slopes, variances)
     if squares:
-        whitened = replace(
-            whitened, squares=residuals(statistics, background) / background.variances
-        )
-    return whitened
+        squared = (residuals(statistics, background) / variances).astype(np.float32)
+    segments = statistics.segments.astype(np.float32)
+    return Statistics(segments, sums, moments, squared, statistics.log_likelihood)
 
 
 def without_common_shift(whitened: Statistics, background: States, share: float) -> Statistics:
@@ -34,15 +35,13 @@ def without_common_shift(whitened: Statistics, background: States, share: float)
 
     Unlike the frames' mean, that shift does not depend on which sounds were spoken.
     """
-    scales = (background.variances**-0.5).astype(np.float32)
-    per_shift = whitened.frames.astype(np.float32)[:, None] * scales
-    shift = (whitened.sums * scales).sum(axis=0) / (per_shift * scales).sum(axis=0)
-    return replace(whitened, sums=whitened.sums - per_shift * (share * shift))
+    sums = state_rows.without_shift(whitened.sums, whitened.frames, background.variances, share)
+    return replace(whitened, sums=sums)
 
 
 def origin(background: States) -> States:
     """Returns the UBM as measured from itself."""
-    zeros = np.zeros_like(background.midpoints)
+    zeros = np.zeros(background.midpoints.shape, np.float32)
     return replace(background, midpoints=zeros, slopes=zeros, variances=zeros + 1)
 
 
@@ -62,21 +61,22 @@ def model_vector(
 ) -> np.ndarray:
     """Returns each whitened statistic's weight in the log-likelihood ratio on one alignment."""
     midpoints, slopes = offsets.midpoints, offsets.slopes
-    per_frame, variance_terms = np.zeros(offsets.n_states), []
+    per_frame, slope_terms, variance_terms = 0.0, [], []
     if "variances" in adapted:
         precisions = 1 / offsets.variances
         midpoints, slopes = midpoints * precisions, slopes * precisions
         per_frame = np.log(precisions).sum(axis=1) / 2
         variance_terms = [(1 - precisions) / 2]
-    per_frame = per_frame - np.vecdot(midpoints, offsets.midpoints) / 2
-    per_spread = -np.vecdot(slopes, offsets.slopes) / 2
-    per_segment = np.outer(per_frame, np.arange(1, offsets.max_duration + 1))
-    per_segment += np.outer(per_spread, spread_of_durations(offsets.max_duration))
+    per_frame = per_frame - state_rows.row_products(midpoints, offsets.midpoints) / 2
+    per_segment = per_frame[:, None] * np.arange(1.0, offsets.max_duration + 1)
+    if "slopes" in adapted:
+        energies = state_rows.row_products(slopes, offsets.slopes)
+        per_segment -= energies[:, None] * (spread_of_durations(offsets.max_duration) / 2)
+        slope_terms = [slopes]
     if "weights" in adapted:
         per_segment += weight_scale * _log_ratio(offsets.weights, background.weights)[:, None]
     if "durations" in adapted:
         per_segment += _log_ratio(offsets.durations, background.durations)
-    slope_terms = [slopes] if "slopes" in adapted else []
     return _flat([per_segment, midpoints, *slope_terms, *variance_terms])
 
 
@@ -87,7 +87,9 @@ def statistics_vector(whitened: Statistics, adapted: Collection[Parameter]) -> n
         parts.append(whitened.moments)
     if "variances" in adapted:
         parts.append(whitened.squares)
-    return _flat(parts) / np.float32(whitened.frames.sum())
+    vector = _flat(parts)
+    vector *= np.float32(1 / whitened.frames.sum())
+    return vector
 
 
 def supervector(
@@ -104,8 +106,8 @@ def supervector(
     parts = []
     for totals, per_segment in kinds:
         factors = np.sqrt(occupancy @ per_segment) / (whitened.segments @ per_segment + relevance)
-        parts.append(totals * factors.astype(np.float32)[:, None])
-    return unit_length(_flat(parts))
+        parts.append((totals, factors))
+    return state_rows.unit_vector(parts)
 
 
 def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) -> np.ndarray:
@@ -116,9 +118,9 @@ def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) ->
     """
     has_slopes, parts = slopes and whitened.segments.shape[1] > 1, []
     for totals in [whitened.sums, whitened.moments] if has_slopes else [whitened.sums]:
-        squared_lengths = np.square(totals).sum(axis=1, keepdims=True)
-        parts.append(totals / np.sqrt(squared_lengths + relevance * totals.shape[1]))
-    return unit_length(_flat(parts))
+        squared_lengths = state_rows.row_products(totals, totals)
+        parts.append((totals, 1 / np.sqrt(squared_lengths + relevance * totals.shape[1])))
+    return state_rows.unit_vector(parts)
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:

@@ -66,6 +66,17 @@ def load_panel(_: Any, array: Any, offset: Any) -> Any:
     return _load(array, offset, PANEL)
 
 
+def _first_lanes(builder: Any, count: Any) -> Any:
+    limit = splat(builder, builder.trunc(count, INT32), LANES)
+    return builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
+
+
+def _masked(builder: Any, verb: str, kind: VectorType, result: Any, *arguments: Any) -> Any:
+    declared = ir.FunctionType(result, [argument.type for argument in arguments])
+    name = f"llvm.masked.{verb}.v{LANES}{kind.llvm.element.intrinsic_name}.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), arguments)
+
+
 @_intrinsic
 def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
     """Loads `count` values and fills the other lanes with zeros, without reading their memory."""
@@ -73,15 +84,23 @@ def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = address_of(context, builder, signature, values)
-        limit = splat(builder, builder.trunc(values[2], INT32), LANES)
-        wanted = builder.icmp_signed("<", limit.type(list(range(LANES))), limit)
-        arguments = [address, INT32(4), wanted, kind.llvm(None)]
-        declared = ir.FunctionType(kind.llvm, [argument.type for argument in arguments])
-        name = f"llvm.masked.load.v{LANES}{kind.llvm.element.intrinsic_name}.p0"
-        function = cgutils.get_or_insert_function(builder.module, declared, name)
-        return builder.call(function, arguments)
+        wanted = _first_lanes(builder, values[2])
+        return _masked(builder, "load", kind, kind.llvm, address, INT32(4), wanted, kind.llvm(None))
 
     return kind(array, offset, types.int64), generate
+
+
+@_intrinsic
+def store_first(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
+    """Writes a vector's first `count` lanes, or all if it has fewer."""
+    kind = VectorType(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = address_of(context, builder, signature, values)
+        wanted = _first_lanes(builder, values[2])
+        _masked(builder, "store", kind, ir.VoidType(), values[3], address, INT32(4), wanted)
+
+    return types.none(array, offset, types.int64, kind), generate
 
 
 @_intrinsic
@@ -186,6 +205,11 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """Takes the smaller in each lane, or `b` where either is NaN."""
     return lanewise(_minimum, a, b)
+
+
+@_intrinsic
+def sqrt(_: Any, vector: Any) -> Any:
+    return lanewise(lambda builder, a: call(builder, "sqrt", a), vector)
 
 
 @_intrinsic

@@ -46,7 +46,7 @@ class BaumWelchStats(Collection[Arrays], tag="evidence"):
             names.append("moments")
         if self.squares:
             names.append("squares")
-        arrays = {name: getattr(whitened, name).astype(np.float32) for name in names}
+        arrays = {name: getattr(whitened, name) for name in names}
         if not arrays["segments"].any():
             raise UnusableError("none of its frames fell to a state that counts in a score")
         return {**arrays, "log_likelihood": np.array(whitened.log_likelihood)}
@@ -102,4 +102,4 @@ class SpeakerModels(Collection[Arrays], tag="speakers"):
         )
         offsets = self.background.constrained(offsets)
         names = sorted(self.adapted | {"midpoints"})
-        return {name: getattr(offsets, name).astype(np.float32) for name in names}
+        return {name: np.asarray(getattr(offsets, name), np.float32) for name in names}
