@@ -5,14 +5,14 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ..compile.jit import kernel
+from ..compile.jit import lean_kernel
 from .choices import check_choices
-from .normalisation import standardise, warp
+from .derivatives import rasta_filtered, with_derivatives
+from .normalisation import Prior, standardise, standardised_in_windows, warp
 from .speech import SpeechRule, find_speech
 
 Level = Literal["c0", "energy", "none"]
 
-RASTA_POLE = 0.98
 WARP_SPAN = 300
 LARGEST_FEATURE = 1e15  # sums of squares must fit in float32
 
@@ -63,12 +63,14 @@ def shape(
     energy: np.ndarray | None,
     shaping: PostProcessing,
     marked: np.ndarray | None = None,
+    prior: Prior | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Float32 frames (kept, D), and the indices of those that start a stretch of speech.
 
     `cepstra` (T, N + 1) and `energy` (T,) come from `analyse`. With no energy, `cepstra` are
     ready-made features: every column is a static and every frame is speech. An utterance with no
-    speech gives no frames. If there is a mask of `marked` frames, no other frame is speech.
+    speech gives no frames. If there is a mask of `marked` frames, no other frame is speech. A
+    `prior` counts in the mean and variance of a whole utterance.
     """
     values = _statics(cepstra, energy, shaping)
     if energy is not None:
@@ -77,30 +79,17 @@ def shape(
             values = _without_other_sounds(values, energy < energy[speech].min(), marked)
     else:
         speech = np.arange(len(values)) if marked is None else np.flatnonzero(marked)
-    kept = np.arange(len(values)) if shaping.keep_silence and len(speech) else speech
-    width = values.shape[1]
-    frames = np.empty((len(kept), width * sum(shaping.orders)), np.float32)
-    if not len(kept):
-        return frames, kept
     if shaping.rasta:
-        values = regress(values, RASTA_POLE)
-    column = 0
-    for order, wanted in enumerate(shaping.orders):
-        if order and any(shaping.orders[order:]):
-            values = regress(values)
-        if wanted:
-            _normalise(values, speech, kept, shaping, frames, column)
-            column += width
-    starts = np.ones(len(kept), bool)
-    np.not_equal(kept[1:], kept[:-1] + 1, out=starts[1:])
-    return frames, np.flatnonzero(starts)
-
-
-def regress(values: np.ndarray, pole: float = 0.0) -> np.ndarray:
-    """Slopes of float32 (T, K) over ±2 frames, edges repeated. A pole integrates them: RASTA."""
-    slopes = np.empty_like(values)
-    _regress(values, np.float32(pole), slopes)
-    return slopes
+        values = rasta_filtered(values)
+    if shaping.keep_silence and len(speech):
+        kept, speech_among_kept = np.arange(len(values)), speech
+    else:
+        kept, speech_among_kept = speech, np.arange(len(speech))
+    frames = with_derivatives(values, kept, shaping.orders)
+    if len(kept) and shaping.normalise != "none":
+        frames = _normalised(frames, speech_among_kept, shaping, prior)
+    starts = np.empty_like(kept)
+    return frames, starts[: _find_starts(kept, starts)].copy()
 
 
 def _statics(cepstra: np.ndarray, energy: np.ndarray | None, shaping: PostProcessing) -> np.ndarray:
@@ -124,30 +113,25 @@ def _without_other_sounds(values: np.ndarray, quiet: np.ndarray, marked: np.ndar
     return values
 
 
-def _normalise(
-    values: np.ndarray,
-    speech: np.ndarray,
-    kept: np.ndarray,
-    shaping: PostProcessing,
-    out: np.ndarray,
-    column: int,
-) -> None:
+def _normalised(
+    frames: np.ndarray, speech: np.ndarray, shaping: PostProcessing, prior: Prior | None
+) -> np.ndarray:
+    divide = shaping.normalise == "variance"
     if shaping.normalise == "warp":
-        warp(values, speech, kept, min(shaping.span or WARP_SPAN, len(speech)), out, column)
+        warp(frames, speech, min(shaping.span or WARP_SPAN, len(speech)))
+    elif shaping.span and shaping.span < len(speech):
+        frames = standardised_in_windows(frames, speech, shaping.span, divide)
     else:
-        span = 0 if shaping.normalise == "none" else min(shaping.span or len(speech), len(speech))
-        standardise(values, speech, kept, span, shaping.normalise == "variance", out, column)
+        standardise(frames, speech, divide, prior)
+    return frames
 
 
-@kernel
-def _regress(values: np.ndarray, pole: np.float32, out: np.ndarray) -> None:
-    last = len(values) - 1
-    for t in range(len(values)):
-        before, after = t - (t > 0), t + (t < last)
-        earlier, later = before - (before > 0), after + (after < last)
-        for k in range(values.shape[1]):
-            near, far = values[after, k] - values[before, k], values[later, k] - values[earlier, k]
-            out[t, k] = (near + far + far) * np.float32(0.1)
-        if pole > 0 and t > 0:
-            for k in range(values.shape[1]):
-                out[t, k] += pole * out[before, k]
+@lean_kernel
+def _find_starts(rows: np.ndarray, starts: np.ndarray) -> int:
+    """Lists the places in `rows` at which runs of consecutive ones start, and counts them."""
+    count = 0
+    for i in range(len(rows)):
+        if i == 0 or rows[i] != rows[i - 1] + 1:
+            starts[count] = i
+            count += 1
+    return count

@@ -23,20 +23,29 @@ def find_speech(
     stretches that the detector found, 0.4. A steady signal has no speech. Given a mask of `marked`
     frames, it looks at those alone.
     """
+    if rule == "none":
+        return np.arange(len(energy)) if marked is None else np.flatnonzero(marked)
+    ordered = energy.copy() if marked is None else energy[marked]
+    ordered.sort()
+    is_speech = energy > _threshold(ordered, rule)
     if marked is not None:
-        return np.flatnonzero(marked)[find_speech(energy[marked], rule)]
-    if rule == "none" or not len(energy):
-        return np.arange(len(energy))
-    ordered = np.sort(energy)
-    margin = round(0.05 * (len(energy) - 1))
-    floor, peak = float(ordered[margin]), float(ordered[-1 - margin])
+        is_speech &= marked
+    return is_speech.nonzero()[0]
+
+
+def _threshold(ordered: np.ndarray, rule: SpeechRule) -> float:
+    """The log energy that speech exceeds, from those of the frames in ascending order."""
+    if not len(ordered):
+        return math.inf
+    margin = round(0.05 * (len(ordered) - 1))
+    floor, peak = ordered.item(margin), ordered.item(-1 - margin)
     if peak - floor < STEADY_RANGE:
         # Speech, if there is any, fills under a twentieth of the recording.
         standing_out = ordered[ordered > peak + STEADY_RANGE]
         if not len(standing_out):
-            return np.arange(0)
-        peak = float(standing_out[round(0.95 * (len(standing_out) - 1))])
+            return math.inf
+        peak = standing_out.item(round(0.95 * (len(standing_out) - 1)))
     threshold = max(peak - BELOW_PEAK, 0.0)  # digital silence has a log energy of 0
     if rule in SHARE_OF_RANGE:
         threshold = max(threshold, floor + SHARE_OF_RANGE[rule] * (peak - floor))
-    return np.flatnonzero(energy > threshold)
+    return threshold

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ..compile.jit import lean_kernel
+
 
 def runs(mask: np.ndarray) -> np.ndarray:
     """The first frame of each run of true values, and the frame after its last: (runs, 2)."""
@@ -31,8 +33,19 @@ def widened(mask: np.ndarray, reach: int) -> np.ndarray:
 
 def frames_within(stretches: np.ndarray, n_frames: int, shift: float, window: float) -> np.ndarray:
     """Which frames have their middle in one of the stretches (N, 2). All times are in seconds."""
-    bounds = np.ceil((stretches - window / 2) / shift - 1e-6).clip(0, n_frames)
-    return mask_of(bounds.astype(int), n_frames)
+    mask = np.zeros(n_frames, bool)
+    _mark(np.array(stretches, float, order="C"), shift, window, mask)
+    return mask
+
+
+@lean_kernel
+def _mark(stretches: np.ndarray, shift: float, window: float, mask: np.ndarray) -> None:
+    for i in range(len(stretches)):
+        first = np.ceil((stretches[i, 0] - window / 2) / shift - 1e-6)
+        after = np.ceil((stretches[i, 1] - window / 2) / shift - 1e-6)
+        if first < len(mask) and after > 0:
+            for frame in range(np.uint64(max(first, 0.0)), np.uint64(min(after, len(mask)))):
+                mask[frame] = True
 
 
 def stretches_of(mask: np.ndarray, shift: float, window: float) -> np.ndarray:

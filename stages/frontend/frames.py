@@ -8,13 +8,13 @@ import numpy as np
 from ...cluster.errors import UnusableError
 from ...cluster.keys import added
 from ...kernels.frontend import Analysis, PostProcessing, SpeechRule, analyse, find_speech, shape
+from ...kernels.frontend.normalisation import Prior, moments
 from ...kernels.vad.masks import frames_within, stretches_of
 from ..items import Arrays, Collection, Item, Stored, unusable_if
 from ..products import Features, Speech
 from .detector import DetectedSpeech
 
 FEWEST_FRAMES = 10
-SMALLEST_VARIANCE = 1e-8
 READY_MADE_TIMING = 0.01, 0.025  # the shift and window, in seconds, of another toolkit's frames
 NO_SPEECH = "it is silent, or holds no speech or next to none"
 TOO_FAINT = (
@@ -54,40 +54,46 @@ class Frames(Features, tag="frames"):
         return replace(self, shaping=shaping, prior=None, relevance=0.0)
 
     def compute(self, item: Item) -> Speech:
+        stored, marked = self._long_enough(item)
+        energy = stored.get("energy")
+        frames, breaks = shape(stored["cepstra"], energy, self.shaping, marked, self._prior)
+        if len(frames) < FEWEST_FRAMES:
+            raise _lack_of_speech(stored, marked)
+        return Speech(frames, breaks, item.utterance.text)
+
+    def count_speech(self, item: Item) -> int:
+        """Counts the frames that are speech without making them. It refuses what `compute` does."""
+        stored, marked = self._long_enough(item)
+        count = len(_speech_frames(stored, self.shaping.speech, marked))
+        if count < (1 if self.shaping.keep_silence else FEWEST_FRAMES):
+            raise _lack_of_speech(stored, marked)
+        return count
+
+    def _long_enough(self, item: Item) -> tuple[Arrays, np.ndarray | None]:
+        """The stored cepstra and the mask of marked frames, for which audio is decoded once."""
         item = Item(item.cache, (item.utterance.cached(),))
         stored = item[self.cepstra]
-        if len(stored["cepstra"]) < FEWEST_FRAMES:
+        if (n_frames := len(stored["cepstra"])) < FEWEST_FRAMES:
             raise UnusableError(f"it is too short, at under {FEWEST_FRAMES} frames")
-        marked = self._marked(item, len(stored["cepstra"]))
-        shaping = self.unnormalised.shaping if self.prior else self.shaping
-        frames, breaks = shape(stored["cepstra"], stored.get("energy"), shaping, marked)
-        if len(frames) < FEWEST_FRAMES:
-            is_faint = marked is not None and marked.any() and not np.any(stored.get("energy", 1))
-            raise UnusableError(TOO_FAINT if is_faint else NO_SPEECH)
-        if self.prior:
-            self._normalise(item, frames, self.prior.arrays)
-        return Speech(frames, breaks, item.utterance.text)
+        return stored, self._marked(item, n_frames)
 
     def moments(self, item: Item, frames: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
         """Gives the count of the frames that are speech, and their mean and variance."""
-        speech = frames[self.speech_frames(item)] if self.shaping.keep_silence else frames
-        mean = np.einsum("td->d", speech) / len(speech)
-        centred = speech - mean
-        variance = np.einsum("td,td->d", centred, centred) / len(speech)
-        return len(speech), mean.astype(float), variance.astype(float)
+        speech = self.speech_frames(item) if self.shaping.keep_silence else np.arange(len(frames))
+        mean, variance = moments(frames, speech)
+        return len(speech), mean, variance
 
-    def _normalise(self, item: Item, frames: np.ndarray, prior: Arrays) -> None:
-        count, mean, variance = self.moments(item, frames)
-        share = self.relevance / (count + self.relevance)
-        towards_prior = share * (prior["mean"] - mean)
+    @cached_property
+    def _prior(self) -> Prior | None:
+        if not self.prior:
+            return None
+        background = np.array([self.prior.arrays["mean"], self.prior.arrays["variance"]], float)
+        relevances = np.full(background.shape, self.relevance, float)
         if self.shaping.statics and self.shaping.level != "none":
-            towards_prior[0] = 0  # so that the recording's gain changes nothing
-        frames -= (mean + towards_prior).astype(np.float32)
-        if self.shaping.normalise == "variance":
-            variance += share * (prior["variance"] - variance)
-            frames *= (np.maximum(variance, SMALLEST_VARIANCE) ** -0.5).astype(np.float32)
+            relevances[0, 0] = 0  # so that the recording's gain changes nothing
+        return Prior(background, relevances)
 
-    @property
+    @cached_property
     def timing(self) -> tuple[float, float]:
         """The seconds between frames, and in a frame's window."""
         if not isinstance(self.cepstra, Cepstra):
@@ -103,15 +109,23 @@ class Frames(Features, tag="frames"):
     def speech_frames(self, item: Item, rule: SpeechRule | None = None) -> np.ndarray:
         """The indices of the frames that are speech, by its own rule for pauses or by another."""
         stored = item[self.cepstra]
-        n_frames = len(stored["cepstra"])
-        marked = self._marked(item, n_frames)
-        if "energy" not in stored:
-            return find_speech(np.zeros(n_frames), "none", marked)
-        return find_speech(stored["energy"], rule or self.shaping.speech, marked)
+        marked = self._marked(item, len(stored["cepstra"]))
+        return _speech_frames(stored, rule or self.shaping.speech, marked)
 
     def _marked(self, item: Item, n_frames: int) -> np.ndarray | None:
         stretches = self.stretches(item)
         return None if stretches is None else frames_within(stretches, n_frames, *self.timing)
+
+
+def _speech_frames(stored: Arrays, rule: SpeechRule, marked: np.ndarray | None) -> np.ndarray:
+    if "energy" not in stored:
+        return find_speech(np.zeros(len(stored["cepstra"])), "none", marked)
+    return find_speech(stored["energy"], rule, marked)
+
+
+def _lack_of_speech(stored: Arrays, marked: np.ndarray | None) -> UnusableError:
+    is_faint = marked is not None and marked.any() and not np.any(stored.get("energy", 1))
+    return UnusableError(TOO_FAINT if is_faint else NO_SPEECH)
 
 
 class DetectedFrames(Frames, tag="detected_frames"):
@@ -143,10 +157,7 @@ class Lengths(Collection[Arrays], tag="lengths"):
     kept = True
     per_utterance = True
 
-    features: Features
+    features: Frames
 
     def compute(self, item: Item) -> Arrays:
-        n_frames = len(item[self.features].frames)
-        if isinstance(self.features, Frames) and self.features.shaping.keep_silence:
-            n_frames = len(self.features.speech_frames(item))
-        return {"frames": np.array(n_frames)}
+        return {"frames": np.array(self.features.count_speech(item))}

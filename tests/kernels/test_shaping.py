@@ -6,6 +6,7 @@ from scipy.signal import lfilter
 from scipy.stats import norm
 
 from segvox.kernels.frontend import Analysis, PostProcessing, analyse, find_speech, shape
+from segvox.kernels.frontend.normalisation import Prior
 from segvox.kernels.voices import Voice, say
 
 
@@ -66,6 +67,21 @@ def test_frames_follow_the_definition(normalise, settings):
     frames, _ = shape(cepstra, energy, shaping)
     assert (frames.dtype, frames.shape[1]) == (np.float32, shaping.n_features(7))
     np.testing.assert_allclose(frames, literal_frames(cepstra, energy, loud, shaping), atol=2e-5)
+
+
+@pytest.mark.parametrize("width", [1, 3, 16, 20, 37])
+@pytest.mark.parametrize("keep_silence", [False, True])
+def test_a_prior_counts_as_so_many_frames_at_any_width(width, keep_silence):
+    _, energy, loud = utterance(71)
+    rng = np.random.default_rng(width)
+    cepstra = rng.normal(3, 5, (71, width)).astype(np.float32)
+    prior = Prior(rng.uniform(1, 9, (2, 2 * width)), rng.uniform(0, 99, (2, 2 * width)))
+    shaping = PostProcessing(normalise="variance", keep_silence=keep_silence)
+    values = np.hstack([cepstra, deltas(cepstra)]).astype(float)
+    sums = loud.sum() * np.array([values[loud].mean(0), values[loud].var(0)])
+    mean, variance = (sums + prior.relevances * prior.moments) / (loud.sum() + prior.relevances)
+    expected = (values[loud | keep_silence] - mean) / np.sqrt(variance)
+    np.testing.assert_allclose(shape(cepstra, energy, shaping, None, prior)[0], expected, atol=1e-5)
 
 
 def test_breaks_are_where_frames_were_dropped():
