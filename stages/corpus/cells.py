@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from itertools import takewhile
 
 import numpy as np
 import pandas as pd
-
-from ..formats.text import composed
 
 # A spreadsheet runs a cell that starts so. An apostrophe in front keeps it text; texts that already
 # have one get another, so that reading undoes writing exactly. Plain numbers are harmless.
@@ -44,7 +41,7 @@ def meaning(text: str, spellings: Mapping[str, str]) -> str | None:
 def meanings(column: pd.Series, spellings: Mapping[str, str]) -> pd.Series:
     """Applies `meaning` to a categorical column. A cell that spells no word becomes missing."""
     words = pd.Categorical([meaning(text, spellings) for text in column.cat.categories.tolist()])
-    return pd.Series(words.take(column.cat.codes.to_numpy()), index=column.index)
+    return pd.Series(words[column.cat.codes.to_numpy()], index=column.index, copy=False)
 
 
 def parse_numbers(text: pd.Series, *, decimal_comma: bool = False) -> np.ndarray:
@@ -67,45 +64,3 @@ def _number(text: str) -> float:
         return np.nan if "_" in text else float(text)
     except ValueError:
         return np.nan
-
-
-class TextColumn:
-    """Gathers a column chunk by chunk, as codes into each chunk's distinct cells."""
-
-    def __init__(self) -> None:
-        self._chunks: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def extend(self, cells: np.ndarray) -> None:
-        """Adds cells, which are strings, or UTF-8 padded to a multiple of eight bytes."""
-        codes, distinct = _factorize(cells)
-        self._chunks.append((codes.astype(np.min_scalar_type(len(distinct))), distinct))
-
-    def finish(self, *, verbatim: bool = False) -> pd.Categorical:
-        """Returns the column, in one Unicode form unless it is wanted `verbatim`."""
-        chunks = self._chunks or [(np.empty(0, int), np.empty(0, object))]
-        merged, cells = _factorize(np.concatenate([distinct for _, distinct in chunks]))
-        decoded = map(bytes.decode, cells.tolist()) if cells.dtype.kind == "S" else cells.tolist()
-        stripped = map(str.strip, decoded if verbatim else map(composed, decoded))
-        texts = [text[1:] if text[:1] == "'" and FORMULA.match(text) else text for text in stripped]
-        cleaned, categories = pd.factorize(np.array(texts, object))
-        final = cleaned.astype(np.min_scalar_type(-len(texts) - 1))[merged]
-        ends = np.cumsum([len(distinct) for _, distinct in chunks])
-        codes = [own[codes] for own, (codes, _) in zip(np.split(final, ends), chunks, strict=False)]
-        return pd.Categorical.from_codes(np.concatenate(codes), pd.Index(categories, dtype=str))
-
-
-def _factorize(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns codes, and the distinct cells in the order in which they first come.
-
-    Bytes are told apart as 64-bit words, which makes no Python object for a cell.
-    """
-    if cells.dtype.kind != "S":
-        return pd.factorize(cells)
-    words = cells.view(np.uint64).reshape(len(cells), cells.itemsize // 8).T
-    codes, distinct = pd.factorize(words[0])
-    for word in takewhile(np.any, words[1:]):
-        more, values = pd.factorize(word)
-        codes, distinct = pd.factorize(codes * len(values) + more)
-    example = np.empty(len(distinct), int)
-    example[codes] = np.arange(len(codes))
-    return codes, cells[example]

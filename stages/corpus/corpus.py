@@ -139,9 +139,12 @@ def _first_headers(utterances: Table) -> dict[str, AudioInfo]:
 
 def _check_headers(table: Table, infos: Mapping[str, AudioInfo], problems: Problems) -> None:
     rows, show = table.rows, ["utterance", "path"]
-    headers = [infos.get(path) for path in rows["path"].tolist()]
+    headers = [*map(infos.get, rows["path"].tolist())]
     channels = np.array([header.channels if header else np.nan for header in headers])
-    seconds = np.array([header.seconds if header else np.nan for header in headers])
+    seconds = np.full(len(rows), np.nan)
+    for row in np.flatnonzero(rows["start"].notna() | rows["end"].notna()).tolist():
+        if header := headers[row]:
+            seconds[row] = header.seconds
 
     def has_channels(row: int) -> str:
         return counted(int(channels[row]), "channel")

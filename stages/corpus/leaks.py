@@ -1,13 +1,12 @@
 """Speakers and audio that are used twice in a way that would flatter the error rates."""
 
 from collections.abc import Mapping
-from itertools import chain
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .members import Members
+from .members import Members, member_rows
 from .problems import Problems
 from .tables import Table
 
@@ -28,18 +27,23 @@ def check_leaks(
     """
     rows = utterances.rows
     spans = _spans(rows, digests or {})
-    of_models, of_tests = _spans_of(models, rows, spans), _spans_of(tests, rows, spans)
+    ids, known = pd.Index(rows["utterance"]), spans
+    if not ids.is_unique:  # which is a problem already
+        is_last = ~ids.duplicated("last")
+        ids, known = ids[is_last], spans.loc[is_last]
+    of_models, of_tests = _spans_of(models, ids, known), _spans_of(tests, ids, known)
     evaluated = np.zeros(len(rows), bool)
     evaluated[of_models.index] = evaluated[of_tests.index] = True
-    background = (rows["role"] == "background").to_numpy()
+    background = np.asarray(rows["role"]) == "background"
 
     def copies_in_trial(row: int) -> str:
         model, test = (trials.rows[side].cat.codes.iloc[row] for side in ("model", "test"))
         heard = of_tests.index[of_tests["owner"] == test]
         return _copies_among(rows, spans, heard, of_models.index[of_models["owner"] == model])
 
-    speakers = rows["speaker"]
-    under_test = background & speakers.isin(set(speakers[evaluated]) - {""}).to_numpy()
+    speakers, under_test = np.asarray(rows["speaker"]), background.copy()
+    tested = {*speakers[evaluated].tolist()} - {""}
+    under_test[background] = [name in tested for name in speakers[background].tolist()]
     problems.add(
         utterances,
         under_test,
@@ -47,9 +51,11 @@ def check_leaks(
         ["speaker"],
         "Remove these rows, or take the speaker out of the trials.",
     )
+    is_heard = background & ~under_test
+    is_heard[is_heard] = _overlaps(spans.loc[is_heard], spans.loc[evaluated])
     problems.add(
         utterances,
-        background & ~under_test & _overlaps(spans, spans.loc[evaluated]),
+        is_heard,
         "a background recording that is also under test",
         ["utterance", "path"],
         "Remove these rows, or take the recording out of the trials.",
@@ -79,8 +85,11 @@ def _copies_among(
 
 def _spans(rows: pd.DataFrame, digests: Mapping[str, str]) -> pd.DataFrame:
     """Returns each row's `track` (a number for one channel of one file), `start` and `end`."""
-    paths = rows["path"].where(rows["path"] != "", rows["utterance"]).tolist()
-    files = pd.factorize(np.array([digests.get(path, path) for path in paths], object))[0]
+    paths = np.asarray(rows["path"])
+    files = np.where(paths == "", np.asarray(rows["utterance"]), paths)
+    if digests:
+        files = np.array([digests.get(path, path) for path in files.tolist()], object)
+    files = pd.factorize(files)[0]
     channels = rows["channel"].to_numpy().clip(0)
     return pd.DataFrame(
         {
@@ -91,11 +100,9 @@ def _spans(rows: pd.DataFrame, digests: Mapping[str, str]) -> pd.DataFrame:
     )
 
 
-def _spans_of(members: Members, rows: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
+def _spans_of(members: Members, ids: pd.Index, spans: pd.DataFrame) -> pd.DataFrame:
     """Returns the span of every member, with its `owner`'s place in `members`."""
-    position = {name: row for row, name in enumerate(rows["utterance"].tolist())}
-    chosen = [position[name] for name in chain.from_iterable(members.values())]
-    sizes = np.fromiter(map(len, members.values()), int)
+    chosen, sizes = member_rows(members, ids)
     return spans.iloc[chosen].assign(owner=np.repeat(np.arange(len(members)), sizes))
 
 
@@ -121,7 +128,8 @@ def _on_both_sides(
 
 def _overlaps(spans: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
     """Tells for each span whether it shares time on its track with any of `others`."""
-    if spans.empty or others.empty:
+    others = others.loc[np.isin(others["track"], spans["track"])]
+    if others.empty:
         return np.zeros(len(spans), bool)
     order = np.argsort(starts := _instants(others, "start"))
     reach = np.maximum.accumulate(_instants(others, "end")[order])

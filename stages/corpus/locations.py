@@ -19,6 +19,7 @@ from ..formats.text import WORKBOOKS, not_utf8
 NO_AUDIO = "(no audio) "  # starts the path of a row that has only a ready-made vector
 WORTH_A_LISTING = 16  # files in one folder
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")  # on any system, so that a table means the same everywhere
+PLAIN = re.compile(r"(/?[\w-][\w .+-]*+)++", re.ASCII)  # a path with nothing to normalise
 
 
 def absolute(folder: str | Path) -> str:
@@ -36,7 +37,16 @@ def resolve(folder: str, path: str) -> str:
     return scheme + mark + posixpath.normpath(posixpath.join(base, path))
 
 
-def as_on_disk(folder: str, path: str) -> str:
+def as_on_disk(folder: str, paths: Iterable[str]) -> list[str]:
+    """Resolves many paths, each in the Unicode form that its file's name has."""
+    start, is_plain = resolve(folder, "_")[:-1], PLAIN.fullmatch
+    return [
+        (path if path[0] == "/" else start + path) if is_plain(path) else _found(folder, path)
+        for path in paths
+    ]
+
+
+def _found(folder: str, path: str) -> str:
     """Resolves a path in the Unicode form of the file's name, which may come from a Mac."""
     if path.isascii() or is_url(path) or is_url(folder):
         return resolve(folder, path)
@@ -65,14 +75,14 @@ def is_file(location: str) -> bool:
 
 def missing_files(locations: Iterable[str]) -> set[str]:
     """Returns the locations that name no file, nor a place in one (`features.ark:1234`)."""
-    files = {place: file_of(place) if ":" in place else place for place in locations}
+    unlisted = {*(places := [*locations])}
+    for folder, count in Counter([place.rpartition("/")[0] for place in places]).items():
+        if count >= WORTH_A_LISTING and not is_url(f"{folder}/"):
+            unlisted.difference_update(_files_in(folder))
+    files = {place: file_of(place) if ":" in place else place for place in unlisted}
     distinct = set(files.values())
     remote = sorted(filter(is_url, distinct))
-    local = distinct.difference(remote)
-    folders = Counter(file.rpartition("/")[0] for file in local)
-    crowded = [folder for folder, count in folders.items() if count >= WORTH_A_LISTING]
-    found = {file for folder in crowded for file in _files_in(folder)}
-    found.update(filter(is_file, local - found))
+    found = {*filter(is_file, distinct.difference(remote))}
     with ThreadPoolExecutor(16) as pool:
         found.update(compress(remote, pool.map(is_file, remote)))
     return {place for place, file in files.items() if file not in found}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cache
 from itertools import chain
 
+import numpy as np
 import pandas as pd
 
 from .locations import find_table
@@ -43,16 +44,22 @@ def resolve_members(
     speakers = _gather(rows.loc[rows["role"] == "enrol"], "speaker")
     models = _resolve(trials, "model", [groups, speakers], role_of, problems)
     tests = _resolve(trials, "test", [groups], role_of, problems)
-    used = models.keys() | tests.keys()
+    used = {name for name in chain(groups, speakers) if name in models or name in tests}
     _check_split_by_spelling("group", groups, used, trials, problems)
     _check_split_by_spelling("enrolled speaker", speakers, used, trials, problems)
     for role, column, found in (("enrol", "model", models), ("test", "test", tests)):
-        if role not in role_of.values() and found and not any(found.values()):
+        if found and not any(found.values()) and role not in role_of.values():
             problems.note(
                 f"{utterances.source}: no row has the role {role}, so there is no {column}. "
                 "Give that role to the recordings that the trials need."
             )
     return models, tests
+
+
+def member_rows(members: Members, utterances: pd.Index) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the place of every member among the utterances, and how many each id has."""
+    names = pd.Index(np.fromiter(chain.from_iterable(members.values()), object), utterances.dtype)
+    return utterances.get_indexer(names), np.fromiter(map(len, members.values()), int)
 
 
 def _check_split_by_spelling(
@@ -86,9 +93,10 @@ def _resolve(
 ) -> Members:
     ids = trials.rows[column]
     own_role = "enrol" if column == "model" else "test"
-    members: Members = {}
+    names, of_sets = ids.cat.categories.tolist(), {*chain(*sets)}
+    members: Members = dict(zip(names, zip(names), strict=True))  # most are plain utterances
     unknown, ambiguous = [], []
-    for name in ids.cat.categories.tolist():
+    for name in [name for name in names if name in of_sets or name not in role_of]:
         readings = [each[name] for each in sets if name in each]
         # An utterance of another role that happens to share a speaker's or group's id is no rival.
         if name in role_of and (not readings or role_of[name] == own_role):
@@ -104,16 +112,18 @@ def _resolve(
         names = chain(role_of, *sets)
         return {_loosely(name): f"is {name!r} meant? Ids must match exactly" for name in names}
 
-    problems.add(
-        trials,
-        ids.isin(unknown),
-        f"an unknown {column}",
-        [column],
-        f"{UNKNOWN_CURES[column]} Mend the id or add its rows.",
-        lambda row: hints().get(_loosely(ids.iloc[row]), ""),
-    )
-    fault = f"a {column} whose id means two things among speakers, groups and utterances"
-    problems.add(trials, ids.isin(ambiguous), fault, [column], "Rename one of the two.")
+    if unknown:
+        problems.add(
+            trials,
+            ids.isin(unknown),
+            f"an unknown {column}",
+            [column],
+            f"{UNKNOWN_CURES[column]} Mend the id or add its rows.",
+            lambda row: hints().get(_loosely(ids.iloc[row]), ""),
+        )
+    if ambiguous:
+        fault = f"a {column} whose id means two things among speakers, groups and utterances"
+        problems.add(trials, ids.isin(ambiguous), fault, [column], "Rename one of the two.")
     return members
 
 

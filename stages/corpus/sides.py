@@ -22,6 +22,8 @@ def with_sides(utterances: Table, infos: Mapping[str, AudioInfo]) -> Table:
     rows = utterances.rows
     is_open = rows["channel"] < 0
     several = {path for path, info in infos.items() if info.channels > 1}
+    if not several:
+        return utterances
     paths = rows["path"][is_open & rows["path"].isin(several)].unique().tolist()
     tracks: dict[str, int] = {}
     with ThreadPoolExecutor(FILES_AT_ONCE) as pool:

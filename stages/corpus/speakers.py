@@ -7,6 +7,7 @@ import pandas as pd
 
 from ...kernels.evaluation.bootstrap import connect
 from . import Corpus
+from .members import member_rows
 
 
 @dataclass(frozen=True)
@@ -88,11 +89,15 @@ def _with_voices_apart(
 
 def column_of(corpus: Corpus, side: str, column: str) -> list[str]:
     """Returns the text that each model's or test's utterances share in a column, or else ""."""
-    values = corpus.utterances[column].astype(str).fillna("")
-    value_of = values.to_dict()
+    codes, values = pd.factorize(corpus.utterances[column].astype(str).fillna(""))
     members = corpus.models if side == "model" else corpus.tests
-    found = ({value_of[name] for name in names} - {""} for names in members.values())
-    return [texts.pop() if len(texts) == 1 else "" for texts in found]
+    rows, sizes = member_rows(members, corpus.utterances.index)
+    is_given = (values != "")[codes[rows]]
+    owners, codes = np.repeat(np.arange(len(sizes)), sizes)[is_given], codes[rows][is_given]
+    shared = np.full(len(sizes), -1)
+    shared[owners] = codes
+    shared[owners[shared[owners] != codes]] = -1
+    return np.array([*values.tolist(), ""], object)[shared].tolist()
 
 
 def _within(speakers: np.ndarray) -> int:

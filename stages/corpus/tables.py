@@ -16,7 +16,8 @@ import pandas as pd
 from ...cluster.errors import InputError
 from ..formats.files import opened
 from ..formats.text import composed, not_utf8
-from .cells import TextColumn, parse_numbers
+from .cells import parse_numbers
+from .text_columns import TextColumn
 
 BLANKS = r"\s+"
 SEPARATORS = ("\t", ";", ",", "|", BLANKS)
@@ -24,7 +25,7 @@ HEAD_LINES = 50  # the header is looked for in these
 SAMPLE_LINES = 10_000  # the columns of a list without a header are told by these
 PATH_COLUMNS = ("path", "labels")  # a file system may tell Unicode forms apart
 MAX_COLUMNS = 1000
-CHUNK_CELLS = 1 << 22
+CHUNK_CELLS = 1 << 17  # few enough to stay in the processor's cache
 
 Column = np.ndarray | pd.Categorical
 Namer = Callable[[list[list[str]]], Sequence[str]]
@@ -170,8 +171,8 @@ def _read_columns(
 
     If one proves too narrow, it is widened and None is returned.
     """
-    texts = {place: TextColumn() for place, kind in kinds.items() if kind}
-    floats = {place: [np.empty(0)] for place, kind in kinds.items() if not kind}
+    texts = {place: TextColumn(kind) for place, kind in kinds.items() if kind}
+    floats = {place: _Numbers(source, shape, place) for place, kind in kinds.items() if not kind}
     for chunk in _chunks(source, file, shape, kinds):
         for place, column in texts.items():
             cells = np.ascontiguousarray(chunk[str(place)].to_numpy())
@@ -182,12 +183,12 @@ def _read_columns(
                 kinds[place] = "object"
                 return None
             column.extend(cells)
-        for place, parts in floats.items():
-            parts.append(_floats(source, chunk[str(place)].rename(shape.names[place]), shape))
+        for place, numbers in floats.items():
+            numbers.extend(chunk[str(place)])
     return [
         texts.pop(place).finish(verbatim=name in PATH_COLUMNS)
         if place in texts
-        else np.concatenate(floats.pop(place))
+        else np.concatenate(floats.pop(place).chunks)
         for place, name in zip_longest(kinds, shape.names)
     ]
 
@@ -218,17 +219,27 @@ def _chunks(
         raise InputError(_explain(source, str(error), shape)) from None
 
 
-def _floats(source: str, cells: pd.Series, shape: Shape) -> np.ndarray:
-    if cells.dtype.kind in "fiu":
-        return cells.to_numpy(float)
-    text = cells.fillna("").astype(str).str.strip()
-    values = parse_numbers(text, decimal_comma=shape.separator == ";")
-    if len(bad := text[np.isnan(values) & (text != "")]):
-        raise InputError(
-            f"{source}, line {bad.index[0]}: the {cells.name} {bad.iloc[0]!r} is not a plain "
-            "number. Write it like 1234.5, with no unit or thousands separator."
-        )
-    return values
+class _Numbers:
+    """Gathers a column of numbers. Once a comma has been a decimal mark in it, it stays one."""
+
+    def __init__(self, source: str, shape: Shape, place: int) -> None:
+        self._source, self._name = source, shape.names[place]
+        self._decimal_comma = shape.separator == ";"
+        self.chunks = [np.empty(0)]
+
+    def extend(self, cells: pd.Series) -> None:
+        self.chunks.append(cells.to_numpy(float) if cells.dtype.kind in "fiu" else self._of(cells))
+
+    def _of(self, cells: pd.Series) -> np.ndarray:
+        text = cells.fillna("").astype(str).str.strip()
+        values = parse_numbers(text, decimal_comma=self._decimal_comma)
+        if len(bad := text[np.isnan(values) & (text != "")]):
+            raise InputError(
+                f"{self._source}, line {bad.index[0]}: the {self._name} {bad.iloc[0]!r} is not a "
+                "plain number. Write it like 1234.5, with no unit or thousands separator."
+            )
+        self._decimal_comma |= "," in "".join(text.tolist())
+        return values
 
 
 def _explain(source: str, complaint: str, shape: Shape) -> str:

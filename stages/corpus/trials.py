@@ -57,9 +57,17 @@ def checked_trials(source: str | Path, problems: Problems) -> Table:
 
 def _check_repeats(table: Table, problems: Problems) -> None:
     model, test = table.rows["model"].cat, table.rows["test"].cat
-    pairs = model.codes.to_numpy(np.int64) * len(test.categories) + test.codes.to_numpy()
-    ordered = np.sort(pairs)  # far less time and memory than hashing, when nothing repeats
+
+    def numbered() -> np.ndarray:
+        n_pairs = len(model.categories) * len(test.categories)
+        pairs = model.codes.to_numpy().astype(np.uint32 if n_pairs < 1 << 32 else np.int64)
+        pairs *= len(test.categories)
+        return np.add(pairs, test.codes.to_numpy(), pairs, dtype=pairs.dtype, casting="unsafe")
+
+    ordered = numbered()
+    ordered.sort()  # far less time and memory than hashing, when nothing repeats
     if (ordered[1:] == ordered[:-1]).any():
+        pairs = numbered()
         problems.add(
             table,
             pd.Index(pairs).duplicated(),

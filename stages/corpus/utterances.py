@@ -52,8 +52,8 @@ def checked_utterances(folder: str, problems: Problems, *, needs_audio: bool = T
     parsed["as_background"] &= parsed["role"] == "enrol"
     if "voices" in others:
         parsed["voices"] = checked_voices(table, parsed["role"], problems)
-    texts = {name: str for name in table.rows if name not in parsed}
-    return Table(table.source, table.rows.astype(texts).assign(**parsed))
+    rows = table.rows.assign(**parsed)
+    return Table(table.source, rows.astype(dict.fromkeys(rows.select_dtypes("category"), str)))
 
 
 def _check_ids(table: Table, problems: Problems) -> None:
@@ -71,10 +71,12 @@ def _check_ids(table: Table, problems: Problems) -> None:
 
 def _paths(table: Table, folder: str, problems: Problems, needs_audio: bool) -> pd.Series:
     given = table.rows["path"].cat
-    distinct = [as_on_disk(folder, path) for path in given.categories.tolist()]
+    distinct = as_on_disk(folder, given.categories.tolist())
     paths = pd.Series(np.array(distinct, object)[given.codes], table.rows.index, dtype=str)
     with problems.caught():
-        is_missing = paths.isin(missing_files(distinct))
+        if not (missing := missing_files(distinct)):
+            return paths
+        is_missing = paths.isin(missing)
         if not needs_audio:
             names = paths.mask(paths == "", table.rows["utterance"].astype(str))
             return paths.mask(is_missing, NO_AUDIO + names)
@@ -94,7 +96,7 @@ def _words(
     words = meanings(table.rows[name], spellings)
     fault = f"an unknown {name}" if "" in spellings else f"an empty or unknown {name}"
     problems.add(table, words.isna(), fault, ["utterance", name], cure)
-    return words.astype(str).fillna("")
+    return words.cat.set_categories([*{"", *spellings.values()}]).fillna("")
 
 
 def _roles(table: Table, problems: Problems) -> pd.Series:

@@ -4,14 +4,17 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count
-from typing import TYPE_CHECKING, Any, Self
+from itertools import count, pairwise
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import numpy as np
 
 from ...cluster.keys import digest, key_of
 from ..formats.files import opened
 from .recordings import Recording
 from .selection import UNNAMED, Selection, is_named
-from .utterances import Group, Pairs, Stretches, Utterance, group_key
+from .utterances import Group, Pairs, Stretches, Utterance, group_key, singly
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 Columns = Mapping[str, Mapping[str, str]]  # by column, then by the utterance's name
 Probe = Callable[[Sequence[str]], Mapping[str, Recording]]
+Side = tuple[np.ndarray, np.ndarray]  # the places of all groups' utterances, and the groups' sizes
 
 
 @dataclass(frozen=True)
@@ -47,42 +51,28 @@ class Dataset:
         If `marks` are given, the corpus's own files of them are not read.
         """
         from ..corpus import check_audio, check_copies, with_voice_tracks
-        from ..corpus.locations import NO_AUDIO
         from .marks import read_marks
 
-        names = used_names(corpus)
-        paths = corpus.utterances.path.loc[names].unique().tolist()
-        absent = {path: Recording(path, None) for path in paths if path.startswith(NO_AUDIO)}
-        recordings = {**probe([path for path in paths if path not in absent]), **absent}
+        used, models, tests = _used_rows(corpus)
+        paths = corpus.utterances.path.take(used).tolist()
+        recordings = _recordings(paths, probe)
         infos = {path: each.info for path, each in recordings.items() if each.info}
         corpus = with_voice_tracks(corpus, infos)
         check_audio(corpus, infos)
         if checks_copies:
             check_copies(corpus, {path: recordings[path].digest for path in infos})
-        table = corpus.utterances.loc[names]
-        given = (table[name].tolist() for name in ("path", "channel", "start", "end", "text"))
-        utterances = {
-            name: locate(name, path, recordings[path], *rest)
-            for name, path, *rest in zip(table.index.tolist(), *given, strict=True)
-        }
-        speaker_of: Any = table.speaker
+        table = corpus.utterances.take(used)
+        given = (table[name].tolist() for name in ("channel", "start", "end", "text"))
+        names, speaker_of = table.index.tolist(), cast(Any, table.speaker)
+        utterances = [*map(locate, names, paths, map(recordings.__getitem__, paths), *given)]
         if marks is None:
-            marks = read_marks(corpus.folder, [*utterances.values()], speaker_of)
-        for name, speech in marks.items():
-            utterances[name] = utterances[name].marked(speech)
-        speakers: dict[str, list[Utterance]] = {}
-        numbers = count(1)
-        for name, speaker in sorted(table.speaker[_trains_background(table)].items()):
-            own = speaker or f"{UNNAMED}{next(numbers):07}"
-            speakers.setdefault(own, []).append(utterances[str(name)])
-        models, tests = (
-            [tuple(utterances[name] for name in sorted(names)) for names in side.values()]
-            for side in (corpus.models, corpus.tests)
-        )
+            marks = read_marks(corpus.folder, utterances, speaker_of)
+        if marks:
+            utterances = [u.marked(marks[u.name]) if u.name in marks else u for u in utterances]
         rows, columns = (corpus.trials[side].cat.codes.to_numpy() for side in ("model", "test"))
         return cls(
-            {speaker: tuple(speakers[speaker]) for speaker in sorted(speakers)},
-            Pairs(models, tests, rows, columns),
+            _by_speaker(utterances, table.speaker[_trains_background(table)].tolist()),
+            Pairs(_groups(utterances, *models), _groups(utterances, *tests), rows, columns),
             {name: table[name] for name in table if name != "speaker"},  # pyright: ignore[reportArgumentType]
             bool(table.as_background.any()),
             corpus,
@@ -193,12 +183,46 @@ class Dataset:
         )
 
 
-def used_names(corpus: "Corpus") -> list[str]:
+def _used_rows(corpus: "Corpus") -> tuple[np.ndarray, Side, Side]:
+    """Returns the rows that a run uses, the background first, and the two sides' among those."""
+    import pandas as pd
+
+    from ..corpus.members import member_rows
+
     table = corpus.utterances
-    in_trials = (
-        name for side in (corpus.models, corpus.tests) for g in side.values() for name in g
-    )
-    return [*dict.fromkeys([*table.index[_trains_background(table)], *in_trials])]
+    background = np.flatnonzero(_trains_background(table))
+    of_models, model_sizes = member_rows(corpus.models, table.index)
+    of_tests, test_sizes = member_rows(corpus.tests, table.index)
+    places, used = pd.factorize(np.concatenate([background, of_models, of_tests]))
+    of_models, of_tests = np.split(places[len(background) :], [len(of_models)])
+    return used, (of_models, model_sizes), (of_tests, test_sizes)
+
+
+def _recordings(paths: Sequence[str], probe: Probe) -> Mapping[str, Recording]:
+    from ..corpus.locations import NO_AUDIO
+
+    distinct = [*dict.fromkeys(paths)]
+    if absent := {path: Recording(path, None) for path in distinct if path.startswith(NO_AUDIO)}:
+        return {**probe([path for path in distinct if path not in absent]), **absent}
+    return probe(distinct)
+
+
+def _by_speaker(utterances: Sequence[Utterance], speakers: Sequence[str]) -> dict[str, Group]:
+    """Groups the background, which is the first of the utterances, all in the order of names."""
+    groups: dict[str, list[Utterance]] = {}
+    numbers, names = count(1), [each.name for each in utterances[: len(speakers)]]
+    for at in sorted(range(len(names)), key=names.__getitem__):
+        own = speakers[at] or f"{UNNAMED}{next(numbers):07}"
+        groups.setdefault(own, []).append(utterances[at])
+    return {speaker: tuple(groups[speaker]) for speaker in sorted(groups)}
+
+
+def _groups(utterances: Sequence[Utterance], places: np.ndarray, sizes: np.ndarray) -> list[Group]:
+    members = [*map(utterances.__getitem__, places.tolist())]
+    if (sizes == 1).all():
+        return singly(members)
+    spans = pairwise([0, *sizes.cumsum().tolist()])
+    return [tuple(sorted(members[start:end], key=attrgetter("name"))) for start, end in spans]
 
 
 def _trains_background(table: "pd.DataFrame") -> "pd.Series":
@@ -215,11 +239,12 @@ def locate(
     text: str = "",
 ) -> Utterance:
     """Makes an utterance from a row of the table, where -1 and NaN stand for what is not given."""
-    channel = max(channel, 0)
-    first, last = (None if math.isnan(time) else float(time) for time in (start, end))
-    whole = recording.seconds
-    seconds = max(min(last or whole, whole) - (first or 0.0), 0.0)
+    channel, info, seconds = max(channel, 0), recording.info, recording.seconds
+    first = None if math.isnan(start) else float(start)
+    last = None if math.isnan(end) else float(end)
+    if first or last:
+        seconds = max(min(last or seconds, seconds) - (first or 0.0), 0.0)
     fingerprint = digest(f"{recording.digest} {channel} {first} {last}".encode())
-    info = recording.info
-    header: dict[str, Any] = {"n_channels": info.channels, "rate": info.rate} if info else {}
-    return Utterance(name, fingerprint, path, channel, first, last, seconds, text, **header)
+    n_channels, rate = (info.channels, info.rate) if info else (1, 0)
+    where = path, channel, first, last
+    return Utterance(name, fingerprint, *where, seconds, text, None, n_channels, None, None, rate)
