@@ -15,7 +15,7 @@ from .compile import simd
 from .compile.jit import lean_helper
 from .compile.simd import PANEL, fma, load_panel, load_scalar, store
 from .compile.simd_types import LANES
-from .states import States
+from .states import Search, States, spread_of_durations
 
 ROWS = 6  # a tile of this many panels of sums, with one of weights, fills the registers
 
@@ -58,6 +58,19 @@ def slope_weights(states: States, scaling: Scaling) -> np.ndarray:
 def slope_energy(states: States) -> np.ndarray:
     """Returns q = Σ_k m_k² / v_k for each state."""
     return (states.slopes**2 / states.variances).sum(axis=1)
+
+
+def segment_priors(states: States, search: Search, unpruned: np.ndarray) -> np.ndarray:
+    """Returns the part (S, τ) of a segment's log score that no frame affects, or -inf if pruned.
+
+    The durations in the mask `unpruned`, (S, τ) or (τ,), stay however improbable they are.
+    """
+    allowed = (states.durations >= search.min_duration_probability) | unpruned
+    allowed &= (states.durations > 0) & (states.weights > 0)[:, None]
+    entries = search.weight_scale * np.log(np.where(states.weights > 0, states.weights, 1))
+    slope_costs = np.outer(slope_energy(states), spread_of_durations(states.max_duration)) / 2
+    priors = np.log(np.where(allowed, states.durations, 1)) - search.scale * slope_costs
+    return np.where(allowed, priors + entries[:, None] - search.penalty, -np.inf)
 
 
 def panels(table: np.ndarray, fill: float = 0.0) -> np.ndarray:

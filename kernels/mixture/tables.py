@@ -14,7 +14,7 @@ from ..compile.jit import lean_helper
 from ..compile.simd import PANEL, Vector, fma, load, load_panel, load_scalar, store
 from ..compile.simd_types import LANES
 from ..emissions import ROWS, Scaling
-from ..states import Search, States, spread_of_durations
+from ..states import Search, States
 
 BITS_PER_NAT = 1 / math.log(2)
 IMPOSSIBLE = -1e30  # finite, so that differences of scores are never NaN
@@ -46,18 +46,10 @@ class Tables(NamedTuple):
 
 def segment_offsets(states: States, search: Search) -> np.ndarray:
     """Returns (S, τ) offsets in bits, without the last durations if no state may have them."""
-    allowed = states.durations >= search.min_duration_probability
-    allowed[:, 0] = True  # single frames are never skipped, so that every utterance keeps a path
-    allowed &= (states.durations > 0) & (states.weights > 0)[:, None]
-    entries = search.weight_scale * np.log(np.where(states.weights > 0, states.weights, 1))
-    slope_costs = (
-        np.outer(emissions.slope_energy(states), spread_of_durations(states.max_duration)) / 2
-    )
-    offsets = np.log(np.where(allowed, states.durations, 1)) - search.scale * slope_costs
-    offsets = np.where(
-        allowed, (offsets + entries[:, None] - search.penalty) * BITS_PER_NAT, IMPOSSIBLE
-    )
-    return offsets[:, : np.flatnonzero(allowed.any(axis=0)).max(initial=0) + 1]
+    # Single frames are never pruned, so that every utterance keeps a path.
+    priors = emissions.segment_priors(states, search, np.arange(states.max_duration) == 0)
+    n_durations = np.flatnonzero(np.isfinite(priors).any(axis=0)).max(initial=0) + 1
+    return np.maximum(priors[:, :n_durations] * BITS_PER_NAT, IMPOSSIBLE)
 
 
 class Totals(NamedTuple):
