@@ -1,21 +1,20 @@
 """From samples to cepstra, in bounded memory, and from cepstra back to spectra."""
 
 import math
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from ..compile.simd import aligned
+from ..compile.simd import aligned, padded
 from ..compile.simd_types import LANES
 from . import lanes
 from .analysis import FULL_SCALE, Analysis
 from .filter_banks import KALDI_FLOOR, FilterBank
 from .shaping import Level
 from .speech import DECIBEL
-
-BATCH = 2048  # frames
 
 
 def analyse(chunks: Iterable[np.ndarray], analysis: Analysis) -> tuple[np.ndarray, np.ndarray]:
@@ -25,44 +24,32 @@ def analyse(chunks: Iterable[np.ndarray], analysis: Analysis) -> tuple[np.ndarra
     A `FilterBank` gives the natural log of each filter's output in place of the cepstra.
     """
     transform = _transform(analysis)
-    cepstra, energy = [np.empty((0, analysis.cepstra + 1), np.float32)], [np.empty(0, np.float32)]
-    for (samples,), n_frames in _batches(map(_as_column, chunks), analysis, 1):
-        squares = np.empty((-(-n_frames // LANES), LANES), np.float32)
-        with np.errstate(all="ignore"):
-            cepstra.append(transform(samples, squares).reshape(squares.size, -1)[:n_frames])
-            energy.append(_floored_log(squares.ravel()[:n_frames] * np.float32(FULL_SCALE**2)))
-        _require_finite(energy[-1], cepstra[-1])
-    return np.concatenate(cepstra), np.concatenate(energy)
+    found = [transform(samples) for samples in _batches(map(_checked, chunks), analysis)]
+    if not found:
+        return np.empty((0, analysis.cepstra + 1), np.float32), np.empty(0, np.float32)
+    cepstra, energy = map(_joined, zip(*found, strict=True))
+    return cepstra, energy
 
 
 def filter_outputs(
     chunks: Iterable[np.ndarray], analysis: Analysis, n_channels: int = 1
-) -> np.ndarray:
-    """The filter bank's float32 outputs (channels, filters, T), with no floor and no logarithm.
+) -> list[np.ndarray]:
+    """Each channel's float32 filter outputs (filters, T), with no floor and no logarithm.
 
     `chunks` are consecutive runs of samples, each (samples, channels).
     """
-    nothing = np.empty((n_channels, analysis.filters, 0), np.float32)
-    return np.concatenate([nothing, *_filtered(chunks, analysis, n_channels)], axis=-1)
+    bank = _filters(analysis)
+    found = [[bank.outputs(each) for each in batch.T] for batch in _batches(chunks, analysis)]
+    if not found:
+        return [np.empty((analysis.filters, 0), np.float32)] * n_channels
+    return [_joined(batches, axis=1) for batches in zip(*found, strict=True)]
 
 
 def filter_batches(chunks: Iterable[np.ndarray], analysis: Analysis) -> Iterator[np.ndarray]:
     """The same for one channel's runs of samples, as consecutive batches (frames, filters)."""
-    for (outputs,) in _filtered(map(_as_column, chunks), analysis, 1):
-        yield np.ascontiguousarray(outputs.T)
-
-
-def _filtered(
-    chunks: Iterable[np.ndarray], analysis: Analysis, n_channels: int
-) -> Iterator[np.ndarray]:
-    bank = _transform(analysis)
-    assert isinstance(bank, _Filters)
-    for channels, n_frames in _batches(chunks, analysis, n_channels):
-        squares = np.empty((-(-n_frames // LANES), LANES), np.float32)
-        blocks = np.stack([bank.outputs(each, squares).swapaxes(0, 1) for each in channels])
-        outputs = blocks.reshape(n_channels, analysis.filters, -1)[..., :n_frames]
-        _require_finite(outputs)
-        yield outputs
+    bank = _filters(analysis)
+    for samples in _batches(map(_checked, chunks), analysis):
+        yield np.ascontiguousarray(bank.outputs(samples).T)
 
 
 def log_spectra(
@@ -95,111 +82,123 @@ def log_spectra(
     return hertz, (log_power + (statics[..., :1] if level == "energy" else 0)) / DECIBEL
 
 
-def _as_column(chunk: np.ndarray) -> np.ndarray:
+def _checked(chunk: np.ndarray) -> np.ndarray:
     if np.ndim(chunk) != 1 or chunk.dtype.kind != "f":
         raise ValueError("samples must come as a list of one-dimensional arrays of floats")
-    return chunk[:, None]
+    return chunk
 
 
-def _batches(
-    chunks: Iterable[np.ndarray], analysis: Analysis, n_channels: int
-) -> Iterator[tuple[np.ndarray, int]]:
-    """One buffer (channels, samples), refilled for each BATCH frames, and how many it holds."""
-    advance = BATCH * analysis.shift_samples
-    size = advance + analysis.window_samples
-    buffer, filled = np.empty((n_channels, size), np.float32), 0
+def _batches(chunks: Iterable[np.ndarray], analysis: Analysis) -> Iterator[np.ndarray]:
+    """Runs of samples that each hold the next frames exactly."""
+    waiting, start = (), 0  # of the next frame, which may lie beyond the samples that are waiting
+    shift, window = analysis.shift_samples, analysis.window_samples
     for chunk in chunks:
-        while len(chunk):
-            taken = min(len(chunk), size - filled)
-            buffer[:, filled : filled + taken] = chunk[:taken].T
-            chunk, filled = chunk[taken:], filled + taken
-            if filled == size:
-                yield buffer, BATCH
-                buffer[:, :-advance] = buffer[:, advance:]
-                filled -= advance
-    buffer[:, filled : filled + (LANES + 1) * analysis.shift_samples] = 0
-    if n_frames := analysis.n_frames(filled):
-        yield buffer, n_frames
+        if start < len(waiting):
+            waiting, start = np.concatenate([waiting[start:], chunk]), 0
+        else:
+            waiting, start = chunk, start - len(waiting)
+        if n_frames := analysis.n_frames(len(waiting) - start):
+            yield waiting[start : start + (n_frames - 1) * shift + window]
+            start += n_frames * shift
 
 
-def _require_finite(*arrays: np.ndarray) -> None:
-    if not all(np.isfinite(each).all() for each in arrays):
+def _joined(batches: Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
+    return np.ascontiguousarray(batches[0]) if len(batches) == 1 else np.concatenate(batches, axis)
+
+
+def _require_finite(is_finite: bool) -> None:
+    if not is_finite:
         raise ValueError("some samples are NaN, infinite or far beyond full scale")
 
 
-def _floored_log(values: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(values, 1, out=values), out=values)
+class _Transform(threading.local, ABC):
+    """The tables and scratch arrays of one analysis. Each thread has its own."""
 
+    def __init__(self, analysis: Analysis, n_rows: int) -> None:
+        self.window, self.shift = analysis.window_samples, analysis.shift_samples
+        self.width = analysis.cepstra + 1
+        self.block = aligned((padded(self.width), LANES))
+        self.framing = lanes.Framing(
+            window=(FULL_SCALE * analysis.window_weights()).astype(np.float32),
+            shift=self.shift,
+            emphasis=np.float32(analysis.preemphasis),
+            offset_weight=np.float32(1 / self.window if analysis.remove_offset else 0),
+            energy_scale=np.float32(FULL_SCALE**2),
+            frames=aligned((n_rows, LANES)),
+        )
 
-class _Transform(ABC):
-    """The tables of one analysis. They are shared by threads, so each call has its own scratch."""
+    def __call__(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Gives a batch's cepstra (T, N + 1) and log energy (T,)."""
+        samples, energy, n_frames = self.prepared(samples)
+        return self.cepstra(samples, energy)[:n_frames], energy[:n_frames]
 
-    def __init__(self, analysis: Analysis, slots: np.ndarray) -> None:
-        self.analysis, self.slots = analysis, slots
-        self.window = (FULL_SCALE * analysis.window_weights()).astype(np.float32)
-        self.n_steps = LANES + analysis.window_samples // analysis.shift_samples
-        steps, phases = np.divmod(np.arange(analysis.window_samples), analysis.shift_samples)
-        self.sources = phases * self.n_steps + steps
+    def prepared(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        """Gives samples that fill a vector, room for their energy, and the true count of frames."""
+        n_frames = 1 + (len(samples) - self.window) // self.shift
+        if n_frames < LANES:
+            samples = np.concatenate([samples, np.zeros((LANES - n_frames) * self.shift)])
+        if samples.dtype != np.float32 or not samples.flags.carray:  # the kernels' one signature
+            with np.errstate(over="ignore"):
+                samples = samples.astype(np.float32)
+        return samples, np.empty(max(n_frames, LANES), np.float32), n_frames
 
     @abstractmethod
-    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        """Gives cepstra (blocks, LANES, N + 1), and fills `squares` with each frame's energy."""
-
-    def framing(self) -> tuple[lanes.Framing, np.ndarray]:
-        """With scratch for the windowed frames."""
-        emphasis = np.float32(self.analysis.preemphasis)
-        offset_weight = np.float32(1 / len(self.window) if self.analysis.remove_offset else 0)
-        phases = np.empty((self.analysis.shift_samples, self.n_steps), np.float32)
-        framing = self.window, emphasis, offset_weight, self.sources, self.slots, phases
-        return lanes.Framing(*framing), aligned((len(self.slots), LANES))
+    def cepstra(self, samples: np.ndarray, energy: np.ndarray) -> np.ndarray:
+        """Fills `energy`, and gives at least as many rows of cepstra."""
 
 
 class _Filters(_Transform):
     def __init__(self, analysis: Analysis) -> None:
-        n_pairs = analysis.transform_size // 2
+        size, self.n_filters = analysis.transform_size, analysis.filters
+        super().__init__(analysis, size)
         reversed_bits = np.zeros(1, np.int64)
-        while len(reversed_bits) < n_pairs:
+        while len(reversed_bits) < size // 2:
             reversed_bits = np.concatenate([2 * reversed_bits, 2 * reversed_bits + 1])
-        super().__init__(analysis, (2 * reversed_bits[:, None] + [0, 1]).ravel())
-        angles = -math.pi * np.arange(n_pairs) / n_pairs
+        angles = -2 * math.pi * np.arange(size) / size
         roots = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
         triangles = analysis.triangles().astype(np.float32)
         extents = np.array([np.flatnonzero(row)[[0, -1]] + [0, 1] for row in triangles])
-        self.tables = roots, triangles, extents, analysis.spectrum == "magnitude"
-        cosines = analysis.cosines(np.arange(1, analysis.filters + 1))
-        self.basis = (cosines.T * analysis.lifter_weights()).astype(np.float32, order="C")
+        is_magnitude, spectrum = analysis.spectrum == "magnitude", aligned(size // 2 * LANES)
+        self.tables = self.framing, roots, reversed_bits, triangles, extents, is_magnitude, spectrum
+        cosines = analysis.cosines(np.arange(1, self.n_filters + 1))
+        self.basis = np.zeros((self.n_filters, padded(self.width, lanes.AT_ONCE)), np.float32)
+        self.basis[:, : self.width] = cosines.T * analysis.lifter_weights()
+        self.logs = aligned((self.n_filters, LANES))
 
-    def outputs(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        """Gives each filter's output (blocks, filters, LANES), and fills `squares`."""
-        spectrum = aligned(self.analysis.transform_size // 2 * LANES)
-        outputs = np.empty((len(squares), self.analysis.filters, LANES), np.float32)
-        lanes.filter_spectra(samples, *self.framing(), *self.tables, spectrum, outputs, squares)
+    def outputs(self, samples: np.ndarray) -> np.ndarray:
+        """Gives each filter's output (filters, T) for a batch."""
+        samples, energy, n_frames = self.prepared(samples)
+        return self.filtered(samples, energy)[:, :n_frames]
+
+    def filtered(self, samples: np.ndarray, energy: np.ndarray) -> np.ndarray:
+        outputs = np.empty((self.n_filters, len(energy)), np.float32)
+        _require_finite(lanes.filter_spectra(samples, *self.tables, outputs, energy))
         return outputs
 
-    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        # One small product for each block: BLAS then has no choice of threads to change the bits.
-        return _floored_log(self.outputs(samples, squares)).mT @ self.basis
+    def cepstra(self, samples: np.ndarray, energy: np.ndarray) -> np.ndarray:
+        outputs = self.filtered(samples, energy)
+        cepstra = np.empty((len(energy) + LANES, self.width), np.float32)
+        lanes.cosine_transform(outputs, self.basis, self.logs, self.block, cepstra)
+        return cepstra
 
 
 class _LogFilters(_Filters):
-    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(self.outputs(samples, squares), KALDI_FLOOR)).mT
+    def cepstra(self, samples: np.ndarray, energy: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(self.filtered(samples, energy), KALDI_FLOOR)).T.copy()
 
 
 class _Predictor(_Transform):
-    """Its c0 is the log of the gain."""
-
     def __init__(self, analysis: Analysis) -> None:
-        super().__init__(analysis, np.arange(analysis.window_samples))
-        self.lifter = analysis.lifter_weights().astype(np.float32)
+        super().__init__(analysis, analysis.window_samples)
+        order, widened = analysis.prediction_order, aligned((self.window, LANES), 0, np.float64)
+        lags, weights = aligned((2, max(order + lanes.AT_ONCE, self.width), LANES), 0, np.float64)
+        lifter = analysis.lifter_weights()
+        self.tables = self.framing, order, lifter, widened, lags, weights, self.block
 
-    def __call__(self, samples: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        order, n_rows = self.analysis.prediction_order, len(self.lifter)
-        lags, weights = aligned((2, max(order + lanes.LAGS_AT_ONCE, n_rows), LANES), 0, np.float64)
-        cepstra = np.empty((len(squares), n_rows, LANES), np.float32)
-        lanes.predict_linearly(samples, *self.framing(), order, lags, weights, cepstra, squares)
-        cepstra[:, 0] = np.log(cepstra[:, 0]) / 2
-        return cepstra.mT * self.lifter
+    def cepstra(self, samples: np.ndarray, energy: np.ndarray) -> np.ndarray:
+        cepstra = np.empty((len(energy) + LANES, self.width), np.float32)
+        _require_finite(lanes.predict_linearly(samples, *self.tables, cepstra, energy))
+        return cepstra
 
 
 @lru_cache(maxsize=32)
@@ -207,3 +206,9 @@ def _transform(analysis: Analysis) -> _Transform:
     if isinstance(analysis, FilterBank):
         return _LogFilters(analysis)
     return _Predictor(analysis) if analysis.kind == "lpcc" else _Filters(analysis)
+
+
+def _filters(analysis: Analysis) -> _Filters:
+    bank = _transform(analysis)
+    assert isinstance(bank, _Filters)
+    return bank

@@ -1,139 +1,224 @@
 """The compiled part of analysis, with one frame in each lane of a vector.
 
 Recursions such as the FFT's and Levinson's then run on LANES frames at once, with no shuffling.
-Arrays of vectors are (rows, LANES). `samples` must hold every frame of the last block of LANES.
+Arrays of vectors are (rows, LANES). There must be at least LANES frames: the last block of them
+overlaps the one before. Kernels that fill `energy` (T,) with logarithms tell whether all is finite.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..compile.jit import helper, kernel
-from ..compile.simd import Vector, broadcast, fma, load, narrow, store, widen
+from ..compile.jit import lean_helper, lean_kernel
+from ..compile.simd import (
+    Vector,
+    broadcast,
+    fma,
+    load,
+    load_scalar,
+    log,
+    maximum,
+    narrow,
+    no_unrolling,
+    reduce_sum,
+    select,
+    store,
+    widen,
+)
 from ..compile.simd_types import LANES
+from ..compile.transposing import transpose
 
-LAGS_AT_ONCE = 4
+AT_ONCE = 4  # lags or cepstra, whose sums share their loads
+
+Complex = tuple[Vector, Vector]
 
 
 class Framing(NamedTuple):
-    """Sample i of a frame is read from `phases` at `sources[i]`, and goes to row `slots[i]`."""
-
     window: np.ndarray
+    shift: int
     emphasis: np.float32
     offset_weight: np.float32  # 1 / the window's length to remove each frame's mean, or else 0
-    sources: np.ndarray
-    slots: np.ndarray  # those beyond the window's length get zeros
-    phases: np.ndarray  # scratch (shift, steps): the block's signal, transposed
+    energy_scale: np.float32
+    frames: np.ndarray  # scratch for a vector of each sample. Further rows get zeros.
 
 
-@helper
-def _window_frames(samples: np.ndarray, block: int, framing: Framing, frames: np.ndarray) -> Vector:
-    """Emphasises and windows a block of frames. Returns the sums of their raw samples' squares."""
-    window, emphasis, offset_weight, sources, slots, phases = framing
-    # Frames overlap, so the signal is transposed once, by shifts, and not once for each frame.
-    shift, n_steps = phases.shape
-    for step in range(n_steps):
-        for phase in range(shift):
-            phases[phase, step] = samples[np.uint64((block * LANES + step) * shift + phase)]
-    offset = energy = broadcast(0)
-    for i in range(len(window)):
-        offset += load(phases, sources[i])
-    offset *= offset_weight
-    previous = load(phases, 0) - offset
-    for i in range(len(window)):
-        sample = load(phases, sources[i]) - offset
-        store(frames, slots[i] * LANES, fma(previous, -emphasis, sample) * window[i])
-        energy, previous = fma(sample, sample, energy), sample
-    for i in range(len(window), len(slots)):
-        store(frames, slots[i] * LANES, broadcast(0))
-    return energy
+@lean_helper
+def _window_frames(samples: np.ndarray, first: int, framing: Framing, energy: np.ndarray) -> Vector:
+    """Emphasises and windows the frames from `first` on. Returns their raw samples' energy."""
+    window, shift, emphasis, offset_weight, energy_scale, frames = framing
+    size, start = len(window), first * shift
+    for i in range(0, size - LANES + 1, LANES):
+        transpose(samples, start + i, shift, frames, i * LANES, LANES)
+    for lane in range(LANES):
+        for i in range(size - size % LANES, size):
+            frames[np.uint64(i), lane] = load_scalar(samples, start + lane * shift + i)
+    even = odd = broadcast(0)  # two sums take turns, so that neither waits for its last term
+    for i in range(size):
+        even, odd = odd, even + load(frames, i * LANES)
+    offset = (even + odd) * offset_weight
+    previous = load(frames, 0) - offset
+    even = odd = broadcast(0)
+    for i in range(size):
+        sample = load(frames, i * LANES) - offset
+        store(frames, i * LANES, fma(previous, -emphasis, sample) * load_scalar(window, i))
+        even, odd, previous = odd, fma(sample, sample, even), sample
+    for i in range(size, len(frames)):
+        store(frames, i * LANES, broadcast(0))
+    squares = (even + odd) * energy_scale
+    store(energy, first, log(maximum(squares, 1)))
+    return squares
 
 
-@helper
+@lean_helper
+def _store_frames(block: np.ndarray, first: int, out: np.ndarray) -> None:
+    """Turns vectors into the rows of `out` from `first` on. It needs LANES spare rows."""
+    width = out.shape[1]
+    # The last columns go first, since their excess spills into the next row.
+    for k in range((width - 1) // LANES * LANES, -1, -LANES):
+        transpose(block, k * LANES, LANES, out, first * width + k, width)
+
+
+@lean_helper
+def _point(points: np.ndarray, j: int) -> Complex:
+    return load(points, 2 * j * LANES), load(points, (2 * j + 1) * LANES)
+
+
+@lean_helper
+def _set_point(points: np.ndarray, j: int, point: Complex) -> None:
+    store(points, 2 * j * LANES, point[0])
+    store(points, (2 * j + 1) * LANES, point[1])
+
+
+@lean_helper
+def _sum_and_difference(a: Complex, b: Complex) -> tuple[Complex, Complex]:
+    return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
+
+
+@lean_helper
+def _turned(point: Complex, roots: np.ndarray, k: int) -> Complex:
+    (real, imag), cosine, sine = point, load_scalar(roots, 2 * k), load_scalar(roots, 2 * k + 1)
+    return real * cosine - imag * sine, imag * cosine + real * sine
+
+
+@lean_helper
 def _fourier_transform(points: np.ndarray, roots: np.ndarray) -> None:
-    """Radix 2, in place, from bit-reversed order. Rows 2j and 2j + 1 are point j's two parts."""
-    reach, n_groups = 1, len(roots) // 2
-    while n_groups:
-        for offset in range(reach):
-            cosine, sine = roots[2 * n_groups * offset, 0], roots[2 * n_groups * offset, 1]
-            for group in range(n_groups):
-                low = (2 * reach * group + offset) * 2 * LANES
-                high = low + reach * 2 * LANES
-                real, imag = load(points, high), load(points, high + LANES)
-                real, imag = fma(real, cosine, imag * -sine), fma(imag, cosine, real * sine)
-                low_real, low_imag = load(points, low), load(points, low + LANES)
-                store(points, low, low_real + real)
-                store(points, low + LANES, low_imag + imag)
-                store(points, high, low_real - real)
-                store(points, high + LANES, low_imag - imag)
-        reach, n_groups = 2 * reach, n_groups // 2
+    """Radix 4, in place, into bit-reversed order. Rows 2j and 2j + 1 are point j's two parts."""
+    n_points = size = len(points) // 2
+    while size >= 4:
+        reach, step = size // 4, len(roots) // size
+        for start in range(0, n_points, size):
+            for i in range(reach):
+                a, k = start + i, i * step
+                b, c, d = a + reach, a + 2 * reach, a + 3 * reach
+                even_sum, even = _sum_and_difference(_point(points, a), _point(points, c))
+                odd_sum, odd = _sum_and_difference(_point(points, b), _point(points, d))
+                zeroth, second = _sum_and_difference(even_sum, odd_sum)
+                first = even[0] + odd[1], even[1] - odd[0]
+                third = even[0] - odd[1], even[1] + odd[0]
+                _set_point(points, a, zeroth)
+                _set_point(points, b, _turned(second, roots, 2 * k))
+                _set_point(points, c, _turned(first, roots, k))
+                _set_point(points, d, _turned(third, roots, 3 * k))
+        size = reach
+    if size == 2:
+        for a in range(0, n_points, 2):
+            zeroth, first = _sum_and_difference(_point(points, a), _point(points, a + 1))
+            _set_point(points, a, zeroth)
+            _set_point(points, a + 1, first)
 
 
-@helper
-def _power_spectrum(points: np.ndarray, roots: np.ndarray, power: np.ndarray) -> None:
-    """Bins 1 to K/2 - 1 of K real samples, from the complex transform of their K/2 pairs."""
-    for k in range(1, len(roots)):
-        here, mirror = 2 * k * LANES, 2 * (len(roots) - k) * LANES
-        # The transforms of the even and of the odd samples, each doubled.
-        even_real = load(points, here) + load(points, mirror)
-        even_imag = load(points, here + LANES) - load(points, mirror + LANES)
-        odd_real = load(points, here + LANES) + load(points, mirror + LANES)
-        odd_imag = load(points, mirror) - load(points, here)
-        cosine, sine = roots[k, 0], roots[k, 1]
-        real = fma(odd_real, cosine, fma(odd_imag, -sine, even_real))
-        imag = fma(odd_imag, cosine, fma(odd_real, sine, even_imag))
-        store(power, k * LANES, fma(real, real, imag * imag) * 0.25)
+@lean_helper
+def _power(points: np.ndarray, places: np.ndarray, roots: np.ndarray, k: int) -> Vector:
+    """Bin k > 0 of K real samples, from the complex transform of their K/2 pairs."""
+    here, mirror = load_scalar(places, k), load_scalar(places, len(places) - k)
+    # The transforms of the even and of the odd samples, each doubled.
+    sums, differences = _sum_and_difference(_point(points, mirror), _point(points, here))
+    odd = _turned((sums[1], differences[0]), roots, k)
+    real, imag = sums[0] + odd[0], odd[1] - differences[1]
+    return fma(real, real, imag * imag) * 0.25
 
 
-@kernel
+@lean_kernel
 def filter_spectra(
     samples: np.ndarray,
     framing: Framing,
-    points: np.ndarray,
     roots: np.ndarray,
+    places: np.ndarray,
     triangles: np.ndarray,
     extents: np.ndarray,
     magnitude: bool,
     spectrum: np.ndarray,
     outputs: np.ndarray,
     energy: np.ndarray,
-) -> None:
-    """Fills `outputs` (blocks, filters, LANES) and `energy` (blocks, LANES).
+) -> bool:
+    """Fills `outputs` (filters, T) and `energy`.
 
-    `roots[k]` is exp(-2πik/K). `triangles` (filters, K/2) are zero outside their `extents`.
+    `roots[k]` is exp(-2πik/K), and `places[k]` is where point k of a transform comes out.
+    `triangles` (filters, K/2) are zero outside their `extents`.
     """
-    for block in range(len(outputs)):
-        store(energy, block * LANES, _window_frames(samples, block, framing, points))
-        _fourier_transform(points, roots)
-        _power_spectrum(points, roots, spectrum)
+    no_unrolling()
+    n_frames, flaws = len(energy), broadcast(0)
+    lowest, highest = extents[0, 0], extents[-1, 1]
+    for block in range(0, n_frames, LANES):
+        first = min(block, n_frames - LANES)
+        flaws += _window_frames(samples, first, framing, energy) * 0
+        _fourier_transform(framing.frames, roots)
+        for k in range(lowest, highest):
+            store(spectrum, k * LANES, _power(framing.frames, places, roots, k))
         if magnitude:
-            for i in range(len(spectrum)):
+            for i in range(np.uint64(lowest * LANES), np.uint64(highest * LANES)):
                 spectrum[i] = np.sqrt(spectrum[i])
         for j in range(len(triangles)):
             total = broadcast(0)
             for k in range(extents[j, 0], extents[j, 1]):
                 total = fma(load(spectrum, k * LANES), triangles[j, np.uint64(k)], total)
-            store(outputs, (block * len(triangles) + j) * LANES, total)
+            store(outputs, j * n_frames + first, total)
+            flaws += total * 0
+    return reduce_sum(flaws) == 0
 
 
-@helper
+@lean_kernel
+def cosine_transform(
+    outputs: np.ndarray, basis: np.ndarray, logs: np.ndarray, block: np.ndarray, cepstra: np.ndarray
+) -> None:
+    """Fills `cepstra` (T + LANES, N + 1) from the logarithms of `outputs` (filters, T).
+
+    `basis` is (filters, N + 1), with more columns up to a multiple of AT_ONCE.
+    """
+    no_unrolling()
+    (n_filters, n_frames), pitch = outputs.shape, basis.shape[1]
+    for start in range(0, n_frames, LANES):
+        first = min(start, n_frames - LANES)
+        for j in range(n_filters):
+            store(logs, j * LANES, log(maximum(load(outputs, j * n_frames + first), 1)))
+        for n in range(0, pitch, AT_ONCE):
+            sum0 = sum1 = sum2 = sum3 = broadcast(0)
+            for j in range(n_filters):
+                values, at = load(logs, j * LANES), j * pitch + n
+                sum0 = fma(values, load_scalar(basis, at), sum0)
+                sum1 = fma(values, load_scalar(basis, at + 1), sum1)
+                sum2 = fma(values, load_scalar(basis, at + 2), sum2)
+                sum3 = fma(values, load_scalar(basis, at + 3), sum3)
+            for i, total in enumerate((sum0, sum1, sum2, sum3)):
+                store(block, (n + i) * LANES, total)
+        _store_frames(block, first, cepstra)
+
+
+@lean_helper
 def _autocorrelate(frames: np.ndarray, order: int, lags: np.ndarray) -> None:
-    """Lags 0 to `order` and up to three more, in float64. Four at a time share their loads."""
-    for group in range(order // LAGS_AT_ONCE + 1):
-        lag = group * LAGS_AT_ONCE
+    """Lags 0 to `order` and up to three more, of float64 frames."""
+    for lag in range(0, order + 1, AT_ONCE):
         first = second = third = fourth = one_back = two_back = three_back = widen(broadcast(0))
         for i in range(len(frames) - lag):
-            early, late = widen(load(frames, i * LANES)), widen(load(frames, (i + lag) * LANES))
+            early, late = load(frames, i * LANES), load(frames, (i + lag) * LANES)
             first, second = fma(late, early, first), fma(late, one_back, second)
             third, fourth = fma(late, two_back, third), fma(late, three_back, fourth)
             one_back, two_back, three_back = early, one_back, two_back
-        store(lags, lag * LANES, first)
-        store(lags, (lag + 1) * LANES, second)
-        store(lags, (lag + 2) * LANES, third)
-        store(lags, (lag + 3) * LANES, fourth)
+        for i, total in enumerate((first, second, third, fourth)):
+            store(lags, (lag + i) * LANES, total)
 
 
-@helper
+@lean_helper
 def _levinson(lags: np.ndarray, order: int, weights: np.ndarray) -> Vector:
     """Row j of `weights` becomes the weight of the sample j back. Returns the error left."""
     error = load(lags, 0) + 1.0  # one quantisation step of noise keeps silence finite
@@ -151,30 +236,41 @@ def _levinson(lags: np.ndarray, order: int, weights: np.ndarray) -> Vector:
     return error
 
 
-@kernel
+@lean_kernel
 def predict_linearly(
     samples: np.ndarray,
     framing: Framing,
-    frames: np.ndarray,
     order: int,
+    lifter: np.ndarray,
+    widened: np.ndarray,
     lags: np.ndarray,
     weights: np.ndarray,
+    block: np.ndarray,
     cepstra: np.ndarray,
     energy: np.ndarray,
-) -> None:
-    """Fills `cepstra` (blocks, N + 1, LANES), row 0 with the prediction error, and `energy`.
+) -> bool:
+    """Fills `cepstra` (T + LANES, N + 1), whose c0 is the log of the gain, and `energy`.
 
-    n c[n] = n a[n] + Σ k c[k] a[n - k] for k from 1 to n - 1. `weights`, a, start as zeros.
+    n c[n] = n a[n] + Σ k c[k] a[n - k] for k from 1 to n - 1. `weights`, a, are zero past `order`.
     """
-    n_blocks, n_rows, _ = cepstra.shape
-    for block in range(n_blocks):
-        out = block * n_rows * LANES
-        store(energy, block * LANES, _window_frames(samples, block, framing, frames))
-        _autocorrelate(frames, order, lags)
-        store(cepstra, out, narrow(_levinson(lags, order, weights)))
-        for n in range(1, n_rows):
+    no_unrolling()
+    n_frames, flaws = len(energy), broadcast(0)
+    for start in range(0, n_frames, LANES):
+        first = min(start, n_frames - LANES)
+        flaws += _window_frames(samples, first, framing, energy) * 0
+        for at in range(0, widened.size, LANES):
+            store(widened, at, widen(load(framing.frames, at)))
+        _autocorrelate(widened, order, lags)
+        error = narrow(_levinson(lags, order, weights))
+        flaws += select(error > 0, error * 0, np.nan)
+        store(block, 0, log(error) * 0.5)
+        for n in range(1, len(lifter)):
             total = load(weights, n * LANES) * n
             for k in range(1, n):
                 total = fma(load(lags, k * LANES), load(weights, (n - k) * LANES), total)
             store(lags, n * LANES, total)  # done with, so it keeps n c[n]
-            store(cepstra, out + n * LANES, narrow(total * (1 / n)))
+            cepstrum = narrow(total * (lifter[n] / n))
+            store(block, n * LANES, cepstrum)
+            flaws += cepstrum * 0
+        _store_frames(block, first, cepstra)
+    return reduce_sum(flaws) == 0

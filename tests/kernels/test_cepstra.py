@@ -1,5 +1,6 @@
 import itertools
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,6 @@ import soundfile
 from scipy.linalg import solve_toeplitz
 
 from segvox.kernels.frontend import Analysis, PostProcessing, analyse, log_spectra, shape
-from segvox.kernels.frontend.cepstra import BATCH
 
 KINDS = ["mfcc", "lfcc", "lpcc"]
 
@@ -51,6 +51,7 @@ def literal_cepstra(samples, analysis):
         Analysis(rate=16000, window=32, low=0, high=8000, spectrum="magnitude"),
         Analysis(rate=44100, window=20, shift=7, preemphasis=0, remove_offset=False),
         Analysis(window=16, shift=20, filters=12, cepstra=5),
+        Analysis(window=1.5, shift=1, filters=3, cepstra=2),
     ],
 )
 def test_filter_bank_cepstra_follow_the_definition(analysis):
@@ -122,17 +123,27 @@ def test_mfccs_match_hcopy(reference_data, name):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_no_bit_depends_on_the_chunks(kind):
-    samples = coloured_noise(2 * BATCH * 80 + 777)
-    whole = analyse([samples], Analysis(kind=kind))
-    cuts = np.sort([0, 1, 1, BATCH * 80 + 200, *np.random.default_rng(1).choice(len(samples), 30)])
-    pieces = analyse(iter(np.split(samples, cuts)), Analysis(kind=kind))
+@pytest.mark.parametrize("shift", [10, 40])  # with the second, frames skip samples
+def test_no_bit_depends_on_the_chunks(kind, shift):
+    samples, analysis = coloured_noise(40_777), Analysis(kind=kind, shift=shift)
+    whole = analyse([samples], analysis)
+    cuts = np.sort([0, 1, 1, 200, 210, 220, *np.random.default_rng(1).choice(len(samples), 30)])
+    pieces = analyse(iter(np.split(samples, cuts)), analysis)
     assert [part.tobytes() for part in pieces] == [part.tobytes() for part in whole]
 
 
-@pytest.mark.parametrize("extra", [-81, -80, -1, 0, 1, 80])
-def test_frames_are_right_around_the_end_of_a_batch(extra):
-    samples = coloured_noise(BATCH * 80 + 200 + extra)
+def test_threads_that_share_an_analysis_do_not_disturb_each_other():
+    def analysed(seed):
+        return analyse([coloured_noise(400_000, seed)], Analysis())[0].tobytes()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert [*pool.map(analysed, range(8))] == [*map(analysed, range(8))]
+
+
+@pytest.mark.parametrize("n_frames", [1, 15, 16, 17, 32, 47])
+@pytest.mark.parametrize("extra", [0, 79])
+def test_frames_are_right_around_the_end_of_a_vector(n_frames, extra):
+    samples = coloured_noise(120 + n_frames * 80 + extra)
     cepstra, _ = analyse([samples], Analysis())
     np.testing.assert_allclose(cepstra, literal_cepstra(samples, Analysis()), atol=5e-4)
 
