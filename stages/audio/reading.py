@@ -11,9 +11,8 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 
 from ...cluster.errors import UnusableError
-from ..formats.files import FormatError, opened, version_of
+from ..formats.files import FormatError, is_place, opened, version_of
 from ..formats.htk import holds_features
-from ..formats.ready_made import is_place
 from . import sphere
 from .containers import headerless_coding
 from .recording import PIECE_VALUES, AudioInfo, OpenAudio, Seconds, piece_sizes, span_in_samples

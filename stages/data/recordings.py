@@ -11,8 +11,8 @@ from ...cluster.keys import key_of
 from ...cluster.retrying import patiently
 from ..audio import AudioInfo, probe
 from ..audio.containers import headerless_coding
-from ..formats.files import ReadScope, opened
-from ..formats.ready_made import is_place, read_frames
+from ..formats.files import ReadScope, is_place, opened
+from ..formats.ready_made import read_frames
 from ..formats.remote import Version
 
 

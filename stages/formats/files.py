@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,10 @@ from ...cluster.retrying import passing_fault, patiently
 from .remote import RemoteFile, Version
 
 MAX_ARRAY_BYTES = 1 << 31
+# A place is written as in an scp: a file, perhaps :offset, perhaps [rows] or [rows,columns].
+_PLACE = re.compile(
+    r"(?P<file>.*?)(?::(?P<offset>[0-9]{1,18}))?(?:\[(?P<ranges>[0-9:,]*)\])?", re.S
+)
 
 
 class FormatError(Exception):
@@ -57,29 +62,51 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
+def is_place(path: str) -> bool:
+    """Tells whether a path points into a Kaldi archive, as `feats.ark:1234` does."""
+    return ":" in path and file_of(path) != path and not os.path.isfile(path)  # noqa: PTH113
+
+
+def file_of(place: str) -> str:
+    return parts_of_place(place)["file"]
+
+
+def parts_of_place(place: str) -> re.Match[str]:
+    parts = _PLACE.fullmatch(place)
+    assert parts  # every part of the pattern is optional
+    return parts
+
+
 @contextmanager
 def opened(path: str) -> Iterator[BinaryIO]:
     """Opens a file to read. A fault in its content becomes UnusableError, any other InputError."""
-    with _explained(path), _open(path) as file:
+    with _Explaining(path), _open(path) as file:
         yield file
 
 
 def blaming(path: str, pieces: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Passes on a file's pieces with their errors explained, so that no writer takes the blame."""
-    with _explained(path):
+    with _Explaining(path):
         yield from pieces
 
 
-@contextmanager
-def _explained(path: str) -> Iterator[None]:
-    try:
-        yield
-    except (FormatError, OSError) as error:
+class _Explaining:
+    """A `with` block whose errors name a file. It is a class because a generator is slower."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if not isinstance(error, (FormatError, OSError)):
+            return
         if fault := passing_fault(error):
-            raise unreadable(path, fault) from error
+            raise unreadable(self._path, fault) from error
         if isinstance(error, FormatError):
-            raise UnusableError(f"{path}: {error}") from None
-        raise InputError(f"{path}: cannot be read: {_reason(error)}") from error
+            raise UnusableError(f"{self._path}: {error}") from None
+        raise InputError(f"{self._path}: cannot be read: {_reason(error)}") from error
 
 
 def _reason(error: OSError) -> object:
@@ -124,13 +151,18 @@ def size_of(file: BinaryIO) -> int:
 
 
 def version_of(path: str) -> Version:
-    with _explained(path):
+    with _Explaining(path):
         if is_url(path):
             return current_read_scope().remote(path).version
-        current_read_scope().expect(path)
+        _announce(path)
         status = patiently(os.stat, path)
     # The change time shows a file that was replaced with its modification time kept.
     return Version(status.st_size, f"{status.st_mtime_ns} {status.st_ctime_ns}")
+
+
+def _announce(path: str) -> None:
+    if scope := _SCOPE.get():
+        scope.expect(path)
 
 
 def _open(path: str) -> BinaryIO:
@@ -138,7 +170,7 @@ def _open(path: str) -> BinaryIO:
         raise OSError("the name holds a zero byte")
     if is_url(path):
         return current_read_scope().remote(path).open()
-    current_read_scope().expect(path)
+    _announce(path)
     if not stat.S_ISREG(patiently(os.stat, path).st_mode):  # opening a pipe would hang
         raise OSError("it is a folder, pipe or device, not a file")
     return patiently(lambda: open(path, "rb"))  # noqa: PTH123

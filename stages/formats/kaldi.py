@@ -8,26 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from ...cluster.errors import InputError
-from .files import FormatError, is_url, opened, size_of
+from .files import FormatError, file_of, is_url, opened, parts_of_place, size_of
 from .kaldi_values import BINARY_MARK, binary_value, read_binary_mark, read_token, read_value
 from .output import created
 from .text import read_lines
 
-# A place is written as in an scp: a file, perhaps :offset, perhaps [rows] or [rows,columns].
-_PLACE = re.compile(
-    r"(?P<file>.*?)(?::(?P<offset>[0-9]{1,18}))?(?:\[(?P<ranges>[0-9:,]*)\])?", re.S
-)
 _RANGE = re.compile(r"([0-9]{1,9}):([0-9]{1,9})")
 ROW_OVERSHOOT = 3  # Kaldi lets a range of rows end this far past the matrix
 
 
-def file_of(place: str) -> str:
-    return _parse(place)["file"]
-
-
 def read_array(place: str) -> np.ndarray:
     """Reads the matrix or vector at a place such as `feats.ark:1234` or `feats.ark:1234[0:99]`."""
-    parts = _parse(place)
+    parts = parts_of_place(place)
     with opened(parts["file"]) as file:
         if (offset := int(parts["offset"] or 0)) >= size_of(file):
             raise FormatError(f"is cut short: it ends before byte {offset}; copy it again")
@@ -85,12 +77,6 @@ def checked_key(key: str) -> str:
     if not re.fullmatch(r"[^\s\x00-\x1f]+", key):
         raise InputError(f"the id {key!r} cannot be written in a format that splits at blanks")
     return key
-
-
-def _parse(place: str) -> re.Match[str]:
-    parts = _PLACE.fullmatch(place)
-    assert parts  # every part of the pattern is optional
-    return parts
 
 
 def locate(place: str, scp: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
-from os.path import isfile
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +9,14 @@ import numpy as np
 from ...cluster.errors import UnusableError
 from ...cluster.retrying import patiently
 from . import htk, kaldi
-from .files import FormatError, opened, version_of
+from .files import FormatError, file_of, is_place, opened, version_of
 from .numpy_vectors import CURE, read_npy_folder, read_npz
 
 KALDI_STEP = 0.01  # seconds; archives do not say
 
 
-def is_place(path: str) -> bool:
-    """Tells whether a path points into a Kaldi archive, as `feats.ark:1234` does."""
-    return ":" in path and kaldi.file_of(path) != path and not isfile(path)  # noqa: PTH113
-
-
 def file_behind(path: str) -> str:
-    return kaldi.file_of(path) if is_place(path) else path
+    return file_of(path) if is_place(path) else path
 
 
 def read_frames(path: str) -> tuple[np.ndarray, float]:

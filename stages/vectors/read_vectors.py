@@ -8,7 +8,8 @@ import numpy as np
 from ...cluster.errors import InputError, UnusableError
 from ...cluster.keys import key_of
 from ..data.dataset import Dataset
-from ..formats.ready_made import is_place, read_frames, read_vectors
+from ..formats.files import is_place
+from ..formats.ready_made import read_frames, read_vectors
 from ..formats.text import composed
 from ..frontend.sizes import common_size
 from ..items import Arrays, Item
