@@ -111,7 +111,7 @@ class Scenes:
             cut = rng.integers(5, 100)
             silent = slice(cut) if rng.random() < 0.5 else slice(-cut, None)
             scene[:, silent], keep[silent] = 0, False
-        return network_inputs(scene), keep, weights
+        return network_inputs(scene).T[:N_INPUTS], keep, weights
 
 
 class Network(nn.Module):

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ..compile.jit import lean_kernel
 from ..frontend.cepstra import filter_outputs
 from .echo import Side, only_echo
 from .features import ANALYSIS
-from .masks import mask_of, runs, stretches_of, widened
+from .masks import mask_of, runs, stretches_of
 from .network import Network
 
 RATE = ANALYSIS.rate
@@ -32,14 +33,13 @@ def detect_speech(
     """
     powers = filter_outputs(chunks, ANALYSIS, n_channels)
     own = Side(powers[channel], speech_frames(network.log_odds(powers[channel])))
-    speech = own.speech.copy()
+    speech = own.speech
     for number, other in enumerate(powers):
         if number != channel and speech.any():
-            speech &= ~only_echo(own, Side(other, speech_frames(network.log_odds(other))))
-    if (speech != own.speech).any() and speech.any():
+            speech = speech & ~only_echo(own, Side(other, speech_frames(network.log_odds(other))))
+    if n_channels > 1 and (speech != own.speech).any() and speech.any():
         speech = _without_faint_runs(speech, own.powers.sum(axis=0))
-    stretches = stretches_of(speech, SHIFT, WINDOW)
-    return stretches[stretches[:, 1] - stretches[:, 0] > (SHORTEST - 0.5) * SHIFT]
+    return stretches_of(speech, SHIFT, WINDOW, SHORTEST)
 
 
 def _without_faint_runs(speech: np.ndarray, energy: np.ndarray) -> np.ndarray:
@@ -51,9 +51,20 @@ def _without_faint_runs(speech: np.ndarray, energy: np.ndarray) -> np.ndarray:
 
 def speech_frames(log_odds: np.ndarray) -> np.ndarray:
     """The runs of frames that clearly are speech, and the doubtful frames beside them."""
-    found = runs(log_odds > 0)
-    totals = np.concatenate([[0], np.cumsum(log_odds, dtype=float)])
-    of_runs = totals[found[:, 1]] - totals[found[:, 0]]
-    least = min(LEAST_TOTAL, TOTAL_A_FRAME * len(log_odds))
-    clear = mask_of(found[of_runs >= least], len(log_odds))
-    return widened(clear, REACH) & (log_odds > LEAST_LOG_ODDS)
+    near_clear = np.zeros(len(log_odds), bool)
+    _mark_clear_runs(log_odds, min(LEAST_TOTAL, TOTAL_A_FRAME * len(log_odds)), near_clear)
+    return near_clear & (log_odds > LEAST_LOG_ODDS)
+
+
+@lean_kernel
+def _mark_clear_runs(log_odds: np.ndarray, least: float, mask: np.ndarray) -> None:
+    """Marks the runs of positive log odds that add up to `least`, and all within REACH of them."""
+    first, total = 0, 0.0
+    for t in range(len(log_odds) + 1):
+        if t < len(log_odds) and log_odds[t] > 0:
+            total += log_odds[t]
+            continue
+        if total >= least:
+            for near in range(max(first - REACH, 0), min(t + REACH, len(mask))):
+                mask[near] = True
+        first, total = t + 1, 0.0

@@ -9,7 +9,7 @@ def runs(mask: np.ndarray) -> np.ndarray:
     """The first frame of each run of true values, and the frame after its last: (runs, 2)."""
     padded = np.zeros(len(mask) + 2, bool)
     padded[1:-1] = mask
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def mask_of(bounds: np.ndarray, n_frames: int) -> np.ndarray:
@@ -48,6 +48,11 @@ def _mark(stretches: np.ndarray, shift: float, window: float, mask: np.ndarray) 
                 mask[frame] = True
 
 
-def stretches_of(mask: np.ndarray, shift: float, window: float) -> np.ndarray:
-    """The start and end (N, 2), in seconds, of each run of frames. It undoes `frames_within`."""
-    return (runs(mask) * shift + (window - shift) / 2).round(4)
+def stretches_of(mask: np.ndarray, shift: float, window: float, shortest: int = 1) -> np.ndarray:
+    """The start and end (N, 2), in seconds, of each run of at least `shortest` frames.
+
+    It undoes `frames_within`.
+    """
+    found = runs(mask)
+    found = found[found[:, 1] - found[:, 0] >= shortest]
+    return (found * shift + (window - shift) / 2).round(4)

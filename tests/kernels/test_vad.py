@@ -18,7 +18,7 @@ from sound_makers import (
 from segvox.kernels.frontend import Analysis, PostProcessing, analyse, shape
 from segvox.kernels.vad import network
 from segvox.kernels.vad.detection import detect_speech
-from segvox.kernels.vad.features import network_inputs
+from segvox.kernels.vad.features import NEIGHBOURS
 from segvox.kernels.vad.masks import frames_within, stretches_of
 from segvox.stages.frontend.detector import shipped_network
 
@@ -32,11 +32,17 @@ def seconds(stretches):
     return seconds_within(stretches, 0, np.inf)
 
 
-@pytest.mark.parametrize("n_frames", [1, 63, network.BLOCK + 77])
+def literal_inputs(powers):
+    energy = powers.sum(axis=0) + 1e-12
+    around = np.convolve(energy, np.ones(2 * NEIGHBOURS + 1), "same") / (2 * NEIGHBOURS + 1)
+    return 0.4 * np.vstack([np.log(powers / energy + 1e-5) + 5, np.log(energy / around + 1e-6)])
+
+
+@pytest.mark.parametrize("n_frames", [1, 50, 63, network.BLOCK + 77])
 def test_the_network_equals_plain_convolutions(n_frames):
     powers = np.random.default_rng(0).lognormal(10, 3, (32, n_frames)).astype("f4")
     net = shipped_network()
-    values = network_inputs(np.pad(powers, ((0, 0), (network.CONTEXT,) * 2))).astype(float)
+    values = literal_inputs(np.pad(powers, ((0, 0), (network.CONTEXT,) * 2)).astype(float))
     layers = zip((net.first, *net.hidden), net.biases, network.DILATIONS, strict=True)
     for number, (weights, biases, d) in enumerate(layers):
         n = values.shape[1] - 2 * d
