@@ -1,35 +1,31 @@
-"""Expands mu-law and A-law code bytes to 16-bit samples."""
-
-from functools import cache
+"""Expands mu-law and A-law code bytes to 16-bit samples, by ITU-T G.711."""
 
 import numpy as np
 
-from .compile.jit import lean_kernel
+from .compile.jit import lean_helper, lean_kernel
 
 
 def expand(codes: np.ndarray, coding: str) -> np.ndarray:
-    """Looks the codes up in a kernel, since NumPy's `take` first widens every byte to an index."""
-    samples, flat = np.empty(codes.shape, np.int16), codes.astype(np.uint8).ravel()
-    _look_up(flat, _expansion(coding), samples.reshape(-1))
+    """Computes each sample, which vectorises where looking it up in a table would not."""
+    samples, flat = np.empty(codes.shape, np.int16), codes.astype(np.uint8, copy=False).ravel()
+    if coding == "pculaw":  # mu-law with its bits reversed
+        flat = np.packbits(np.unpackbits(flat), bitorder="little")
+    flat.flags.writeable = False  # the kernel's one signature
+    _expand(flat, coding == "alaw", samples.reshape(-1))
     return samples
 
 
-@lean_kernel
-def _look_up(codes: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(codes)):
-        out[i] = table[codes[i]]
-
-
-@cache
-def _expansion(coding: str) -> np.ndarray:
-    """Returns the 16-bit sample of each code byte, by ITU-T G.711."""
-    codes = np.arange(256)
-    if coding == "pculaw":  # mu-law with its bits reversed
-        codes = np.array([int(f"{code:08b}"[::-1], 2) for code in codes])
-    bits = codes ^ (0x55 if coding == "alaw" else 0xFF)
+@lean_helper
+def _magnitude(code: int, is_alaw: bool) -> int:
+    bits = code ^ (0x55 if is_alaw else 0xFF)
     exponent, mantissa = (bits >> 4) & 7, bits & 15
-    if coding == "alaw":
-        magnitude = np.where(exponent, (16 * mantissa + 264) << exponent >> 1, 16 * mantissa + 8)
-    else:
-        magnitude = ((8 * mantissa + 132) << exponent) - 132
-    return np.where(codes & 128, magnitude, -magnitude).astype(np.int16)
+    if is_alaw:
+        return (8 * mantissa + 132) << exponent if exponent else 16 * mantissa + 8
+    return ((8 * mantissa + 132) << exponent) - 132
+
+
+@lean_kernel
+def _expand(codes: np.ndarray, is_alaw: bool, samples: np.ndarray) -> None:
+    for i in range(len(codes)):
+        magnitude = _magnitude(codes[i], is_alaw)
+        samples[i] = magnitude if codes[i] & 128 else -magnitude

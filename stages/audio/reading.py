@@ -7,14 +7,15 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
+from typing import BinaryIO
 
 import numpy as np
 
 from ...cluster.errors import UnusableError
-from ..formats.files import FormatError, is_place, opened, version_of
+from ..formats.files import Explaining, FormatError, is_place, opened, version_of
 from ..formats.htk import holds_features
 from . import sphere
-from .containers import headerless_coding
+from .containers import headerless_coding, read_at
 from .recording import PIECE_VALUES, AudioInfo, OpenAudio, Seconds, piece_sizes, span_in_samples
 
 DECODED_FILES_KEPT = 8
@@ -27,34 +28,39 @@ _NOT_AUDIO = "holds features, not audio; give the recipe's first stage `do: read
 def open_recording(path: str) -> Iterator[OpenAudio]:
     if is_place(path):
         raise UnusableError(f"{path}: {_NOT_AUDIO}")
-    with opened(path) as file:
-        if (head := file.read(32)).startswith(sphere.MAGIC):
-            yield sphere.open_sphere(file, path)
-            return
-        if not head or head.startswith(b"version https://git-lfs"):
-            raise FormatError("is a Git LFS pointer; run `git lfs pull`" if head else "is empty")
-        if not headerless_coding(file, path):
-            if head.startswith(ARCHIVES):
-                raise FormatError("is compressed, by gzip, zip or the like; unpack it")
-            if head.startswith(b"\0") and holds_features(file):
-                raise FormatError(_NOT_AUDIO)
-            from .sndfile import open_sndfile
+    with opened(path) as file, ExitStack() as stack:
+        yield _recognised(file, path, stack)
 
-            with ExitStack() as stack:
-                if recording := open_sndfile(file, path, head, stack):
-                    yield recording
-                    return
-        from .ffmpeg import open_ffmpeg
 
-        yield open_ffmpeg(file, path)
+def _recognised(file: BinaryIO, path: str, stack: ExitStack) -> OpenAudio:
+    if (head := read_at(file, 0, 32)).startswith(sphere.MAGIC):
+        return sphere.open_sphere(file, path)
+    if not head or head.startswith(b"version https://git-lfs"):
+        raise FormatError("is a Git LFS pointer; run `git lfs pull`" if head else "is empty")
+    if not headerless_coding(file, path):
+        if head.startswith(ARCHIVES):
+            raise FormatError("is compressed, by gzip, zip or the like; unpack it")
+        if head.startswith(b"\0") and holds_features(file):
+            raise FormatError(_NOT_AUDIO)
+        from .sndfile import open_sndfile
+
+        if recording := open_sndfile(file, path, head, stack):
+            return recording
+    from .ffmpeg import open_ffmpeg
+
+    return open_ffmpeg(file, path)
 
 
 def probe(path: str) -> AudioInfo:
     """Returns the rate, channels and length of the recording at a local path or an fsspec URL."""
     with open_recording(path) as recording:
-        samples = recording.samples or recording.count_samples()
-        samples = samples or sum(map(len, recording.read_all()))
-        return AudioInfo(recording.rate, recording.channels, samples)
+        return recording.info()
+
+
+def probe_file(file: BinaryIO, path: str) -> AudioInfo:
+    """Does the same for a file that is open."""
+    with Explaining(path), ExitStack() as stack:
+        return _recognised(file, path, stack).info()
 
 
 def read_chunks(
@@ -65,9 +71,10 @@ def read_chunks(
     `start` and `end` are in seconds; an end past the recording's is clipped. Damage raises
     UnusableError, perhaps only after the last chunk, where a checksum is compared.
     """
-    with _opened_for(path, channel, start, end) as recording:
-        kept = slice(None) if channel is None else channel
-        pieces = (piece[:, kept] for piece in recording.read(start, end))
+    with open_recording(path) as recording:
+        pieces = _pieces(recording, path, channel, start, end)
+        if channel is not None:
+            pieces = (piece[:, channel] for piece in pieces)
         yield from _at_rate(pieces, recording.rate, rate)
 
 
@@ -78,8 +85,8 @@ def read_once(
     path: str, *, channel: int, start: Seconds, end: Seconds
 ) -> Callable[[int], Iterator[np.ndarray]]:
     """Decodes a span into memory. What it returns gives `read_channels`' chunks at any rate."""
-    with _opened_for(path, channel, start, end) as recording:
-        return partial(_at_rate, [*recording.read(start, end)], recording.rate)
+    with open_recording(path) as recording:
+        return partial(_at_rate, [*_pieces(recording, path, channel, start, end)], recording.rate)
 
 
 def array_chunks(
@@ -94,17 +101,15 @@ def array_chunks(
     return _at_rate(pieces, own_rate, rate)
 
 
-@contextmanager
-def _opened_for(
-    path: str, channel: int | None, start: Seconds, end: Seconds
-) -> Iterator[OpenAudio]:
-    with open_recording(path) as recording:
-        recording.check_channel(channel or 0)
-        if (start or end is not None) and not recording.read_span:
-            recording = _decoded(path, version_of(path))
-            if isinstance(recording, str):
-                raise UnusableError(recording)
-        yield recording
+def _pieces(
+    recording: OpenAudio, path: str, channel: int | None, start: Seconds, end: Seconds
+) -> Iterator[np.ndarray]:
+    recording.check_channel(channel or 0)
+    if recording.read_span or not (start or end is not None):
+        return recording.read(start, end)
+    if isinstance(decoded := _decoded(path, version_of(path)), str):
+        raise UnusableError(decoded)
+    return decoded.read(start, end)
 
 
 def _at_rate(pieces: Iterable[np.ndarray], own_rate: int, rate: int) -> Iterator[np.ndarray]:

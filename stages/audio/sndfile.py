@@ -79,8 +79,9 @@ def _pieces(sound: _Stream, first: int, last: int) -> Iterator[np.ndarray]:
         if first:
             sound.seek(first)
         for size in piece_sizes(last - first, sound.channels):
-            first += len(piece := sound.read(size, dtype, always_2d=True))
-            if len(piece) < size:
+            piece = np.empty((size, sound.channels), dtype)
+            first += (n_read := sound.buffer_read_into(piece, dtype))
+            if n_read < size:
                 raise cut_short(first, sound.frames)
             yield checked_floats(piece) if dtype == "float32" else piece
     except LibsndfileError as error:

@@ -80,17 +80,17 @@ def parts_of_place(place: str) -> re.Match[str]:
 @contextmanager
 def opened(path: str) -> Iterator[BinaryIO]:
     """Opens a file to read. A fault in its content becomes UnusableError, any other InputError."""
-    with _Explaining(path), _open(path) as file:
+    with Explaining(path), _open(path) as file:
         yield file
 
 
 def blaming(path: str, pieces: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     """Passes on a file's pieces with their errors explained, so that no writer takes the blame."""
-    with _Explaining(path):
+    with Explaining(path):
         yield from pieces
 
 
-class _Explaining:
+class Explaining:
     """A `with` block whose errors name a file. It is a class because a generator is slower."""
 
     def __init__(self, path: str) -> None:
@@ -151,7 +151,7 @@ def size_of(file: BinaryIO) -> int:
 
 
 def version_of(path: str) -> Version:
-    with _Explaining(path):
+    with Explaining(path):
         if is_url(path):
             return current_read_scope().remote(path).version
         _announce(path)

@@ -5,7 +5,6 @@ import errno
 import io
 import json
 import os
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -116,14 +115,14 @@ def test_an_early_store_that_took_a_read_error_for_damage_recovers(corpus, finis
 
     def misjudging(read):
         def reader(file, *arguments, **options):
-            if file == path:
+            if path in (file, *arguments):
                 raise UnusableError(f"{path}: is cut short, damaged or not audio (System error)")
             return read(file, *arguments, **options)
 
         return reader
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recordings, "probe", misjudging(recordings.probe))
+        patch.setattr(recordings, "probe_file", misjudging(recordings.probe_file))
         patch.setattr(audio.reading, "open_recording", misjudging(audio.reading.open_recording))
         run_inline("sgmm", corpus, tmp_path, *SMALL, skip_bad_files=True)
     assert scores(tmp_path) != scores(finished)  # every model was trained without the file
@@ -143,17 +142,15 @@ def test_an_early_store_keeps_its_work_if_the_damage_is_real(corpus, tmp_path):
 
 
 def test_an_early_store_that_read_a_file_in_part_recovers(corpus, finished, tmp_path):
-    path, real = background_file(corpus), audio.reading.open_recording
+    path, real = background_file(corpus), audio.reading._recognised
 
-    @contextmanager
-    def stopping_halfway(file):
-        with real(file) as whole:
-            half = whole.samples // 2
-            part = replace(whole, samples=half, read_all=lambda: whole.read_span(0, half))
-            yield part if file == path else whole
+    def stopping_halfway(file, name, stack):
+        half = (whole := real(file, name, stack)).samples // 2
+        part = replace(whole, samples=half, read_all=lambda: whole.read_span(0, half))
+        return part if name == path else whole
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(audio.reading, "open_recording", stopping_halfway)
+        patch.setattr(audio.reading, "_recognised", stopping_halfway)
         run_inline("sgmm", corpus, tmp_path, *SMALL)
     assert scores(tmp_path) != scores(finished)
     as_an_early_store(tmp_path / "store.zarr")
