@@ -15,13 +15,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PlainSerializer,
-    PlainValidator,
+    GetPydanticSchema,
     ValidationError,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
 )
+from pydantic_core import core_schema
 
 from ..cluster.keys import code_name, count_by_content, key_of, snake_case
 from .catalogue import STAGE_MODULES
@@ -38,10 +38,13 @@ def _stage_name(value: Any) -> str:
     return value.lower()
 
 
-_NAMES_A_STAGE = PlainValidator(_stage_name)
+# Unlike `PlainValidator`, this has pydantic build no schema for the product.
+_NAMES_A_STAGE = GetPydanticSchema(
+    lambda *_: core_schema.no_info_plain_validator_function(_stage_name)
+)
 
 # In a recipe, the name of another stage. By the time of `run`, what that stage made.
-Input = Annotated[Product, _NAMES_A_STAGE, PlainSerializer(str)]
+Input = Annotated[Product, _NAMES_A_STAGE]
 
 
 def _existing_file(path: Path, where: ValidationInfo) -> Path:
@@ -72,7 +75,6 @@ class Settings(BaseModel):
         extra="forbid",
         allow_inf_nan=False,
         validate_default=True,
-        use_attribute_docstrings=True,
         arbitrary_types_allowed=True,
         defer_build=True,
     )

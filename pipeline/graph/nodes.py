@@ -14,6 +14,7 @@ from ...cluster.errors import suggestion
 from ...stages.products import Scorer
 from ...stages.stage import Stage
 from .catalogue import KINDS, stage_kind
+from .meanings import meaning_of
 from .recipe import Recipe
 from .sweeps import Sweep, find_sweeps
 
@@ -148,8 +149,7 @@ def _validated(recipe: Recipe, name: str, kind: type[Stage], settings: dict[str,
         hint = suggestion(place[-1], kind.model_fields) if len(place) == 1 else "Remove it."
         message = f"there is no setting {setting}. {hint}"
     elif first["type"] == "missing":
-        field = kind.model_fields.get(str(place[-1]))
-        message = f"{setting} must be given. {field.description or '' if field else ''}"
+        message = f"{setting} must be given. {meaning_of(kind, str(place[-1]))}"
     else:
         message = f"{setting} is {first['input']!r}: {reason}." if place else f"{name}: {reason}."
         message = message.replace("?.", "?")

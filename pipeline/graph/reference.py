@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from ...stages.stage import Settings, Stage
 from ...stages.ubm.searching import Searching
 from ...stages.ubm.training import Flooring
 from .catalogue import KINDS, stage_kind
+from .meanings import meaning_of
 
 SHARED: dict[str, type[Settings]] = {"search": Searching, "floors": Flooring}
 HEADING = """# Stages and their settings
@@ -34,16 +34,17 @@ def section(name: str, kind: type[Settings], *, brief: bool = False) -> str:
     inherited.update(Stage.model_fields)
     lines = [f"## {name}", "", _one_line(kind.__doc__), ""]
     lines += ["| setting | default | meaning |", "|---|---|---|"]
-    lines += [_row(n, field) for n, field in kind.model_fields.items() if n not in inherited]
+    lines += [_row(kind, setting) for setting in kind.model_fields if setting not in inherited]
     if shared:
         links = " and ".join(f"[{title}](#{title})" for title in shared)
         lines += ["", f"It also has the settings of {links}."]
     return "\n".join(lines) + "\n"
 
 
-def _row(name: str, field: FieldInfo) -> str:
+def _row(kind: type[Settings], name: str) -> str:
+    field = kind.model_fields[name]
     default = "" if field.is_required() else f"`{_as_yaml(field.default)}`"
-    meaning = _one_line(field.description)
+    meaning = _one_line(meaning_of(kind, name))
     if (choices := [*_choices(field.annotation)]) and not all(f"`{c}`" in meaning for c in choices):
         meaning += f" ({', '.join(f'`{choice}`' for choice in choices)})"
     return f"| `{name}` | {default} | {meaning} |"
