@@ -6,6 +6,7 @@ by the golden tests, and changes only with a computation's `version`.
 
 import hashlib
 import re
+from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -24,10 +25,13 @@ edits_in_keys: dict[str, str] = {}
 earlier_edits: ContextVar[dict[str, str] | None] = ContextVar("earlier_edits", default=None)
 
 
-def digests() -> dict[str, str]:
-    files = sorted(file for folder in FOLDERS for file in (ROOT / folder).rglob("*.py"))
-    texts = {file.relative_to(ROOT).as_posix(): file.read_text("utf-8") for file in files}
-    return {name: _digest(text) for name, text in texts.items()}
+def _version(name: str) -> tuple[int, int]:
+    status = (ROOT / name).stat()
+    return status.st_size, status.st_ctime_ns
+
+
+def _file_digest(name: str) -> str:
+    return _digest((ROOT / name).read_text("utf-8"))
 
 
 def require_unchanged() -> None:
@@ -35,8 +39,10 @@ def require_unchanged() -> None:
 
     Python would hold the old code of some modules, and import the new code of others.
     """
-    if changed := digests().items() - AS_IMPORTED.items():
-        raise InputError(f"{min(changed)[0]} was edited after segvox was imported. Restart Python.")
+    for name, version in _VERSIONS.items():
+        with suppress(FileNotFoundError):
+            if _version(name) != version and _file_digest(name) != AS_IMPORTED[name]:
+                raise InputError(f"{name} was edited after segvox was imported. Restart Python.")
 
 
 def edits_of(module: str, tag: str) -> str:
@@ -77,7 +83,9 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-AS_IMPORTED = digests()
+_FILES = sorted(file for folder in FOLDERS for file in (ROOT / folder).rglob("*.py"))
+_VERSIONS = {name: _version(name) for name in (f.relative_to(ROOT).as_posix() for f in _FILES)}
+AS_IMPORTED = {name: _file_digest(name) for name in _VERSIONS}
 
 if __name__ == "__main__":
     RELEASED.write_text("".join(f"{name} {digest}\n" for name, digest in AS_IMPORTED.items()))
