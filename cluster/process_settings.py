@@ -1,6 +1,8 @@
 """Settings of the whole process, such as BLAS's and Dask's, that runs in several threads share."""
 
+import gc
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -10,6 +12,9 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 Change = Callable[[], AbstractContextManager[Any]]
+
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
+SWITCH_SECONDS = 0.0005
 
 
 class SharedSettings:
@@ -42,7 +47,7 @@ class SharedSettings:
             self._changes.enter_context(change())
 
 
-_blas, _dask = SharedSettings(), SharedSettings()
+_blas, _dask, _interpreter = SharedSettings(), SharedSettings(), SharedSettings()
 # Tasks fill the cores already, and a product's bits change with the number of threads.
 _limit_blas = partial(threadpool_limits, 1)
 
@@ -55,6 +60,25 @@ def one_blas_thread() -> AbstractContextManager[None]:
 def limit_blas_for_tasks() -> None:
     """Limits BLAS on a worker. One in the client's process gets its threads back after the run."""
     _blas.add(_limit_blas)
+
+
+def tuned_interpreter() -> AbstractContextManager[None]:
+    """Has Python look for garbage seldom, and switch threads often, within the block."""
+    return _interpreter.changed(_tuned)
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    # Searching the imported libraries for garbage takes a quarter of the start.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    # A task that returns from a kernel would otherwise wait 5 ms for the GIL.
+    sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        sys.setswitchinterval(interval)
 
 
 def dask_settings(settings: dict[str, Any]) -> AbstractContextManager[None]:

@@ -2,13 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import closing, nullcontext
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from ..cluster.errors import InputError
 
 if TYPE_CHECKING:
     import xarray
@@ -36,12 +32,12 @@ def run(
         recipe: The name of a built-in recipe, or the path of a YAML file or of a trained system.
         corpus: The folder with utterances.tsv and trials.tsv.
         out: The folder for the scores, the error rates and the report.
-        client: A Dask client to run on. Without one, a local cluster of threads is started.
+        client: A Dask client to run on. Without one, a local cluster is started.
         settings: Changes to the recipe, such as `{"ubm.max_duration": {"sweep": [1, 5]}}`.
         by: The columns that split results.tsv, such as `["condition7=Y+sex"]`.
         plugins: Python files with stages of your own.
         store: The folder or URL where the work is kept, if not in `out`.
-        workers: The number of threads in the local cluster. By default, each core gets one.
+        workers: The number of workers in the local cluster. By default, each core gets one.
         skip_bad_files: Whether to go on without the recordings that are unusable.
         overwrite: Whether to also replace files in `out` that were edited, or are not segvox's.
         quiet: Whether to print warnings alone, and no progress.
@@ -58,30 +54,28 @@ def run(
         >>> float(results.eer_percent.sel(system=results.attrs["result"])) < 50
         True
     """
-    from ..cluster.workers.local import local_cluster
-    from ..cluster.workers.pool import DaskPool
-    from ..cluster.workers.remote import RemotePool
-    from .running.arrays import as_xarray
-    from .running.evaluation import evaluate
-    from .running.job import Job
+    from ..cluster.process_settings import tuned_interpreter
 
     assignments = [
         f"{name}={json.dumps(value, default=str, ensure_ascii=False)}"
         for name, value in (settings or {}).items()
     ]
-    job = Job(
-        str(recipe),
-        str(corpus),
-        Path(out).expanduser(),
-        assignments,
-        [*map(str, plugins)],
-        str(store) if store else None,
-        skip_bad_files,
-        overwrite,
-        [by] if by and isinstance(by, str) else by,
-    )
-    if client and workers:
-        raise InputError("`workers` is for the local cluster. Give it or `client`, not both.")
-    given = client and RemotePool(partial(nullcontext, client))
-    with closing(given or DaskPool(partial(local_cluster, workers))) as pool:
-        return as_xarray(evaluate(job, pool, quiet=quiet))
+    with tuned_interpreter():
+        from .running.arrays import as_xarray
+        from .running.cluster_options import ClusterOptions
+        from .running.job import Job
+        from .running.starting import run_job
+
+        job = Job(
+            str(recipe),
+            str(corpus),
+            Path(out).expanduser(),
+            assignments,
+            [*map(str, plugins)],
+            str(store) if store else None,
+            skip_bad_files,
+            overwrite,
+            [by] if by and isinstance(by, str) else by,
+        )
+        options = ClusterOptions(workers, client=client)
+        return as_xarray(run_job(job, job.graph(), options, owns_process=False, quiet=quiet))

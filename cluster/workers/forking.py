@@ -1,11 +1,11 @@
 """Local workers as forks of this process: they import nothing again, and share no GIL."""
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +16,8 @@ from ..errors import ClusterError
 from .health import WorkerHealth
 from .local import SETTINGS, local_cluster, worker_options
 from .monitor import STALL_SECONDS, WAKE_THEM, WorkerMonitor
-from .pool import DaskPool
+from .payloads import tune_the_process
+from .pool import DaskPool, StoppedError
 
 if TYPE_CHECKING:
     from distributed import Client, Security
@@ -29,26 +30,27 @@ WORKER_LOST = (
 )
 
 
-def can_fork() -> bool:
-    """Tells whether it is safe to fork.
-
-    Another thread's locks would stay held in the fork, and outside Linux the system's libraries do
-    not allow it.
-    """
-    return sys.platform == "linux" and threading.active_count() == 1
-
-
 class ForkedPool(DaskPool):
-    """Forks at once, before the run has threads. The forks sleep until the first task."""
+    """Forks at once, before the run has threads.
+
+    Each process calls `prepare` while it has nothing else to do. The forks then sleep until the
+    cluster starts.
+    """
 
     def __init__(
-        self, n_workers: int | None, patience: float | None = None, *, dashboard: bool = False
+        self,
+        n_workers: int | None,
+        patience: float | None = None,
+        *,
+        dashboard: bool = False,
+        prepare: Callable[[], None] = lambda: None,
     ) -> None:
         import distributed  # noqa: F401 (once, for all the forks)
         from dask.system import CPU_COUNT
 
-        super().__init__(lambda: self._cluster(dashboard))
-        self._patience = patience
+        super().__init__(self._cluster)
+        self._patience, self._dashboard, self._prepare = patience, dashboard, prepare
+        self._threads: list[threading.Thread] = []
         self._dropped: set[int | None] = set()  # the frozen forks, which the run does without
         n_workers = n_workers or CPU_COUNT
         n_processes = min(n_workers, MOST_PROCESSES)
@@ -64,9 +66,23 @@ class ForkedPool(DaskPool):
             theirs.close()
             self._processes.append(process)
 
+    def start_early(self) -> None:
+        def start() -> None:
+            with suppress(Exception):  # the first task meets it again
+                _ = self.client
+                self._prepare()
+
+        if not self._dashboard:  # whose address is for the run's log, which is not yet open
+            self._in_a_thread(start)
+
+    def _in_a_thread(self, function: Callable[[], None]) -> None:
+        thread = threading.Thread(target=function, daemon=True)
+        thread.start()
+        self._threads.append(thread)
+
     @contextmanager
-    def _cluster(self, dashboard: bool) -> Iterator["Client"]:
-        with local_cluster(0, dashboard=dashboard) as client:
+    def _cluster(self) -> Iterator["Client"]:
+        with local_cluster(0, dashboard=self._dashboard) as client:
             try:
                 for pipe in self._pipes:
                     with suppress(BrokenPipeError):  # the fork has died, as `_watch` will say
@@ -77,7 +93,7 @@ class ForkedPool(DaskPool):
 
     def _begin(self, client: "Client") -> None:
         self.n_threads = len(self._processes)  # they are still joining
-        threading.Thread(target=self._watch, daemon=True).start()
+        self._in_a_thread(self._watch)
         self._start_monitor(_ForkMonitor(client, self._patience, self._drop), None)
 
     def _watch(self) -> None:
@@ -100,8 +116,11 @@ class ForkedPool(DaskPool):
             process.join()
 
     def close(self) -> None:
-        super().close()
+        self.stop(StoppedError())
         self._end_forks()
+        for thread in self._threads:
+            thread.join()
+        super().close()
 
     def _serve(self, pipe: Connection, n_threads: int) -> None:
         """Runs in a fork, until the pipe closes. It does so however the run ends."""
@@ -111,6 +130,9 @@ class ForkedPool(DaskPool):
             signal.signal(number, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         logging.disable(logging.CRITICAL)
+        gc.freeze()  # the run's garbage is not the fork's to finalise, nor its pages to copy
+        tune_the_process.__wrapped__()
+        self._prepare()
         with suppress(EOFError):
             address, keys = pipe.recv()
             threading.Thread(target=_exit_with_run, args=(pipe,), daemon=True).start()
@@ -155,4 +177,5 @@ async def _work(address: str, keys: "Security", n_threads: int) -> None:
 
     dask.config.set(SETTINGS)
     async with Worker(address, name=os.getpid(), **worker_options(keys, n_threads)) as worker:
+        worker.batched_stream.interval = 0  # as `local_cluster` has it for the other streams
         await worker.finished()

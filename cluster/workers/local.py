@@ -22,6 +22,7 @@ SETTINGS = {
     "distributed.scheduler.work-stealing": False,
     "distributed.scheduler.worker-ttl": None,
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.low-level-log-length": 0,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system-monitor.interval": "5s",
     "distributed.admin.system-monitor.gil.enabled": False,
@@ -53,9 +54,26 @@ def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
+        _send_at_once(client)
         if dashboard:
             logging.getLogger("segvox").info("Dashboard: %s", client.dashboard_link)
         yield client
+
+
+def _send_at_once(client: Any) -> None:
+    """Stops Dask from saving up messages for 2 to 10 ms, which idles the cores between maps."""
+    from distributed import SchedulerPlugin
+
+    class Prompt(SchedulerPlugin):
+        def add_worker(self, scheduler: Any, worker: str) -> None:
+            scheduler.stream_comms[worker].interval = 0
+
+    scheduler = client.cluster.scheduler
+    scheduler.add_plugin(Prompt(), name="segvox-prompt")
+    streams = [*scheduler.client_comms.values(), *scheduler.stream_comms.values()]
+    streams += [worker.batched_stream for worker in client.cluster.workers.values()]
+    for stream in (client.scheduler_comm, *streams):
+        stream.interval = 0
 
 
 def worker_options(keys: "Security", n_threads: int) -> dict[str, Any]:

@@ -40,9 +40,10 @@ def task_payload(shared: bytes, block: Any) -> bytes:
     return pickle.dumps(_Call(_run, (shared, pickle.dumps(block))))
 
 
-def _run(shared: bytes, block: bytes) -> Any:
+def _run(shared: bytes, block: bytes) -> bytes:
+    """Returns bytes too, since Dask would walk through a result to weigh it and to send it."""
     try:
-        return _unpack(shared)(pickle.loads(block))
+        return pickle.dumps(_unpack(shared)(pickle.loads(block)))
     except SegvoxError as error:
         failure = copy.copy(error)  # without its causes, which may not pickle
     raise failure
@@ -59,7 +60,7 @@ def _unpack(shared: bytes) -> Callable[[Any], Any]:
         _run_check(check)
     for plugin in sources:
         plugins.install(plugin)
-    _tune_the_process()
+    tune_the_process()
     return pickle.loads(job)
 
 
@@ -73,6 +74,6 @@ def _run_check(check: bytes) -> None:
 
 
 @cache
-def _tune_the_process() -> None:
+def tune_the_process() -> None:
     limit_blas_for_tasks()
     reuse_freed_memory()

@@ -4,10 +4,12 @@ import pickle
 import secrets
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent import futures
 from contextlib import AbstractContextManager, ExitStack, suppress
 from contextvars import copy_context
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ..errors import ClusterError, SegvoxError
 from .monitor import WorkerMonitor
@@ -27,6 +29,14 @@ STOP_SECONDS = 0.5  # how soon a thread that waits for a worker learns that the 
 
 class StoppedError(SegvoxError):
     """The run is ending, for a reason that is reported elsewhere."""
+
+
+class _Task(NamedTuple):
+    future: "Future"
+    payload: bytes
+
+
+_Answer = futures.Future[Any]  # to a request on the client's loop, such as for a task's result
 
 
 class Pool(Protocol):
@@ -59,7 +69,7 @@ class DaskPool(Pool):
         self._resources = ExitStack()
         self._connecting = threading.Lock()
         self._checks: list[Check] = []
-        self._running: dict[object, dict[Future, bytes]] = {}  # each map's tasks and payloads
+        self._running: dict[object, dict[_Answer, _Task]] = {}  # by map
         self._withdrawn: set[object] = set()  # the keys of tasks taken from paused workers
         self._spans: dict[str, dict[str, Any]] = {}  # the annotations of each label's span
         self._failure: SegvoxError | None = None
@@ -76,6 +86,9 @@ class DaskPool(Pool):
         if self._failure or self._client is None:
             raise self._failure or StoppedError
         return self._client
+
+    def start_early(self) -> None:
+        """Hears that there will be tasks. A pool that starts quickly and quietly may do so now."""
 
     def _begin(self, client: "Client") -> None:
         self.n_threads = sum(client.nthreads().values())  # pyright: ignore[reportAttributeAccessIssue]
@@ -102,30 +115,29 @@ class DaskPool(Pool):
     def map(
         self, label: str, job: Callable[[Block], Result], blocks: Iterable[Block]
     ) -> Iterator[Result]:
-        from distributed import as_completed
-
         shared = shared_payload(job, self._checks)
         waiting = (task_payload(shared, block) for block in blocks)
-        under_way = as_completed(loop=self.client.loop)
-        running = self._running[under_way] = {}
+        client, answered = self.client, SimpleQueue[_Answer]()
+        running = self._running[answered] = {}
         payloads: list[bytes] = []  # begins with those that were taken from paused workers
         try:
             while True:
                 payloads += islice(waiting, self._room_beside(len(running) + len(payloads)))
-                running.update(submitted := self._submit(label, payloads))
-                under_way.update(submitted)
+                for answer, task in self._submit(client, label, payloads).items():
+                    running[answer] = task
+                    answer.add_done_callback(answered.put)
                 if self._failure:
                     raise self._failure
                 if not running:
                     return
-                finished = under_way.next_batch()
-                results, withdrawn = self._gather(label, finished)
-                payloads = [running[future] for future in withdrawn]
-                for future in finished:
-                    del running[future]
-                yield from results
+                answer = self._next_of(answered)
+                task, payloads = running.pop(answer), []
+                if task.future.key in self._withdrawn:
+                    payloads.append(task.payload)
+                else:
+                    yield self._result(label, answer)
         finally:
-            self._cancel([*self._running.pop(under_way)])
+            self._cancel([task.future for task in self._running.pop(answered).values()])
 
     def _room_beside(self, n_running: int) -> int:
         """Returns how many more tasks to submit.
@@ -135,7 +147,8 @@ class DaskPool(Pool):
         window = max(SMALLEST_WINDOW, TASKS_PER_THREAD * self.n_threads // len(self._running))
         return 0 if n_running > window * 3 // 4 else window - n_running
 
-    def _submit(self, label: str, payloads: list[bytes]) -> dict["Future", bytes]:
+    def _submit(self, client: Any, label: str, payloads: list[bytes]) -> dict[_Answer, _Task]:
+        """Sends out tasks, whose results the client's loop then fetches as they finish."""
         import dask
         from distributed import span
 
@@ -147,36 +160,35 @@ class DaskPool(Pool):
         keys = [f"{label}-{secrets.token_hex(16)}" for _ in payloads]
         try:
             with dask.annotate(**self._spans[label]):  # pyright: ignore[reportPrivateImportUsage]
-                futures = self.client.map(pickle.loads, payloads, key=keys)
+                # Dask would hash the payloads of pure tasks, although they have their keys.
+                sent = client.map(pickle.loads, payloads, key=keys, pure=False)
+            return {
+                _ask(client, client.gather(future, asynchronous=True)): _Task(future, payload)
+                for future, payload in zip(sent, payloads, strict=True)
+            }
         except Exception as error:
             raise self._explained(label, error) from None
-        return dict(zip(futures, payloads, strict=True))
 
-    def _gather(self, label: str, finished: list["Future"]) -> tuple[list[Any], list["Future"]]:
-        """Returns the tasks' results, and the tasks that have none because they were withdrawn."""
-        while True:
-            withdrawn = [future for future in finished if future.key in self._withdrawn]
-            kept = [future for future in finished if future not in withdrawn]
-            try:
-                client = self.client
-                return self._wait_for(client, client.gather(kept, asynchronous=True)), withdrawn
-            except Exception as error:
-                if any(future.key in self._withdrawn for future in kept):
-                    continue  # it was withdrawn just as it finished
-                if (explained := self._explained(label, error)) is error:
-                    raise
-                raise explained from None
+    def _result(self, label: str, answer: _Answer) -> Any:
+        try:
+            return pickle.loads(answer.result())
+        except Exception as error:
+            if (explained := self._explained(label, error)) is error:
+                raise
+            raise explained from None
 
-    def _wait_for(self, client: Any, request: Any) -> Any:
-        """Awaits a coroutine on the client's loop. A frozen worker cannot keep it from stopping."""
-        import asyncio
-        from concurrent.futures import wait
+    def _wait_for(self, client: "Client", request: Any) -> Any:
+        """Awaits a coroutine on the client's loop."""
+        answered = SimpleQueue[_Answer]()
+        _ask(client, request).add_done_callback(answered.put)
+        return self._next_of(answered).result()
 
-        answer = asyncio.run_coroutine_threadsafe(request, client.loop.asyncio_loop)
-        while not wait([answer], timeout=STOP_SECONDS).done:
-            if self._failure:
-                raise self._failure
-        return answer.result()
+    def _next_of(self, answered: SimpleQueue[_Answer]) -> _Answer:
+        """Waits for an answer. A frozen worker cannot keep the run from stopping."""
+        while not self._failure:
+            with suppress(Empty):
+                return answered.get(timeout=STOP_SECONDS)
+        raise self._failure
 
     def _resubmit(self, keys: Collection[str]) -> None:
         """Withdraws these tasks, whose maps then submit them anew. Other clients' are left."""
@@ -185,7 +197,7 @@ class DaskPool(Pool):
         self._cancel(ours)
 
     def _all_running(self) -> list["Future"]:
-        return [future for running in [*self._running.values()] for future in [*running]]
+        return [task.future for tasks in [*self._running.values()] for task in [*tasks.values()]]
 
     def _explained(self, label: str, error: Exception) -> Exception:
         """Returns the error to raise for a failed task. A task's own error stays as it is."""
@@ -198,13 +210,19 @@ class DaskPool(Pool):
         self._failure = self._failure or failure
         self._cancel(self._all_running())
 
-    def _cancel(self, futures: list["Future"]) -> None:
-        if self._client is not None and futures:
+    def _cancel(self, tasks: list["Future"]) -> None:
+        if self._client is not None and tasks:
             with suppress(Exception):  # the connection has gone, and the tasks with it
-                self._client.cancel(futures)
+                self._client.cancel(tasks)
 
     def close(self) -> None:
         self.stop(StoppedError())
         if self._connecting.acquire(timeout=1):  # Ctrl-C does not wait for a connection
             self._connecting.release()
         self._resources.close()
+
+
+def _ask(client: Any, request: Any) -> _Answer:
+    import asyncio
+
+    return asyncio.run_coroutine_threadsafe(request, client.loop.asyncio_loop)

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching, compiler, serialize
+from numba.core import caching, compiler, compiler_lock, registry, serialize
 from numba.core.runtime import nrt
 
 from .target import CACHE_FOLDER
@@ -22,6 +22,11 @@ _CHECKSUM_SIZE = hashlib.sha256().digest_size
 # These are looked up now, so that a Numba without them fails the import and not a kernel's call.
 _start_runtime = nrt.rtsys.initialize
 _take_apart, _rebuild = compiler.CompileResult._reduce, compiler.CompileResult._rebuild
+
+
+def start_runtime() -> None:
+    with compiler_lock.global_compiler_lock:
+        _start_runtime(registry.cpu_target.target_context)
 
 
 class KernelCache(caching.NullCache):

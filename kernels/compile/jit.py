@@ -43,6 +43,14 @@ def _use_numbas_cache(compiled: Any) -> None:
         settings.CACHE_DIR = users_folder
 
 
+def prepare_for_kernels() -> None:
+    """Starts Numba's runtime, for which the first kernel would otherwise wait 25 ms."""
+    with suppress(ImportError, AttributeError):  # Numba's private parts have changed
+        from .cache import start_runtime
+
+        start_runtime()
+
+
 def helper(function: Function, **options: Any) -> Function:
     """Compiles a function that only kernels call, for LLVM to inline into them."""
     options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}

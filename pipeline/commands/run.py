@@ -1,6 +1,6 @@
 """`segvox run` and `segvox resume`."""
 
-import sys
+import gc
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +12,7 @@ from .options import Assignments, Overwrite, SkipBadFiles, SplitBy, Workers
 if TYPE_CHECKING:
     from ..graph.nodes import Graph
     from ..running.cluster_options import ClusterOptions
+    from ..running.evaluation import Evaluation
     from ..running.job import Job
 
 app = typer.Typer()
@@ -92,7 +93,8 @@ def run(
     if dry_run:
         from ..running.dry_run import plan, plan_as_text
 
-        cluster_options.pool(out)  # checks the cluster file
+        if not cluster_options.is_local:
+            cluster_options.pool(out)  # checks the cluster file
         print(plan_as_text(plan(job)))
     else:
         with stopping_at_signals():
@@ -128,18 +130,18 @@ def resume(
 
 
 def run_and_show(job: "Job", graph: "Graph", cluster_options: "ClusterOptions") -> None:
-    """Runs the job and prints its results. Workers that fork here inherit the graph's imports."""
+    """Runs the job and prints its results."""
+    from ..running.starting import run_job
+
+    gc.freeze()  # which spares the imported libraries a search for garbage
+    evaluation = run_job(job, graph, cluster_options, owns_process=True)
+    _show(job, graph, evaluation)
+
+
+def _show(job: "Job", graph: "Graph", evaluation: "Evaluation") -> None:
     from ..results import summary
     from ..running.conclusions import calibrated_systems
-    from ..running.evaluation import evaluate
 
-    pool = cluster_options.pool(job.out, owns_process=True)
-    try:
-        evaluation = evaluate(job, pool, graph=graph)
-    finally:
-        # Closing the local cluster would wait for its tasks, which end with the process.
-        if not (cluster_options.is_local and isinstance(sys.exception(), KeyboardInterrupt)):
-            pool.close()
     runner, assessment = evaluation.runner, evaluation.assessment
     print(f"\n{summary.summary(assessment, calibrated=calibrated_systems(runner))}\n")
     if graph.recipe.options.get("split_by") and assessment.splits:

@@ -83,14 +83,14 @@ def test_a_frozen_worker_stops_a_run_alone_and_changes_no_score_beside_another(
 
 @on_linux
 def test_a_worker_that_freezes_while_it_hands_over_a_result_is_dropped(daemons, client):
-    freezes_when_fetched = (
-        "type('Ice', (), {'__reduce__': lambda _, os=__import__('os'):"
-        " (os.kill(os.getpid(), 19) if 'ICE' in os.environ else None, (int, (7,)))[1],"
-        " '__reduce_ex__': lambda self, _: self.__reduce__()})()"
-    )
-    frozen = psutil.Process(daemons.worker(ICE="yes").pid)
+    def freeze_when_asked_for_results(dask_worker):
+        dask_worker.handlers["get_data"] = lambda **_: psutil.Process().suspend()
+
+    frozen = psutil.Process(daemons.worker().pid)
+    client.wait_for_workers(1, timeout=PATIENCE)
+    client.run(freeze_when_asked_for_results)
     with closing(RemotePool(lambda: nullcontext(client))) as pool:
-        results = ThreadPoolExecutor(1).submit(list, pool.map("ice", eval, [freezes_when_fetched]))
+        results = ThreadPoolExecutor(1).submit(list, pool.map("ice", abs, [-7]))
         wait_until(lambda: frozen.status() == psutil.STATUS_STOPPED)
         daemons.worker()
         assert results.result(PATIENCE) == [7]
