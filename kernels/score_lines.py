@@ -53,8 +53,8 @@ def _rounded(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     sizes = np.abs(scores)
     is_plain = (sizes >= POWERS[0]) & (sizes < 10 ** (DIGITS - 1))
-    exponents = np.searchsorted(POWERS, np.where(is_plain, sizes, 1), "right") - 1
-    decimals = DIGITS - 1 - (exponents + SMALLEST_EXPONENT)
+    exponents = (sizes >= POWERS[1:, None]).sum(axis=0, dtype=np.int8)
+    decimals = DIGITS - 1 - SMALLEST_EXPONENT - exponents.astype(int)
     scaled = np.where(is_plain, scores, 1) * POWERS[decimals - SMALLEST_EXPONENT]
     digits = np.rint(scaled)
     is_plain &= np.abs(scaled - digits) < NEAR_A_TIE
@@ -63,10 +63,10 @@ def _rounded(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @lean_helper
 def _write_text(texts: Texts, number: int, out: np.ndarray, at: int) -> int:
-    for source in range(texts.starts[number], texts.starts[number + 1]):
-        out[at] = texts.content[source]
-        at += 1
-    return at
+    start, end = texts.starts[number], texts.starts[number + 1]
+    for offset in range(end - start):  # unsigned indices need no test for counting from the end
+        out[np.uint64(at + offset)] = texts.content[np.uint64(start + offset)]
+    return at + end - start
 
 
 @lean_helper
@@ -77,10 +77,11 @@ def _write_number(digits: int, decimals: int, out: np.ndarray, at: int) -> int:
     n_digits = DIGITS + 1 if digits == 10**DIGITS else DIGITS
     point = at + max(n_digits - decimals, 1)
     end = point + 1 + decimals
+    left, ten = np.uint32(digits), np.uint32(10)
     for place in range(end - 1, at - 1, -1):
         if place != point:
-            out[place] = ZERO + digits % 10
-            digits //= 10
+            out[np.uint64(place)] = ZERO + left % ten
+            left = np.uint32(left // ten)
     out[point] = POINT
     while out[end - 1] == ZERO:
         end -= 1

@@ -10,13 +10,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..compile.jit import kernel
+from ..compile.jit import lean_helper, lean_kernel
+from ..long_arrays import parts
 from .metrics import Costs, ErrorCurve, equal_error_rate, least_cost
 
 REPLICATES = 1000
 THRESHOLDS = 200  # a longer curve is resampled at this many of its corners
 MOST_SPEAKERS = 4096  # more are drawn in this many fixed groups, which bounds the memory
-TRIALS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -30,19 +30,12 @@ class Replicates:
 def resample(
     scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray, curve: ErrorCurve, costs: Costs
 ) -> Replicates:
-    """`speakers` is (2, trials): each model's and test's, from 0. `curve` is that of the scores."""
+    """`speakers` is (2, trials): each model's and test's, from 0. `curve` is that of the scores.
+
+    A trial whose score is NaN is left out.
+    """
     points = np.union1d(curve.spread_points(THRESHOLDS), curve.best_points(costs))
-    thresholds = curve.thresholds[points]
-    draws = _draws(min(int(speakers.max()) + 1, MOST_SPEAKERS))
-    # Row k + 1 gathers the trials that threshold k is the last to accept.
-    counts = np.zeros((2 * len(thresholds), REPLICATES), np.int32)
-    for start in range(0, len(scores), TRIALS_AT_ONCE):
-        part = slice(start, start + TRIALS_AT_ONCE)
-        rows = np.searchsorted(thresholds, scores[part], "right")
-        rows += is_target[part] * len(thresholds)
-        models, tests = (speakers[:, part] % MOST_SPEAKERS).astype(np.int32, order="C")
-        _count(rows, models, tests, draws, counts)
-    below = counts.reshape(2, len(thresholds), -1).cumsum(axis=1, dtype=np.int32).astype(np.float32)
+    below = _counts_below(scores, is_target, speakers, curve.thresholds[points])
     with np.errstate(invalid="ignore"):
         totals = below[:, -1:]
         false_alarms, misses = ((totals[0] - below[0]) / totals[0]).T, (below[1] / totals[1]).T
@@ -50,6 +43,31 @@ def resample(
             equal_error_rate(misses, false_alarms).astype(float),
             least_cost(misses, false_alarms, costs).astype(float),
         )
+
+
+def _counts_below(
+    scores: np.ndarray, is_target: np.ndarray, speakers: np.ndarray, thresholds: np.ndarray
+) -> np.ndarray:
+    """(2, thresholds, replicates): the non-targets and the targets that each threshold rejects."""
+    last = max(_last_speaker(speakers[:, part], scores[part]) for part in parts(len(scores)))
+    draws = _draws(min(last + 1, MOST_SPEAKERS))
+    # Row k + 1 gathers the trials that threshold k is the last to accept.
+    counts = np.zeros((2 * len(thresholds), REPLICATES), np.int32)
+    recent, room = np.zeros(counts.shape, np.uint16), (2**16 - 1) // int(draws.max()) ** 2
+    filled = np.zeros(len(counts), int)
+    for part in parts(len(scores)):
+        models, tests = (speakers[:, part] % MOST_SPEAKERS).astype(np.int32, order="C")
+        trials = scores[part].astype(float), is_target[part].copy(), models, tests
+        _count(*trials, thresholds, draws, recent, filled, room, counts)
+    counts += recent
+    below = counts.reshape(2, len(thresholds), -1)
+    for row in range(1, len(thresholds)):  # several times as fast as `cumsum` along this axis
+        below[:, row] += below[:, row - 1]
+    return below.astype(np.float32)
+
+
+def _last_speaker(speakers: np.ndarray, scores: np.ndarray) -> int:
+    return int(np.maximum(*speakers)[~np.isnan(scores)].max(initial=0))
 
 
 def interval(replicates: np.ndarray) -> tuple[float, float]:
@@ -89,15 +107,45 @@ def _draws(n_speakers: int) -> np.ndarray:
     return counts.reshape(drawn.shape).astype(np.uint8)
 
 
-@kernel
+@lean_helper
+def _rank(thresholds: np.ndarray, score: float) -> int:
+    """How many of the thresholds accept the score. The first always does, and the last never."""
+    low, size = 0, len(thresholds)
+    while size > 1:
+        half = size >> 1
+        low = low + half if thresholds[low + half] <= score else low
+        size -= half
+    return low + 1
+
+
+@lean_kernel
 def _count(
-    rows: np.ndarray, models: np.ndarray, tests: np.ndarray, draws: np.ndarray, counts: np.ndarray
+    scores: np.ndarray,
+    is_target: np.ndarray,
+    models: np.ndarray,
+    tests: np.ndarray,
+    thresholds: np.ndarray,
+    draws: np.ndarray,
+    recent: np.ndarray,
+    filled: np.ndarray,
+    room: int,
+    counts: np.ndarray,
 ) -> None:
-    for trial in range(len(rows)):
-        row, model, test = counts[rows[trial]], draws[models[trial]], draws[tests[trial]]
+    """Sums in `recent`, whose 16 bits are quick. A row with `room` trials moves to `counts`."""
+    for trial in range(len(scores)):
+        if np.isnan(scores[trial]):
+            continue
+        row = _rank(thresholds, scores[trial]) + (len(thresholds) if is_target[trial] else 0)
+        sums, model, test = recent[row], draws[models[trial]], draws[tests[trial]]
         if models[trial] == tests[trial]:
-            for replicate in range(len(row)):
-                row[replicate] += model[replicate]
+            for replicate in range(len(sums)):
+                sums[replicate] += model[replicate]
         else:
-            for replicate in range(len(row)):
-                row[replicate] += model[replicate] * test[replicate]
+            for replicate in range(len(sums)):
+                sums[replicate] += model[replicate] * test[replicate]
+        filled[row] += 1
+        if filled[row] == room:
+            filled[row] = 0
+            for replicate in range(len(sums)):
+                counts[row, replicate] += sums[replicate]
+                sums[replicate] = 0

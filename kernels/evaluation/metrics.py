@@ -66,7 +66,11 @@ class ErrorCurve:
     @classmethod
     def of(cls, targets: np.ndarray, nontargets: np.ndarray) -> Self:
         _check(targets, nontargets)
-        targets, nontargets = (np.sort(np.asarray(own, float)) for own in (targets, nontargets))
+        return cls.of_sorted(*(np.sort(np.asarray(own, float)) for own in (targets, nontargets)))
+
+    @classmethod
+    def of_sorted(cls, targets: np.ndarray, nontargets: np.ndarray) -> Self:
+        """Takes finite float64 scores in rising order, and makes no copy of them."""
         # The curve can only turn on either side of a score of the rarer class.
         rarer = min(targets, nontargets, key=len)
         pivots = rarer[np.append(True, rarer[1:] > rarer[:-1])]

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from ...kernels.evaluation.metrics import ErrorCurve
+from ...kernels.long_arrays import parts
 from .figure import BLACK, GREY, Figure, Mark, bars, file_name, linear_axis
 
 TARGET, NONTARGET = "#00564d", "#e0336f"  # no system has these colours
@@ -23,7 +24,9 @@ def histogram_figure(system: str, targets: np.ndarray, others: np.ndarray, basis
     names = ("non-target", "target") if len(targets) else ("all trials", "")
     for scores, colour, name in zip((others, targets), (NONTARGET, TARGET), names, strict=True):
         if len(scores):
-            counts = np.histogram(scores.clip(axis.low, axis.high), BINS, (axis.low, axis.high))[0]
+            ends = axis.low, axis.high
+            clipped = (scores[part].clip(*ends) for part in parts(len(scores)))
+            counts = np.sum([np.histogram(each, BINS, ends)[0] for each in clipped], axis=0)
             marks.append(bars(edges, 100 * counts / len(scores), colour, name))
     return Figure(
         file_name("scores", system),

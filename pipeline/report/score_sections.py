@@ -119,9 +119,9 @@ def _distributions(assessment: Assessment) -> Section:
     figures = []
     for result in map(assessment.overall.__getitem__, assessment.featured):
         if scored := result.trials - result.unscored:
-            targets, others = _classes(assessment, result.system)
             rests_on = basis(result) if assessment.speakers else f"{scored:,} trials."
-            figures.append(histogram_figure(result.system, targets, others, rests_on))
+            name = result.system
+            figures.append(histogram_figure(name, *_classes(assessment, name), rests_on))
     return Section("Scores", figures[:OPEN], figures[OPEN:])
 
 
@@ -151,13 +151,14 @@ def _scatters(assessment: Assessment) -> Iterator[Content]:
     best, *others = measured(assessment)
     is_target = assessment.trials["target"].to_numpy()
     for other in others[:OPEN]:
-        first, second = assessment.scores[best.system], assessment.scores[other.system]
-        scored, classes = ~(np.isnan(first) | np.isnan(second)), []
-        for own in (scored & is_target, scored & ~is_target):
-            chosen = evenly(np.flatnonzero(own), MOST_CORRELATED)
-            classes.append(np.array([first[chosen], second[chosen]]))
+        names, scores = (best.system, other.system), assessment.scores
+        scored = ~(np.isnan(scores[best.system]) | np.isnan(scores[other.system]))
+        samples = [
+            evenly(np.flatnonzero(scored & k), MOST_CORRELATED) for k in (is_target, ~is_target)
+        ]
+        classes = [np.array([scores[name][chosen] for name in names]) for chosen in samples]
         rests_on = (
             f"Correlations are over {classes[0].shape[1]:,} target and {classes[1].shape[1]:,} "
             f"non-target trials; {best.speakers:,} target speakers."
         )
-        yield scatter_figure((best.system, other.system), classes[0], classes[1], rests_on)
+        yield scatter_figure(names, classes[0], classes[1], rests_on)

@@ -25,7 +25,7 @@ def score_states(speakers: SpeakerModels, assessment: Assessment, work: Work) ->
     count = min(max(MOST_VALUES // states.midpoints.size, FEWEST_TESTS), MOST_TESTS)
     targets = evenly(np.flatnonzero(is_target), count)
     columns = np.unique(pairs.columns[targets])
-    on_tests = np.flatnonzero(np.isin(pairs.columns, columns))
+    on_tests = np.flatnonzero(np.isin(np.arange(len(pairs.tests)), columns)[pairs.columns])
     rows = np.unique(pairs.rows[[*targets, *evenly(on_tests[~is_target[on_tests]], count)]])
     vectors = ModelVectors(speakers, speakers.evidence.search.weight_scale)
     models = dict(zip(rows, work.values(vectors, [pairs.models[i] for i in rows]), strict=True))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...cluster.urls import redact
+from ...kernels.long_arrays import counts_of, parts
 from ...stages.corpus import Corpus
 from ..results.assessment import Assessment
 from .page import Listing, Section
@@ -31,12 +32,12 @@ def _worst_trials(assessment: Assessment, system: str, corpus: Corpus | None) ->
     scores, is_target = assessment.scores[system], assessment.trials["target"].to_numpy()
     sides = (is_target, 1, "lowest target"), (~is_target, -1, "highest non-target")
     for own, sign, what in sides:
-        values = sign * scores[own]
-        edge = min(WORST, int(np.count_nonzero(~np.isnan(values)))) - 1
-        values.partition(edge)
-        is_beyond = scores <= values[edge] if sign > 0 else scores >= -values[edge]
-        found = np.flatnonzero(own & is_beyond)
-        worst = found[np.argsort(sign * scores[found], kind="stable")[:WORST]]
+        worst = np.empty(0, int)
+        for part in parts(len(scores)):
+            values = sign * scores[part]
+            edge = sign * scores[worst[-1]] if len(worst) == WORST else np.inf
+            found = np.append(worst, part.start + np.flatnonzero(own[part] & (values < edge)))
+            worst = found[np.argsort(sign * scores[found], kind="stable")[:WORST]]
         ids = assessment.trials.iloc[worst]
         columns = {
             "model": ids["model"].tolist(),
@@ -85,8 +86,8 @@ def _worst_speakers(assessment: Assessment, system: str) -> Iterator[Listing]:
         (is_target, scores < threshold, "misses"),
         (~is_target, scores >= threshold, "false alarms"),
     ):
-        errors = np.bincount(models[own & wrong], minlength=len(names))
-        tried = np.bincount(models[own & ~np.isnan(scores)], minlength=len(names))
+        errors = counts_of(models[own & wrong], len(names))
+        tried = counts_of(models[own & ~np.isnan(scores)], len(names))
         worst = [index for index in np.argsort(-errors, kind="stable")[:WORST] if errors[index]]
         rows = [
             [names[i], f"{errors[i]:,}", f"{tried[i]:,}", f"{errors[i] / errors.sum():.0%}"]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -120,8 +121,8 @@ def assess(
 
     `by` names the columns to split results by: see `subsets`.
     """
-    for name, values in scores.items():
-        if values.shape != (len(trials),) or np.isinf(values).any():
+    for name in scores:  # each is looked up when it is needed, since it may lie in a file
+        if scores[name].shape != (len(trials),) or np.isinf(scores[name]).any():
             raise InputError(f"{name} needs a finite score or NaN for each of {len(trials)} trials")
     if "target" not in trials:
         counts = {n: Result(n, ALL, len(s), int(np.isnan(s).sum())) for n, s in scores.items()}
@@ -134,13 +135,16 @@ def assess(
     def measure(subset: str, chosen: np.ndarray | slice) -> dict[str, _Measured]:
         parts = partition_of[chosen] if partition_of is not None and equalised_by else None
         key = is_target[chosen], speakers.of_trials[:, chosen], parts
-        return {n: _measure(n, subset, each[chosen], *key, costs) for n, each in scores.items()}
+        return {name: _measure(name, subset, scores[name][chosen], *key, costs) for name in scores}
 
     whole = paired = measure(ALL, slice(None))
     overall = {name: measured.result for name, measured in whole.items()}
     curves = {name: measured.curve for name, measured in whole.items() if measured.curve}
     if len(curves) > 1 and any(overall[name].unscored for name in curves):
-        paired = measure(ALL, ~np.any([np.isnan(scores[name]) for name in curves], axis=0))
+        is_common = ~reduce(np.logical_or, (np.isnan(scores[name]) for name in curves))
+        n_left_out = len(trials) - np.count_nonzero(is_common)
+        if any(overall[name].unscored != n_left_out for name in curves):
+            paired = measure(ALL, is_common)
     comparisons = list(_compare([paired[result.system] for result in _ranked(overall)]))
     splits = [
         measured.result
@@ -180,23 +184,21 @@ def _measure(
     costs: Costs,
 ) -> _Measured:
     metrics = {} if partition_of is None else _equalised(scores, is_target, partition_of, costs)
-    counts = [len(scores), int(np.count_nonzero(unscored := np.isnan(scores)))]
-    if unscored.any():
-        scores, is_target, speakers = (a[..., ~unscored] for a in (scores, is_target, speakers))
-    targets, nontargets = (scores[own].astype(float, copy=False) for own in (is_target, ~is_target))
-    n_speakers = int(np.count_nonzero(np.bincount(speakers[0][is_target])))
-    counts += [len(targets), len(nontargets), n_speakers]
-    if not (len(targets) and len(nontargets)):
+    is_scored = ~np.isnan(scores)
+    of_targets = np.flatnonzero(is_scored & is_target)
+    n_speakers = len(np.unique(speakers[0, of_targets]))
+    n_scored, n_targets = int(np.count_nonzero(is_scored)), len(of_targets)
+    counts = [len(scores), len(scores) - n_scored, n_targets, n_scored - n_targets, n_speakers]
+    if not 0 < n_targets < n_scored:
         return _Measured(Result(system, subset, *counts))
-    curve, replicates = ErrorCurve.of(targets, nontargets), None
-    metrics |= _metrics(curve, costs)
-    metrics["actual_dcf"] = actual_dcf(targets, nontargets, costs)
-    metrics["cllr"] = cllr(targets, nontargets)
+    is_scored[of_targets] = False
+    curve, found = _metrics(scores[of_targets], scores[is_scored], costs)
+    metrics, replicates = metrics | found, None
     if n_speakers >= FEWEST_SPEAKERS:
         replicates = resample(scores, is_target, speakers, curve, costs)
         metrics["eer_low"], metrics["eer_high"] = interval(100 * replicates.eer)
         metrics["min_dcf_low"], metrics["min_dcf_high"] = interval(replicates.min_dcf)
-        least = unseen_error_rate(speakers[:, is_target])  # which no errors would not rule out
+        least = unseen_error_rate(speakers[:, of_targets])  # which no errors would not rule out
         metrics["eer_high"] = max(metrics["eer_high"], 100 * least)
         metrics["min_dcf_high"] = max(metrics["min_dcf_high"], least)
     drawn = curve[curve.spread_points(CURVE_POINTS)]
@@ -217,13 +219,24 @@ def _equalised(
     }
 
 
-def _metrics(curve: ErrorCurve, costs: Costs) -> dict[str, float]:
+def _metrics(
+    targets: np.ndarray, nontargets: np.ndarray, costs: Costs
+) -> tuple[ErrorCurve, dict[str, float]]:
+    """Measures the two classes' scores, which it sorts in place to save a copy."""
+    targets, nontargets = (own.astype(float, copy=False) for own in (targets, nontargets))
+    as_ratios = {
+        "actual_dcf": actual_dcf(targets, nontargets, costs),
+        "cllr": cllr(targets, nontargets),
+    }
+    targets.sort()
+    nontargets.sort()
+    curve = ErrorCurve.of_sorted(targets, nontargets)
     hull = curve.hull()
     best = hull.best_points(costs)
     misses, false_alarms = hull.miss_rates[best], hull.false_alarm_rates[best]
     priors = np.array(costs.priors)
     paid = costs.miss * priors * misses + costs.false_alarm * (1 - priors) * false_alarms
-    return {
+    return curve, as_ratios | {
         "eer_percent": 100 * curve.eer(),
         "eer_rocch_percent": 100 * hull.eer(),
         "min_dcf": hull.min_dcf(costs),
@@ -245,7 +258,7 @@ def _compare(ranked: Sequence[_Measured]) -> Iterator[PairedTest]:
             ("min_dcf", own.min_dcf - its.min_dcf),
         ):
             difference, p = getattr(worse, metric) - getattr(better, metric), p_value(draws)
-            pair = worse.system, better.system, metric, worse.trials
+            pair = worse.system, better.system, metric, worse.targets + worse.nontargets
             yield PairedTest(*pair, difference, *interval(draws), p, p < 0.05)
 
 

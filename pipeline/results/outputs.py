@@ -1,5 +1,6 @@
 """The tables that a run leaves in its folder."""
 
+import shutil
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -11,6 +12,7 @@ import yaml
 from ...cluster.urls import redact
 from ...stages.corpus import Corpus, write_table
 from ...stages.corpus.writing import write_score_tables
+from ...stages.formats.output import created
 from ..graph.nodes import Graph
 from ..graph.runner import Runner
 
@@ -41,9 +43,12 @@ class _WithoutAliases(yaml.SafeDumper):
 
 def write_scores(runner: Runner, corpus: Corpus, out: Path) -> None:
     """Writes each system's scores. A stage that was left out gets no file."""
-    systems, scores = {**score_files(runner.graph), SCORES: runner.result}, runner.scores
-    files = {out / file: scores[system] for file, system in systems.items() if system in scores}
-    write_score_tables(files, corpus.trials)
+    files = {name: out / file for file, name in score_files(runner.graph).items() if file != SCORES}
+    scored = (name for name in files if name in runner.scores)
+    write_score_tables(((files[name], runner.scores[name]) for name in scored), corpus.trials)
+    if runner.result in runner.scores:
+        with created(out / SCORES) as copy, files[runner.result].open("rb") as table:
+            shutil.copyfileobj(table, copy)
 
 
 def write_bad_files(runner: Runner, out: Path) -> None:
@@ -58,8 +63,9 @@ def write_affected_trials(runner: Runner, corpus: Corpus, out: Path) -> int:
         np.array([any(each.name in bad for each in group) for group in side])
         for side in (trials.models, trials.tests)
     )
-    scored = np.where(np.isnan(runner.scores[runner.result]), "no", "yes")
-    rows = corpus.trials[["model", "test"]].assign(scored=scored)
-    affected = rows.loc[models[trials.rows] | tests[trials.columns]]
+    is_affected = models[trials.rows] | tests[trials.columns]
+    is_unscored = np.isnan(runner.scores[runner.result][is_affected])
+    scored = pd.Categorical.from_codes(is_unscored.astype(np.int8), pd.Index(["yes", "no"]))
+    affected = corpus.trials.loc[is_affected, ["model", "test"]].assign(scored=scored)
     write_table(out / AFFECTED_TRIALS, affected)
     return len(affected)

@@ -1,13 +1,14 @@
 """Splitting trials by columns of the trials or of the corpus."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ...cluster.errors import InputError
+from ...kernels.long_arrays import counts_of, grouped
 from ...stages.corpus import Corpus
 from ...stages.corpus.cells import parse_numbers
 from ...stages.corpus.speakers import column_of
@@ -44,9 +45,9 @@ def subsets(
     else:
         splits = [_terms(trials, corpus, text) for text in dict.fromkeys(by)]
     for terms in splits:
-        parts: list[Subset] = [("", np.arange(len(trials)))]
+        parts: Iterable[Subset] = [("", np.arange(len(trials), dtype=np.uint32))]
         for term in terms:
-            parts = list(_split(parts, trials, corpus, term))
+            parts = _split(parts, trials, corpus, term)
         yield from parts
 
 
@@ -103,7 +104,7 @@ def _terms(trials: pd.DataFrame, corpus: Corpus | None, text: str) -> list[Term]
 def _spelling(trials: pd.DataFrame, corpus: Corpus | None, column: str, value: str) -> str:
     """The column's own spelling of a value, which may be given in another letter case."""
     codes, values = _condition(trials, corpus, column.casefold())
-    present = [values[code] for code in np.flatnonzero(np.bincount(codes))]
+    present = [values[code] for code in np.flatnonzero(counts_of(codes, len(values)))]
     alike = [text for text in present if text.casefold() == value.casefold()]
     if not alike:
         raise InputError(
@@ -127,7 +128,7 @@ def _usual_terms(trials: pd.DataFrame, corpus: Corpus | None) -> Iterator[Term]:
 
 
 def _split(
-    parts: list[Subset], trials: pd.DataFrame, corpus: Corpus | None, term: Term
+    parts: Iterable[Subset], trials: pd.DataFrame, corpus: Corpus | None, term: Term
 ) -> Iterator[Subset]:
     column = term.column.casefold()
     codes, values = _condition(trials, corpus, column)
@@ -140,9 +141,10 @@ def _split(
         if on_one_phone.sum() <= is_impostor.sum() / 100:
             is_shared = is_impostor
     for name, positions in parts:
-        shared, own = positions[is_shared[positions]], positions[~is_shared[positions]]
-        ends = np.bincount(codes[own], minlength=len(values)).cumsum()
-        groups = np.split(own[codes[own].argsort(kind="stable")], ends[:-1])
+        shared = positions[is_shared[positions]]
+        own = positions[~is_shared[positions]] if len(shared) else positions
+        counts = counts_of(codes[own], len(values))
+        groups = np.split(own[grouped(codes[own], counts)], counts.cumsum()[:-1])
         for value, group in zip(values, groups, strict=True):
             if len(group) and term.value in (None, value):
                 whole = np.sort(np.concatenate([group, shared])) if len(shared) else group
@@ -176,7 +178,7 @@ def _condition(
     else:
         texts = _texts(corpus, side, name)
     codes, values = pd.factorize(np.array(texts, object), sort=True)
-    small = codes.astype(np.int16 if len(values) < 1 << 15 else np.int32)  # sorts by radix
+    small = codes.astype(np.int16 if len(values) < 1 << 15 else np.int32)
     return small[trials[side].cat.codes.to_numpy()], values.tolist()
 
 

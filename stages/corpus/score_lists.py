@@ -35,14 +35,8 @@ def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
     values, problems = table.rows["score"].to_numpy(), Problems()
     cure = "Write a large finite number, or leave the row out."
     problems.add(table, np.isinf(values), "an infinite score", COLUMNS[:2], cure)
-    places = _places(table.rows, trials)
-    scores = np.full(len(trials) + 1, np.nan)  # the last gathers the rows of other trials
-    scores[places[::-1]] = values[::-1]
-    clash = (places >= 0) & (scores[places] != values) & ~np.isnan(values)
-    cure = "Keep one score for each pair, or put each system's in a file of its own."
-    problems.add(table, clash, "a second, different score for a trial", COLUMNS[:2], cure)
+    scores = values.copy() if _in_order(table.rows, trials) else _joined(table, trials, problems)
     problems.raise_any()
-    scores = scores[:-1]
     if np.isnan(scores).all():
         raise InputError(
             f"{source} scores none of the trials: {_first_pair(table.rows)}, and for the trials "
@@ -53,6 +47,25 @@ def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
             f"{source} has the trials' own labels where scores should be. Give a file of scores."
         )
     return scores
+
+
+def _in_order(rows: pd.DataFrame, trials: pd.DataFrame) -> bool:
+    """Tells whether the rows are the trials themselves, one for one."""
+    return all(
+        np.array_equal(rows[side].cat.codes, trials[side].cat.codes)
+        and rows[side].cat.categories.equals(trials[side].cat.categories)
+        for side in COLUMNS[:2]
+    )
+
+
+def _joined(table: Table, trials: pd.DataFrame, problems: Problems) -> np.ndarray:
+    values, places = table.rows["score"].to_numpy(), _places(table.rows, trials)
+    scores = np.full(len(trials) + 1, np.nan)  # the last gathers the rows of other trials
+    scores[places[::-1]] = values[::-1]
+    clash = (places >= 0) & (scores[places] != values) & ~np.isnan(values)
+    cure = "Keep one score for each pair, or put each system's in a file of its own."
+    problems.add(table, clash, "a second, different score for a trial", COLUMNS[:2], cure)
+    return scores[:-1]
 
 
 def _why_no_match(rows: pd.DataFrame, trials: pd.DataFrame) -> str:

@@ -16,6 +16,32 @@ class TrialSpeakers:
     names: list[str]  # as in the corpus, or else the id of the speaker's first model or test
 
 
+class _Nodes:
+    """The trials as links between nodes, which are the models and then the tests."""
+
+    def __init__(self, trials: pd.DataFrame) -> None:
+        self._models, self._tests = (trials[s].cat.codes.to_numpy() for s in ("model", "test"))
+        self._n_models = len(trials["model"].cat.categories)
+        self.is_target = trials["target"].to_numpy()
+        sides = self._models[self.is_target], self._tests[self.is_target]
+        self.targets = np.stack(sides, dtype=np.int32)  # (2, target trials)
+        self.targets[1] += self._n_models
+        self.n_impostors = len(trials) - self.targets.shape[1]
+
+    def of_trials(self, numbers: np.ndarray) -> np.ndarray:
+        """(2, trials): the numbers that each trial's two nodes have."""
+        numbers = numbers.astype(np.int16 if numbers.max(initial=0) < 1 << 15 else np.int32)
+        found = np.empty((2, len(self._models)), numbers.dtype)
+        found[0] = numbers[self._models]
+        found[1] = numbers[self._n_models :][self._tests]
+        return found
+
+    def own_impostors(self, numbers: np.ndarray) -> int:
+        """Counts the non-target trials whose two nodes have one number."""
+        models, tests = self.of_trials(numbers)
+        return int(np.count_nonzero((models == tests) & ~self.is_target))
+
+
 def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> TrialSpeakers:
     """Finds the speakers from labelled trials: a target trial's model and test are one speaker.
 
@@ -23,11 +49,7 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> TrialSp
     with two voices, as in a summed call, does not join them: its trials go by their models.
     """
     models, tests = (trials[side].cat.categories.tolist() for side in ("model", "test"))
-    nodes = np.stack(
-        [trials[side].cat.codes.to_numpy() for side in ("model", "test")], dtype=np.int32
-    )
-    nodes[1] += len(models)
-    is_target, ids = trials["target"].to_numpy(), [*models, *tests]
+    nodes, ids = _Nodes(trials), [*models, *tests]
     if corpus is None:
         labels = ids
     else:
@@ -37,27 +59,23 @@ def find_speakers(trials: pd.DataFrame, corpus: Corpus | None = None) -> TrialSp
         first_with.setdefault(name, node) if name else node for node, name in enumerate(labels)
     ]
     by_name = np.array([alike, range(len(ids))])
-    links = np.hstack([nodes[:, is_target], by_name])
+    links = np.hstack([nodes.targets, by_name])
     numbers = connect(links[0], links[1], len(ids))
     if corpus is None and len(first_with) < len(ids):
         # An id on both sides is one recording (VoxCeleb), unless that makes impostors targets.
-        apart = connect(nodes[0, is_target], nodes[1, is_target], len(ids))
-        if _within(numbers[nodes]) > _within(apart[nodes]) + np.count_nonzero(~is_target) // 1000:
+        apart = connect(nodes.targets[0], nodes.targets[1], len(ids))
+        if nodes.own_impostors(numbers) > nodes.own_impostors(apart) + nodes.n_impostors // 1000:
             numbers, by_name = apart, by_name[[1, 1]]
-    numbers = _with_voices_apart(
-        numbers, nodes, is_target, by_name, ids, labels if corpus else None
-    )
+    numbers = _with_voices_apart(numbers, nodes, by_name, ids, labels if corpus else None)
     firsts = np.unique(numbers, return_index=True)[1]
-    numbers = numbers.astype(np.int16 if len(firsts) < 1 << 15 else np.int32)
-    of_trials = numbers[nodes]
-    of_trials[1, is_target] = of_trials[0, is_target]
+    of_trials = nodes.of_trials(numbers)
+    np.copyto(of_trials[1], of_trials[0], where=nodes.is_target)
     return TrialSpeakers(of_trials, [labels[node] or ids[node] for node in firsts])
 
 
 def _with_voices_apart(
     numbers: np.ndarray,
-    nodes: np.ndarray,
-    is_target: np.ndarray,
+    nodes: _Nodes,
     by_name: np.ndarray,
     ids: list[str],
     labels: list[str] | None,
@@ -67,7 +85,7 @@ def _with_voices_apart(
     Several targets of a test are usually models of one speaker. They are not if the corpus names
     their speakers, or if joining them would make impostors of speakers to themselves.
     """
-    models, tests = nodes[:, is_target]
+    models, tests = nodes.targets
     one_target = np.arange(len(ids))
     one_target[tests] = models
     doubtful = by_name[0, models] != by_name[0, one_target[tests]]
@@ -78,12 +96,11 @@ def _with_voices_apart(
     links = np.hstack([[models[~doubtful], tests[~doubtful]], by_name])
     apart = connect(links[0], links[1], len(ids))
     if labels is None:  # a few wrong labels must not part all the models of every speaker
-        named, tolerated = False, np.count_nonzero(~is_target) // 10
+        named, tolerated = False, nodes.n_impostors // 10
     else:
         named = all(labels[node] not in ("", ids[node]) for node in np.unique(models))
-        tolerated = np.count_nonzero(~is_target) // 1000
-    impostors = nodes[:, ~is_target]
-    contradicted = _within(numbers[impostors]) > _within(apart[impostors]) + tolerated
+        tolerated = nodes.n_impostors // 1000
+    contradicted = nodes.own_impostors(numbers) > nodes.own_impostors(apart) + tolerated
     return apart if named or contradicted else numbers
 
 
@@ -98,7 +115,3 @@ def column_of(corpus: Corpus, side: str, column: str) -> list[str]:
     shared[owners] = codes
     shared[owners[shared[owners] != codes]] = -1
     return np.array([*values.tolist(), ""], object)[shared].tolist()
-
-
-def _within(speakers: np.ndarray) -> int:
-    return int(np.count_nonzero(speakers[0] == speakers[1]))

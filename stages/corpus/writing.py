@@ -1,7 +1,7 @@
 """Writing tables that are safe to open in a spreadsheet and read back the same."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from ..formats.output import created
 from .cells import FORMULA
 
-CHUNK_ROWS = 1 << 16
+CHUNK_ROWS = 1 << 14
 NEEDS_QUOTES = re.compile(r'^"|[\t\n\r]')
 
 
@@ -30,7 +30,7 @@ def write_table(
             file.write(_encoded(line * len(cells) % tuple(cells.ravel().tolist())))
 
 
-def write_score_tables(files: Mapping[Path, np.ndarray], trials: pd.DataFrame) -> None:
+def write_score_tables(files: Iterable[tuple[Path, np.ndarray]], trials: pd.DataFrame) -> None:
     """Writes the trials' models and tests with each file's scores, as `write_table` would."""
     from ...kernels.score_lines import Texts, score_lines
 
@@ -38,7 +38,7 @@ def write_score_tables(files: Mapping[Path, np.ndarray], trials: pd.DataFrame) -
     ids = [*models.categories.tolist(), *tests.categories.tolist()]
     names = Texts.of([_encoded(_cell(each)) for each in ids])
     rows, columns = models.codes.to_numpy(), tests.codes.to_numpy()
-    for path, scores in files.items():
+    for path, scores in files:
         with created(path) as file:
             file.write(b"model\ttest\tscore\n")
             for start in range(0, len(trials), CHUNK_ROWS):

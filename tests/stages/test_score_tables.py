@@ -29,6 +29,6 @@ def test_a_table_of_scores_has_the_bytes_of_any_other_table(tmp_path, monkeypatc
     )
     write_table(tmp_path / "general.tsv", trials.assign(score=scores))
     monkeypatch.setattr(writing, "CHUNK_ROWS", 9999)
-    writing.write_score_tables({tmp_path / "scores.tsv": scores}, trials)
+    writing.write_score_tables([(tmp_path / "scores.tsv", scores)], trials)
     lines = ((tmp_path / name).read_bytes().split(b"\n") for name in ("scores.tsv", "general.tsv"))
     assert not [pair for pair in zip(*lines, strict=True) if pair[0] != pair[1]]
