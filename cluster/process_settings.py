@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 Change = Callable[[], AbstractContextManager[Any]]
 
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
+OBJECTS_BETWEEN_COLLECTIONS = 400_000  # more than a run imports
 SWITCH_SECONDS = 0.0005
 
 

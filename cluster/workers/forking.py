@@ -113,6 +113,7 @@ class ForkedPool(DaskPool):
     def _end_forks(self) -> None:
         for process in self._processes:
             process.kill()
+        for process in self._processes:
             process.join()
 
     def close(self) -> None:

@@ -1,6 +1,5 @@
 """`segvox run` and `segvox resume`."""
 
-import gc
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -133,7 +132,6 @@ def run_and_show(job: "Job", graph: "Graph", cluster_options: "ClusterOptions") 
     """Runs the job and prints its results."""
     from ..running.starting import run_job
 
-    gc.freeze()  # which spares the imported libraries a search for garbage
     evaluation = run_job(job, graph, cluster_options, owns_process=True)
     _show(job, graph, evaluation)
 

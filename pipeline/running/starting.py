@@ -1,5 +1,6 @@
 """Starting a job's workers and running it on them, for the command and for Python alike."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +27,8 @@ def run_job(
             pool.start_early()
         from .evaluation import evaluate
 
+        if owns_process:
+            gc.freeze()  # so the imported libraries are never searched for garbage
         return evaluate(job, pool, quiet=quiet, graph=graph)
     finally:
         # Closing the local cluster would wait for its tasks, which end with the process.
