@@ -56,14 +56,15 @@ def _worst_trials(assessment: Assessment, system: str, corpus: Corpus | None) ->
 
 
 def _speakers(corpus: Corpus, utterances: Sequence[str]) -> str:
-    names = dict.fromkeys(corpus.utterances.loc[[*utterances], "speaker"])
+    names = dict.fromkeys(corpus.utterances["speaker"][name] for name in utterances)
     return ", ".join(name for name in names if name) or "unknown"
 
 
 def _recordings(corpus: Corpus, utterances: Sequence[str]) -> str:
     """A line for each recording, with its channel and span where the corpus gives them."""
     lines = []
-    for row in corpus.utterances.loc[[*utterances[:FILES_NAMED]]].to_dict("records"):
+    for name in utterances[:FILES_NAMED]:
+        row = corpus.utterances.loc[name]
         parts = [redact(row["path"].removeprefix(f"{corpus.folder}/"))]
         if row["channel"] >= 0:
             parts.append(f"channel {row['channel'] + 1}")

@@ -1,6 +1,7 @@
 """The tables that a run leaves in its folder."""
 
 import shutil
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -31,9 +32,13 @@ def score_files(graph: Graph) -> dict[str, str]:
 
 
 def recipe_text(graph: Graph) -> str:
-    versions = {"python": python_version(), **{name: version(name) for name in PACKAGES}}
-    recipe = {**graph.filled_recipe(), "versions": versions}
+    recipe = {**graph.filled_recipe(), "versions": _versions()}
     return yaml.dump(recipe, Dumper=_WithoutAliases, sort_keys=False, allow_unicode=True)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": python_version(), **{name: version(name) for name in PACKAGES}}
 
 
 class _WithoutAliases(yaml.SafeDumper):

@@ -23,6 +23,7 @@ from .store_work import FAN_IN, StoreWork, in_blocks
 PLANNED = EntryRef("", 0, None)
 FILES_READ = 3000  # of those that no run has seen: the others' lengths are guessed from their sizes
 BYTES_READ = 1.5e9
+MOST_SAMPLED = 500  # about, if there are more files than can be read
 
 
 class NotTrainedError(Exception):
@@ -144,20 +145,22 @@ def probe_sample(
 ) -> dict[str, Recording]:
     """Probes as `probe_audio` does, but stores nothing, and samples if many files are new."""
     files, known = probing.stamped(paths), index[probing.RESULT_GROUP]
-    found = {
-        f.path: probing.recording_from(*known[f.stamp].note) for f in files if f.stamp in known
-    }
+    entries = ((file.path, known.get(file.stamp())) for file in files) if known else ()
+    found = {path: probing.recording_from(*entry.note) for path, entry in entries if entry}
     new = [file for file in files if file.path not in found]
     progress.computed, progress.reused = len(new), len(found)
     progress.tasks = len(probing.blocks_of(new))
-    step = int(max(len(new) / FILES_READ, sum(file.size for file in new) / BYTES_READ)) + 1
-    found |= {file.path: probing.describe(file.path) for file in new[::step]}
-    if unread := [file for file in new if file.path not in found]:
-        progress.remarks.append(
-            f"the lengths of {len(unread):,} new files are guessed from their sizes, and none of "
-            "them is taken for a copy of a known one"
-        )
-        n_bytes = sum(file.size for file in files if file.path in found)
-        rate = sum(each.seconds for each in found.values()) / max(n_bytes, 1)
-        found |= {file.path: Recording(file.stamp, None, file.size * rate) for file in unread}
-    return found
+    excess = max(len(new) / FILES_READ, sum([file.size for file in new]) / BYTES_READ)
+    sample = new if excess < 1 else new[:: max(int(excess) + 1, len(new) // MOST_SAMPLED)]
+    found |= {file.path: probing.describe(file.path) for file in sample}
+    if len(sample) == len(new):
+        return found
+    progress.remarks.append(
+        f"the lengths of {len(new) - len(sample):,} new files are guessed from their sizes, and "
+        "none of them is taken for a copy of a known one"
+    )
+    n_bytes = sum([file.size for file in files if file.path in found])
+    rate = sum(each.seconds for each in found.values()) / max(n_bytes, 1)
+    guessed = {file.path: Recording(ascii(file.path), None, file.size * rate) for file in new}
+    guessed.update(found)
+    return guessed

@@ -32,10 +32,17 @@ EVERY_WORKER = "Every worker must be able to read the audio: at the same path, o
 
 class StampedFile(NamedTuple):
     path: str
-    size: float
-    stamp: str
     behind: str  # the path itself, or the archive that it points into
     version: Version
+
+    @property
+    def size(self) -> float:
+        return self.version.size if self.behind == self.path else BYTES_AN_ENTRY
+
+    def stamp(self) -> str:
+        """Makes the key under which the store remembers what this version of the file holds."""
+        size, mark = self.version
+        return digest(f"{size} {mark} {self.path}".encode(errors="surrogateescape"))
 
 
 class Original(NamedTuple):
@@ -52,17 +59,18 @@ def probe_audio(
     pool.require(partial(_check_readable, _one_from_each_folder(paths)))
     files = stamped(paths)
     early = EarlyProbes(index, RESULT_GROUP)
-    missing = [file for file in files if file.stamp not in index[RESULT_GROUP]]
+    stamps, known = [file.stamp() for file in files], index[RESULT_GROUP]
+    missing = [file for file, stamp in zip(files, stamps, strict=True) if stamp not in known]
+    progress.computed = len(missing) - len(early.stamps.intersection(stamps).difference(known))
+    progress.reused = len(files) - progress.computed
     if blocks := blocks_of(missing):
         for listing in pool.map(progress.name, partial(_probe_files, index.store), blocks):
             index.add({RESULT_GROUP: listing})
             progress.tasks += 1
             progress.rounds_done += 1 / len(blocks)
-    progress.computed = sum(file.stamp not in early.stamps for file in missing)
-    progress.reused = len(files) - progress.computed
     found = {}
-    for file in files:
-        content, info = index[RESULT_GROUP][file.stamp].note
+    for file, stamp in zip(files, stamps, strict=True):
+        content, info = known[stamp].note
         index.originals[file.path] = Original(file.behind, file.version, content)
         found[file.path] = recording_from(early.digest_for(content, info), info)
     index.recordings.update(found)
@@ -74,19 +82,13 @@ def blocks_of(files: Sequence[StampedFile]) -> list[Sequence[StampedFile]]:
 
 
 def stamped(paths: Sequence[str]) -> list[StampedFile]:
-    behind = [*map(file_behind, paths)]  # many paths may point into one archive
-    local = {file: version_of(file) for file in dict.fromkeys(behind) if not is_url(file)}
+    behind = [*map(file_behind, paths)]
     remote = sorted({*filter(is_url, behind)})
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
-        versions = local | dict(zip(remote, threads.map(version_of, remote), strict=True))
-    return [_file(path, file, versions[file]) for path, file in zip(paths, behind, strict=True)]
-
-
-def _file(path: str, behind: str, version: Version) -> StampedFile:
-    stamp = digest(f"{version.size} {version.mark} {path}".encode(errors="surrogateescape"))
-    return StampedFile(
-        path, version.size if behind == path else BYTES_AN_ENTRY, stamp, behind, version
-    )
+        versions = dict(zip(remote, threads.map(version_of, remote), strict=True))
+    archives = {file for path, file in zip(paths, behind, strict=True) if file != path}
+    versions |= {file: version_of(file) for file in sorted(archives - versions.keys())}
+    return [*map(StampedFile, paths, behind, [versions.get(f) or version_of(f) for f in behind])]
 
 
 def _one_from_each_folder(paths: Sequence[str]) -> list[str]:
@@ -119,7 +121,7 @@ def _probe_files(store: Store, files: Sequence[StampedFile]) -> Listing:
             raise
         if _mark_may_recur(file.behind) and version_of(file.behind) != file.version:
             raise ChangedError(file.behind)
-        entries[file.stamp] = Entry({}, [content, info and vars(info)])
+        entries[file.stamp()] = Entry({}, [content, info and vars(info)])
     return store.write(RESULT_GROUP, entries)
 
 
