@@ -25,11 +25,11 @@ _NOT_AUDIO = "holds features, not audio; give the recipe's first stage `do: read
 
 
 @contextmanager
-def open_recording(path: str) -> Iterator[OpenAudio]:
+def open_recording(path: str, file: BinaryIO | None = None) -> Iterator[OpenAudio]:
     if is_place(path):
         raise UnusableError(f"{path}: {_NOT_AUDIO}")
-    with opened(path) as file, ExitStack() as stack:
-        yield _recognised(file, path, stack)
+    with Explaining(path), ExitStack() as stack:
+        yield _recognised(file or stack.enter_context(opened(path)), path, stack)
 
 
 def _recognised(file: BinaryIO, path: str, stack: ExitStack) -> OpenAudio:
@@ -51,16 +51,11 @@ def _recognised(file: BinaryIO, path: str, stack: ExitStack) -> OpenAudio:
     return open_ffmpeg(file, path)
 
 
-def probe(path: str) -> AudioInfo:
-    """Returns the rate, channels and length of the recording at a local path or an fsspec URL."""
-    with open_recording(path) as recording:
-        return recording.info()
-
-
-def probe_file(file: BinaryIO, path: str) -> AudioInfo:
-    """Does the same for a file that is open."""
-    with Explaining(path), ExitStack() as stack:
-        return _recognised(file, path, stack).info()
+def probe(path: str, file: BinaryIO | None = None) -> AudioInfo:
+    """Returns the rate, channels and length of the audio at a path or URL, or in its open file."""
+    with open_recording(path, file) as audio:
+        samples = audio.samples or audio.count_samples() or sum(map(len, audio.read_all()))
+        return AudioInfo(audio.rate, audio.channels, samples)
 
 
 def read_chunks(

@@ -51,10 +51,6 @@ class OpenAudio:
         if self.samples is not None and self.samples <= 0:
             raise FormatError("holds no samples")
 
-    def info(self) -> AudioInfo:
-        samples = self.samples or self.count_samples() or sum(map(len, self.read_all()))
-        return AudioInfo(self.rate, self.channels, samples)
-
     def check_channel(self, channel: int) -> None:
         if not 0 <= channel < self.channels:
             raise FormatError(f"has no channel {channel + 1}: it has {self.channels}")

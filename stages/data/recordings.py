@@ -9,9 +9,8 @@ import numpy as np
 from ...cluster.errors import UnusableError
 from ...cluster.keys import key_of
 from ...cluster.retrying import patiently
-from ..audio import AudioInfo
+from ..audio import AudioInfo, probe
 from ..audio.containers import headerless_coding
-from ..audio.reading import probe_file
 from ..formats.files import ReadScope, is_place, opened
 from ..formats.ready_made import read_frames
 from ..formats.remote import Version
@@ -43,7 +42,7 @@ def _describe(path: str) -> Recording:
         if coding := headerless_coding(file, path):  # which the suffix alone tells
             content = key_of(content, coding)
         with suppress(UnusableError):
-            return Recording(content, probe_file(file, path))
+            return Recording(content, probe(path, file))
     with suppress(UnusableError):
         return Recording(content, _info_of_frames(*read_frames(path)))
     return Recording(content, None)

@@ -115,14 +115,14 @@ def test_an_early_store_that_took_a_read_error_for_damage_recovers(corpus, finis
 
     def misjudging(read):
         def reader(file, *arguments, **options):
-            if path in (file, *arguments):
+            if file == path:
                 raise UnusableError(f"{path}: is cut short, damaged or not audio (System error)")
             return read(file, *arguments, **options)
 
         return reader
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recordings, "probe_file", misjudging(recordings.probe_file))
+        patch.setattr(recordings, "probe", misjudging(recordings.probe))
         patch.setattr(audio.reading, "open_recording", misjudging(audio.reading.open_recording))
         run_inline("sgmm", corpus, tmp_path, *SMALL, skip_bad_files=True)
     assert scores(tmp_path) != scores(finished)  # every model was trained without the file
