@@ -136,6 +136,19 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @_intrinsic
+def add_panel(_: Any, array: Any, offset: Any, panel: Any) -> Any:
+    """Adds a panel to the values from `offset` on."""
+    kind = VectorType(array.dtype, PANEL)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = address_of(context, builder, signature, values)
+        address = builder.bitcast(address, kind.llvm.as_pointer())
+        builder.store(builder.fadd(builder.load(address, align=4), values[2]), address, align=4)
+
+    return types.none(array, offset, kind), generate
+
+
+@_intrinsic
 def no_unrolling(_: Any) -> Any:
     """Stops LLVM from unrolling the calling function's loops, which panels unroll enough."""
 
@@ -154,6 +167,13 @@ def broadcast(_: Any, scalar: Any) -> Any:
 @_intrinsic
 def zero_panel(_: Any) -> Any:
     kind = VectorType(types.float32, PANEL)
+    return lanewise(lambda builder: kind.llvm(None), result=kind)
+
+
+@_intrinsic
+def zero_words(_: Any) -> Any:
+    """Returns a panel of int64 zeros, whose bits `|` and `select` can set."""
+    kind = VectorType(types.int64, PANEL)
     return lanewise(lambda builder: kind.llvm(None), result=kind)
 
 

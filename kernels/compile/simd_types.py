@@ -19,6 +19,7 @@ INT32 = ir.IntType(32)
 _ELEMENTS = {
     types.float32: ir.FloatType(),
     types.float64: ir.DoubleType(),
+    types.int64: ir.IntType(64),
     types.boolean: ir.IntType(1),
 }
 
@@ -98,6 +99,7 @@ _define_operator([operator.add, operator.iadd], ir.IRBuilder.fadd)
 _define_operator([operator.sub, operator.isub], ir.IRBuilder.fsub)
 _define_operator([operator.mul, operator.imul], ir.IRBuilder.fmul)
 _define_operator([operator.truediv], ir.IRBuilder.fdiv)
+_define_operator([operator.or_], ir.IRBuilder.or_)
 _define_operator([operator.gt], _comparison(">"), types.boolean)
 _define_operator([operator.ge], _comparison(">="), types.boolean)
 _define_operator([operator.lt], _comparison("<"), types.boolean)

@@ -1,24 +1,27 @@
 """Decodes with a mixture: the checks and bookkeeping around its three kernels."""
 
+import operator
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
 
-from ..estimation import select
 from ..states import Search, States, Statistics, longest_segments
 from . import forward_backward, gaussians, viterbi
 from .checks import check_states, checked_frames, checked_nats
 from .ordering import alike_together
-from .tables import Tables, Totals
+from .segments import Window
+from .tables import Tables
+from .tally import Totals
 
 FramesAndBreaks = tuple[np.ndarray, np.ndarray | None]
 Space = TypeVar("Space")
 
 JOINED_FRAMES = 4096  # short utterances are decoded together, about this many frames a call
-SHARP_SCALE = 0.75  # below it, too many of a GMM's components share a frame for lists to pay
+KEPT_WORKSPACES = 4  # in each thread, since the models of a fused system take turns
 
 _NO_TOTALS = Totals(*np.zeros((4, 0, 0)))
 _workspaces = threading.local()
@@ -44,11 +47,10 @@ class Mixture:
     def __init__(self, states: States, search: Search) -> None:
         check_states(states)
         self.states, self.search = states, search
-        # Only the sums over segments skip panels, and so gain from an order.
-        summed = search.paths == "forward-backward" and states.max_duration > 1
-        self._order = alike_together(states) if summed else np.arange(states.n_states)
-        self._places = np.argsort(self._order) if summed else slice(None)
-        self._tables = Tables.of(select(states, self._order), search)
+        # Only the sums over paths skip panels, and so gain from an order.
+        summed = search.paths == "forward-backward"
+        order = alike_together(states) if summed else np.arange(states.n_states)
+        self._tables = Tables.of(states, search, order)
         self._max_duration = self._tables.offsets.shape[1]  # less than the states', if pruned
 
     def __reduce__(self) -> tuple[type, tuple[States, Search]]:
@@ -57,7 +59,7 @@ class Mixture:
     def align(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> BestPath:
         """Returns the best path, whatever `search.paths` is."""
         durations, states, log_likelihood = self._best_path(*self._prepare(frames, breaks))
-        durations, states = durations.copy(), self._order[states]
+        durations, states = durations.copy(), self._tables.order[states]
         return BestPath(durations.cumsum() - durations, durations, states, log_likelihood)
 
     def log_likelihood(self, frames: np.ndarray, breaks: np.ndarray | None = None) -> float:
@@ -78,9 +80,7 @@ class Mixture:
         totals = Totals(np.zeros(self.states.durations.shape), *(np.zeros(shape) for _ in range(3)))
         prepared = (self._prepare(frames, breaks) for frames, breaks in utterances)
         scores = [self._decode(*joined, totals, bool(squares)) for joined in _join(prepared)]
-        return Statistics(
-            *(total[self._places] for total in totals), log_likelihood=sum(scores, 0.0)
-        )
+        return Statistics(*totals, log_likelihood=sum(scores, 0.0))
 
     def _prepare(
         self, frames: np.ndarray, breaks: np.ndarray | None
@@ -96,8 +96,7 @@ class Mixture:
             if totals is not _NO_TOTALS:
                 viterbi.accumulate(frames, durations, states, totals, squares)
             return log_likelihood
-        sharp = self.search.scale >= SHARP_SCALE or self.search.beam < np.inf
-        if self._max_duration == 1 and sharp:
+        if self._max_duration == 1:
             space = self._workspace(gaussians.workspace)
             bits = gaussians.sum_components(frames, self._tables, space, totals, squares)
             return checked_nats(bits, frames)
@@ -112,17 +111,16 @@ class Mixture:
         self, frames: np.ndarray, longest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
         best, path = np.empty(len(frames) + 1), np.empty((2, len(frames)), np.int64)
-        space = self._workspace(viterbi.workspace)
+        space = self._workspace(Window.of)
         first = viterbi.decode(frames, longest, self._tables, space, best, path)
         return path[0, first:], path[1, first:], checked_nats(best[-1], frames)
 
     def _workspace(self, kind: Callable[[int, int, int], Space]) -> Space:
-        """Reuses this thread's last workspace of a kind if it fits: new memory is slow to touch."""
+        """Reuses one of this thread's last few workspaces: new memory is slow to touch."""
+        if not hasattr(_workspaces, "of"):
+            _workspaces.of = lru_cache(KEPT_WORKSPACES)(operator.call)
         shape = len(self._tables.offsets), self.states.n_features, self._max_duration
-        held, name = vars(_workspaces), kind.__module__
-        if name not in held or held[name][0] != shape:
-            held[name] = shape, kind(*shape)
-        return held[name][1]
+        return _workspaces.of(kind, *shape)
 
 
 def _join(

@@ -5,7 +5,7 @@
 Each term's share of that sum is the posterior of its segment, given that one ends at e. So the
 backward pass of Baum-Welch needs no scores: the posterior of a boundary at e is divided among the
 boundaries before it, in those shares. It also soon forgets where it began, so it can begin at the
-end of every window of frames, while the window's products are still at hand.
+end of every span of frames, while the span's terms are still at hand.
 """
 
 from typing import NamedTuple
@@ -14,62 +14,43 @@ import numpy as np
 
 from ..compile import simd
 from ..compile.jit import lean_helper, lean_kernel
-from ..compile.simd import PANEL, exp2_term, fma, load, load_panel, store
+from ..compile.simd import PANEL, exp2_term, fma, load, load_scalar, store
 from ..compile.simd_types import LANES
-from ..emissions import ROWS, store_tile, tile
-from .tables import (
-    BLOCK,
-    Tables,
-    Totals,
-    Window,
-    add_sums,
-    fill_scores,
-    fill_tops,
-    fill_window,
-    peak_of,
-    top_of,
-)
+from .occupancy import Occupancy, Terms, count_segments, place_of
+from .segments import BLOCK, WINDOW, Window, fill_window, peak_of, score_block, scores_of, top_of
+from .tables import Tables
+from .tally import RUN, Tally, Totals, empty_into
 
 FAINT = 20.0  # bits below a frame's best term, from which on a whole panel of terms is skipped
 UNLIKELY = 1e-7  # a segment with a lower posterior, all states together, is not counted
 SETTLED = 1e-6  # how far later frames may still move the posterior of a boundary
+MOST_TERMS = 2**23  # that are kept at once, unless one window has more
 
 
 class Workspace(NamedTuple):
     window: Window
-    # By the row of a segment's last frame. One state's term is `gain * 2^(score - shift)`.
-    shifts: np.ndarray  # (rows, τ)
-    gains: np.ndarray  # (rows,)
-    shares: np.ndarray  # (rows, τ): the terms of all states together
-    reach: np.ndarray  # (rows, panels): the longest segment that is not skipped
-    masses: np.ndarray  # (τ, LANES): one row's shares, while they are summed
-    candidates: np.ndarray  # (rows, ≥ τ): boundaries' posteriors, a column for each start
-    # For one panel of states:
-    counts: np.ndarray  # (τ, PANEL): of segments, by duration
-    occupancy: np.ndarray  # (2, rows, PANEL): each frame's state posteriors, and those times u
-    sums: np.ndarray  # (2, ≥ 2D, PANEL): those, times [y, y²]
+    shifts: np.ndarray  # (τ,): what one frame's scores lose, to make its best term 1
+    masses: np.ndarray  # (τ, LANES): its shares, while they are summed
+    terms: Terms  # those of a span: posteriors given that a segment ends there, and then outright
+    shares: np.ndarray  # (rows, τ): the terms of all states together, in the same rows
+    candidates: np.ndarray  # (rows + τ, ≥ τ): boundaries' posteriors, a column for each start
+    occupancy: Occupancy
+    tally: Tally
 
 
 def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
-    window = Window.of(192 + 32 * max_duration, n_panels, n_features, max_duration)
-    n_rows = window.fits.shape[1]
+    wanted = min(48 + 24 * max_duration, MOST_TERMS // (n_panels * max_duration * PANEL) + 1)
+    n_rows = simd.padded(wanted, WINDOW)
     return Workspace(
-        window,
-        shifts=simd.aligned((n_rows, max_duration)),
-        gains=simd.aligned(n_rows),
-        shares=simd.aligned((n_rows, max_duration)),
-        reach=np.zeros((n_rows, n_panels), np.int64),
+        Window.of(n_panels, n_features, max_duration),
+        shifts=simd.aligned(max_duration),
         masses=simd.aligned((max_duration, LANES)),
-        candidates=simd.aligned((n_rows, simd.padded(max_duration))),
-        counts=simd.aligned((max_duration, PANEL)),
-        occupancy=simd.aligned((2, n_rows, PANEL)),
-        sums=simd.aligned((2, simd.padded(2 * n_features, ROWS), PANEL)),
+        terms=Terms.of(n_rows, n_panels, max_duration),
+        shares=simd.aligned((n_rows, max_duration)),
+        candidates=simd.aligned((n_rows + max_duration, simd.padded(max_duration))),
+        occupancy=Occupancy.of(n_rows + max_duration, n_features),
+        tally=Tally.of(n_panels, n_features, max_duration),
     )
-
-
-@lean_helper
-def _add(array: np.ndarray, at: int, panel: simd.Vector) -> None:
-    store(array, at, load_panel(array, at) + panel)
 
 
 @lean_helper
@@ -83,38 +64,40 @@ def _select_terms(
     forward: np.ndarray,
 ) -> float:
     """Returns a frame's best term, and sets its shifts to make that 1. Sets its reach."""
+    simd.no_unrolling()
     tops, shifts, best = space.window.tops, space.shifts, -np.inf
     for back in range(longest):
-        shifts[row, back] = peak = peak_of(tops, place, back)
-        best = max(best, forward[last - back] + peak)
+        shifts[back] = peak = peak_of(tops, place, back)
+        best = max(best, load_scalar(forward, last - back) + peak)
     for back in range(longest):
-        gap = best - (forward[last - back] + shifts[row, back])
-        shifts[row, back] += gap if gap <= beam else np.inf
-    for panel in range(len(tops) - 1):
+        gap = best - (load_scalar(forward, last - back) + shifts[back])
+        shifts[back] += gap if gap <= beam else np.inf
+    for panel in range(len(space.terms.values)):
         reach = 0
         for back in range(longest):
-            matters = top_of(tops, place, back, panel) - shifts[row, back] > -FAINT
+            matters = top_of(tops, place, back, panel) - shifts[back] > -FAINT
             reach = back + 1 if simd.bits(matters) else reach
-        space.reach[row, panel] = reach
+        space.terms.reach[row, panel] = reach
     return best
 
 
 @lean_helper
-def _sum_terms(row: int, longest: int, offsets: np.ndarray, space: Workspace) -> np.float32:
-    """Returns the sum of a frame's shifted terms, and sets its shares and gain."""
+def _sum_terms(place: int, row: int, longest: int, space: Workspace) -> np.float32:
+    """Keeps a frame's terms, sets its shares and gain, and returns the sum."""
+    simd.no_unrolling()
     masses, shares, total = space.masses, space.shares, np.float32(0)
     for back in range(longest):
         store(masses, back * LANES, simd.broadcast(0))
-    for panel in range(len(offsets)):
-        fill_scores(panel, row, space.reach[row, panel], offsets, space.window)
-        for back in range(space.reach[row, panel]):
-            scores = load_panel(space.window.scores, back * PANEL)
-            mass = simd.fold_sum(exp2_term(scores - space.shifts[row, back]))
-            store(masses, back * LANES, load(masses, back * LANES) + mass)
+    for panel in range(len(space.terms.values)):
+        for back in range(space.terms.reach[row, panel]):
+            scores = scores_of(space.window.scores, place, back, panel)
+            terms = exp2_term(scores - space.shifts[back])
+            store(space.terms.values, place_of(space.terms, panel, row, back), terms)
+            store(masses, back * LANES, load(masses, back * LANES) + simd.fold_sum(terms))
     for back in range(longest):
         shares[row, back] = simd.reduce_sum(load(masses, back * LANES))
         total += shares[row, back]
-    space.gains[row] = gain = np.float32(1) / total
+    space.terms.gains[row] = gain = np.float32(1) / total
     for back in range(longest):
         shares[row, back] *= gain
     return total
@@ -122,44 +105,46 @@ def _sum_terms(row: int, longest: int, offsets: np.ndarray, space: Workspace) ->
 
 @lean_helper
 def _go_forward(
+    frames: np.ndarray,
     longest: np.ndarray,
+    origin: int,
     start: int,
     stop: int,
-    origin: int,
     tables: Tables,
     space: Workspace,
     forward: np.ndarray,
 ) -> None:
-    for first in range(start, stop, BLOCK):
-        end = min(first + BLOCK, stop)
-        fill_tops(longest, first, end, origin, tables.offsets, space.window)
-        for last in range(first, end):
-            row, limit = last - origin, longest[last]
-            best = _select_terms(last, last - first, row, limit, tables.beam, space, forward)
-            forward[last + 1] = best + np.log2(_sum_terms(row, limit, tables.offsets, space))
+    """Sums the segments that end with frames `start` to `stop`, fitting frames from `origin` on."""
+    simd.no_unrolling()
+    for opening in range(origin, stop, WINDOW):
+        closing = min(opening + WINDOW, stop)
+        fill_window(frames, opening, closing, tables, space.window)
+        for first in range(max(opening, start), closing, BLOCK):
+            end = min(first + BLOCK, closing)
+            score_block(longest, first, end, opening, tables.offsets, space.window)
+            for last in range(first, end):
+                place, row, limit = last - first, last % len(space.shares), longest[last]
+                best = _select_terms(last, place, row, limit, tables.beam, space, forward)
+                forward[last + 1] = best + np.log2(_sum_terms(place, row, limit, space))
 
 
 @lean_helper
 def _settle(
-    longest: np.ndarray,
-    start: int,
-    stop: int,
-    origin: int,
-    space: Workspace,
-    posteriors: np.ndarray,
+    longest: np.ndarray, start: int, stop: int, space: Workspace, posteriors: np.ndarray
 ) -> int:
     """Returns the last boundary whose posterior no frame from `stop` on changes, or `start`.
 
     The segment that holds frame `stop` began at one of τ boundaries. This goes back from each of
     them until they agree, and writes what they agree on to `posteriors`.
     """
+    simd.no_unrolling()
     candidates, shares = space.candidates, space.shares
     max_duration, width = shares.shape[1], candidates.shape[1]
     n_ways = longest[stop] if stop < len(longest) else 1
     for back in range(max_duration):
         for way in range(width):
             candidates[back, way] = 1 if back == min(way, n_ways - 1) else 0
-    for lag in range((stop - start + 1) // 2):
+    for lag in range((stop - start) * 3 // 4 + 1):
         boundary, disagreement = stop - lag, simd.broadcast(0)
         for back in range(lag, lag + max_duration):
             for way in range(0, width, LANES):
@@ -169,86 +154,31 @@ def _settle(
             for back in range(min(max_duration, boundary)):
                 posteriors[boundary - back] = candidates[lag + back, 0]
             return boundary
+        row = (boundary - 1) % len(shares)
         for way in range(0, width, LANES):
             store(candidates, (lag + max_duration) * width + way, simd.broadcast(0))
             posterior = load(candidates, lag * width + way)
             for back in range(longest[boundary - 1]):
                 at = (lag + 1 + back) * width + way
-                share = shares[boundary - 1 - origin, back]
-                store(candidates, at, fma(posterior, share, load(candidates, at)))
+                store(candidates, at, fma(posterior, shares[row, back], load(candidates, at)))
     return start
 
 
 @lean_helper
 def _go_backward(
-    longest: np.ndarray,
-    start: int,
-    stop: int,
-    origin: int,
-    space: Workspace,
-    posteriors: np.ndarray,
+    longest: np.ndarray, start: int, stop: int, space: Workspace, posteriors: np.ndarray
 ) -> None:
     """Completes the boundaries' `posteriors`, and scales the segments' terms to posteriors."""
+    simd.no_unrolling()
     for last in range(stop - 1, start - 1, -1):
-        row, posterior, counted = last - origin, posteriors[last + 1], 0
+        row, posterior, counted = last % len(space.shares), posteriors[last + 1], 0
         for back in range(longest[last]):
             share = posterior * space.shares[row, back]
             posteriors[last - back] += share
             counted = back + 1 if share > UNLIKELY else counted
-        space.gains[row] *= posterior
-        for panel in range(space.reach.shape[1]):
-            space.reach[row, panel] = min(space.reach[row, panel], counted)
-
-
-@lean_helper
-def _occupy(panel: int, first_row: int, n_rows: int, offsets: np.ndarray, space: Workspace) -> None:
-    """Fills `occupancy` and `counts`, from the segments that end in `first_row` or later."""
-    terms, counts, occupancy = space.window.scores, space.counts, space.occupancy
-    moments, zero = occupancy.shape[1] * PANEL, simd.zero_panel()
-    for back in range(len(counts)):
-        store(counts, back * PANEL, zero)
-    for row in range(n_rows):
-        store(occupancy, row * PANEL, zero)
-        store(occupancy, moments + row * PANEL, zero)
-        reach, gain = space.reach[row, panel] if row >= first_row else 0, space.gains[row]
-        fill_scores(panel, row, reach, offsets, space.window)
-        for back in range(reach):
-            scores = load_panel(terms, back * PANEL)
-            store(terms, back * PANEL, exp2_term(scores - space.shifts[row, back]) * gain)
-        # From the longest segment's first frame on, each frame is in one segment more, which has
-        # it at u = -half, and in the longer ones at a u that is 1 more than the last frame's.
-        covering, moment, half = zero, zero, simd.broadcast(reach / 2)
-        for back in range(reach - 1, -1, -1):
-            posterior, at = load_panel(terms, back * PANEL), (row - back) * PANEL
-            half -= 0.5
-            moment += covering - simd.repeat(half) * posterior
-            covering += posterior
-            _add(counts, back * PANEL, posterior)
-            _add(occupancy, at, covering)
-            _add(occupancy, moments + at, moment)
-
-
-@lean_helper
-def _gather(
-    panel: int, n_rows: int, tables: Tables, space: Workspace, totals: Totals, squares: bool
-) -> None:
-    """Adds a panel's occupancy, times the frames, to the totals."""
-    expanded, occupancy, sums = space.window.expanded, space.occupancy, space.sums
-    n_states, n_features = totals.sums.shape
-    width, zero = expanded.shape[1], simd.zero_panel()
-    for part in range(2 if len(space.counts) > 1 else 1):
-        start = part * occupancy.shape[1] * PANEL
-        for k in range(0, 2 * n_features if squares and part == 0 else n_features, ROWS):
-            products = tile(expanded, k, 1, width, occupancy, start, n_rows, zero)
-            store_tile(sums, (part * sums.shape[1] + k) * PANEL, PANEL, products)
-    for lane in range(min(PANEL, n_states - panel * PANEL)):
-        state, n_frames = panel * PANEL + lane, 0.0
-        for back in range(len(space.counts)):
-            totals.segments[state, back] += space.counts[back, lane]
-            n_frames += (back + 1) * np.float64(space.counts[back, lane])
-        add_sums(totals, state, n_frames, sums, lane, PANEL, tables.scaling, squares)
-        for k in range(n_features):
-            totals.moments[state, k] += sums[1, k, lane] / tables.scaling.factor[k]
+        space.terms.gains[row] *= posterior
+        for panel in range(space.terms.reach.shape[1]):
+            space.terms.reach[row, panel] = min(space.terms.reach[row, panel], counted)
 
 
 @lean_kernel
@@ -264,29 +194,35 @@ def sum_paths(
 ) -> None:
     """Fills `forward` (T + 1,) and adds to `totals` if it has states. `posteriors` start at 0."""
     simd.no_unrolling()
-    n_frames, history = len(frames), tables.offsets.shape[1] - 1
-    span = space.window.fits.shape[1] - history
-    # Frames before `done` are counted. Windows that did not settle are passed over, and made
-    # again on the way back from the next one that does, which settled at `settled`.
-    start = done = settled = 0 * n_frames  # Numba would compile each helper for a literal 0 too
+    n_frames, history, n_rows = len(frames), tables.offsets.shape[1] - 1, len(space.shares)
+    # Frames before `done` are counted, and the last terms to be made end at `made`. Spans that
+    # did not settle are passed over, and made again on the way back from the next one that does,
+    # which settled at `settled`.
+    start = stop = done = settled = made = n_held = 0 * n_frames  # a literal is another type
     while done < n_frames:
-        origin, stop = max(start - history, 0), min(start + span, n_frames)
-        fill_window(frames, origin, stop, tables, space.window)
-        _go_forward(longest, start, stop, origin, tables, space, forward)
+        if start >= settled:
+            stop = min(start - start % WINDOW + n_rows, n_frames)
+        origin = made if made >= start else max(start - history, 0) // WINDOW * WINDOW
+        _go_forward(frames, longest, origin, start, stop, tables, space, forward)
+        made = stop
         if len(totals.sums) == 0 or not forward[stop] > -np.inf:
             start = done = stop
-            continue
-        if start >= settled:
-            boundary = _settle(longest, start, stop, origin, space, posteriors)
-            if boundary == start:
-                start = stop
-                continue
-            settled = stop = boundary
-        _go_backward(longest, start, stop, origin, space, posteriors)
-        for panel in range(len(tables.offsets)):
-            _occupy(panel, start - origin, stop - origin, tables.offsets, space)
-            _gather(panel, stop - origin, tables, space, totals, squares)
-        if start > done:
-            start -= span
         else:
-            start = done = settled
+            if start >= settled:
+                stop = _settle(longest, start, stop, space, posteriors)
+                if stop == start:
+                    start = made
+                    continue
+                settled = stop
+            _go_backward(longest, start, stop, space, posteriors)
+            count_segments(
+                frames, start, stop, tables, space.terms, space.occupancy, space.tally, squares
+            )
+            n_held += stop - start
+            if start > done:
+                start, stop, made = max(start - n_rows, done), start, -1
+            else:
+                start = done = settled
+        if len(totals.sums) and (n_held >= RUN or done == n_frames):
+            empty_into(totals, space.tally, tables, squares)
+            n_held = 0

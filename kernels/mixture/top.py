@@ -37,7 +37,7 @@ class TopScorer:
         self.background = background
         self.count = min(count, int((background.weights > 0).sum()))
         self._arguments = background, speakers, count, search
-        self._tables = Tables.of(background, search)
+        self._tables = Tables.of(background, search, np.arange(shape[0]))
         n_terms = 2 * background.n_features
         self._weights = simd.aligned((len(models), shape[0], simd.padded(n_terms)))
         self._constants = simd.aligned((len(models), shape[0]))

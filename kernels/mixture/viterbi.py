@@ -10,47 +10,31 @@ import numpy as np
 from ..compile import simd
 from ..compile.jit import lean_helper, lean_kernel
 from ..compile.simd import PANEL
-from .tables import (
-    BLOCK,
-    Tables,
-    Totals,
-    Window,
-    fill_scores,
-    fill_tops,
-    fill_window,
-    peak_of,
-    top_of,
-)
-
-
-def workspace(n_panels: int, n_features: int, max_duration: int) -> Window:
-    return Window.of(96 + 12 * max_duration, n_panels, n_features, max_duration)
+from ..compile.simd_types import LANES
+from .segments import BLOCK, WINDOW, Window, fill_window, peak_of, score_block, scores_of, top_of
+from .tables import Tables
+from .tally import Totals
 
 
 @lean_helper
 def _extend_paths(
-    longest: np.ndarray, first: int, stop: int, tops: np.ndarray, best: np.ndarray, path: np.ndarray
+    longest: np.ndarray, first: int, stop: int, window: Window, best: np.ndarray, path: np.ndarray
 ) -> None:
-    """Notes the duration and panel of the best segment to end with each frame of a block."""
+    """Notes the duration and state of the best segment to end with each frame of a block."""
+    simd.no_unrolling()
+    tops = window.tops
     for last in range(first, stop):
-        score, chosen = -np.inf, 0
+        place, score, chosen = last - first, -np.inf, 0
         for back in range(longest[last] - 1, -1, -1):
-            candidate = best[last - back] + peak_of(tops, last - first, back)
+            candidate = best[last - back] + peak_of(tops, place, back)
             chosen = back if candidate >= score else chosen
             score = max(score, candidate)
-        top, winner = peak_of(tops, last - first, chosen), 0
-        for panel in range(len(tops) - 2, -1, -1):
-            winner = (
-                panel if simd.bits(top_of(tops, last - first, chosen, panel) == top) else winner
-            )
-        best[last + 1], path[0, last], path[1, last] = score, chosen + 1, winner
-
-
-@lean_helper
-def _best_state(panel: int, row: int, duration: int, offsets: np.ndarray, window: Window) -> int:
-    fill_scores(panel, row, duration, offsets, window)
-    scores = simd.load_panel(window.scores, (duration - 1) * PANEL)
-    return panel * PANEL + simd.lowest_bit(simd.bits(scores == simd.reduce_max(scores)))
+        top, winner = peak_of(tops, place, chosen), 0
+        for panel in range(len(window.fits) - 1, -1, -1):
+            winner = panel if simd.bits(top_of(tops, place, chosen, panel) == top) else winner
+        lanes = simd.bits(scores_of(window.scores, place, chosen, winner) == top)
+        best[last + 1], path[0, last] = score, chosen + 1
+        path[1, last] = winner * PANEL + simd.lowest_bit(lanes)
 
 
 @lean_kernel
@@ -67,19 +51,14 @@ def decode(
     Returns the column of the first segment.
     """
     simd.no_unrolling()
-    n_frames, history = len(frames), tables.offsets.shape[1] - 1
-    span = window.fits.shape[1] - history
-    best[0] = 0
-    for start in range(0, n_frames, span):
-        origin, stop = max(start - history, 0), min(start + span, n_frames)
-        fill_window(frames, origin, stop, tables, window)
+    n_frames, best[0] = len(frames), 0
+    for start in range(0, n_frames, WINDOW):
+        stop = min(start + WINDOW, n_frames)
+        fill_window(frames, start, stop, tables, window)
         for first in range(start, stop, BLOCK):
             end = min(first + BLOCK, stop)
-            fill_tops(longest, first, end, origin, tables.offsets, window)
-            _extend_paths(longest, first, end, window.tops, best, path)
-            for last in range(first, end):
-                duration, panel = path[0, last], path[1, last]
-                path[1, last] = _best_state(panel, last - origin, duration, tables.offsets, window)
+            score_block(longest, first, end, start, tables.offsets, window)
+            _extend_paths(longest, first, end, window, best, path)
     column, last = n_frames, n_frames - 1
     while last >= 0:
         column -= 1
@@ -93,15 +72,23 @@ def accumulate(
     frames: np.ndarray, durations: np.ndarray, states: np.ndarray, totals: Totals, squares: bool
 ) -> None:
     """Adds the statistics of consecutive segments."""
-    start = 0
+    simd.no_unrolling()
+    start, n_features = 0, frames.shape[1]
     for segment in range(len(states)):
         duration, state = durations[segment], states[segment]
         totals.segments[state, duration - 1] += 1
-        for j in range(duration):
-            for k in range(frames.shape[1]):
-                y = np.float64(frames[start + j, k])
-                totals.sums[state, k] += y
-                totals.moments[state, k] += (j - (duration - 1) / 2) * y
-                if squares:
-                    totals.squares[state, k] += y * y
+        for k in range(0, n_features, LANES):
+            at, left = state * n_features + k, n_features - k
+            sums = simd.load_first(totals.sums, at, left)
+            moments = simd.load_first(totals.moments, at, left)
+            squared = simd.load_first(totals.squares, at, left)
+            for j in range(duration):
+                y = simd.widen(simd.load_first(frames, (start + j) * n_features + k, left))
+                sums += y
+                moments += (j - (duration - 1) / 2) * y
+                squared += y * y
+            simd.store_first(totals.sums, at, left, sums)
+            simd.store_first(totals.moments, at, left, moments)
+            if squares:
+                simd.store_first(totals.squares, at, left, squared)
         start += duration
