@@ -15,7 +15,7 @@ WORD = 64  # bits
 
 
 class Terms(NamedTuple):
-    """Segments' posteriors `gain * value`, in row `frame % rows` for those that end with a frame."""
+    """Segments' posteriors `gain * value`. Those that end with a frame have row `frame % rows`."""
 
     values: np.ndarray  # (panels, rows, τ, PANEL): the longest first, as they are read
     gains: np.ndarray  # (rows,)

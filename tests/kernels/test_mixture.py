@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mixture_reference import random_states, sample_frames
 
-from segvox.kernels.mixture import Mixture
+from segvox.kernels.mixture import Mixture, forward_backward
 from segvox.kernels.states import Search, States
 
 SUMMED = Search(paths="forward-backward")
@@ -125,6 +125,14 @@ def test_utterances_of_many_windows(max_duration, breaks):
     assert_literal_sum(states, Search(scale=0.2 if breaks else 1.0), frames, breaks)
     scores = reference.segment_scores(states, Search(), frames, breaks)
     assert_best_path(states, Search(), frames, breaks, *reference.best_path(scores, len(frames)))
+
+
+@pytest.mark.parametrize("max_duration", [4, 30])
+def test_a_model_too_large_to_keep_many_frames_terms(max_duration, monkeypatch):
+    monkeypatch.setattr(forward_backward, "MOST_TERMS", 1)
+    rng = np.random.default_rng(0)
+    states = random_states(rng, 3, 11, max_duration)  # no other test leaves such a workspace
+    assert_literal_sum(states, Search(scale=0.02), sample_frames(rng, states, 300), breaks=[130])
 
 
 def test_the_last_frame_can_decide_the_first_segment():
