@@ -11,13 +11,7 @@ from llvmlite import binding
 
 # A cached kernel is found by the text of its own file and of these, whose compiled code and
 # constants go into the kernels of other files.
-SHARED_FILES = (
-    "compile/*.py",
-    "emissions.py",
-    "mixture/tables.py",
-    "mixture/segments.py",
-    "mixture/tally.py",
-)
+SHARED_FILES = ("compile/*.py", "emissions.py", "mixture/*.py")
 
 settings = cast(Any, numba).config
 
