@@ -53,6 +53,11 @@ class Frames(Features, tag="frames"):
         shaping = replace(self.shaping, normalise="none")
         return replace(self, shaping=shaping, prior=None, relevance=0.0)
 
+    @property
+    def lengths(self) -> "Lengths":
+        """The counts of speech frames, which are stored before there is a prior."""
+        return Lengths(replace(self, prior=None, relevance=0.0))
+
     def compute(self, item: Item) -> Speech:
         stored, marked = self._long_enough(item)
         energy = stored.get("energy")
