@@ -154,7 +154,7 @@ class _Filters(_Transform):
         reversed_bits = np.zeros(1, np.int64)
         while len(reversed_bits) < size // 2:
             reversed_bits = np.concatenate([2 * reversed_bits, 2 * reversed_bits + 1])
-        angles = -2 * math.pi * np.arange(size) / size
+        angles = -2 * math.pi * np.arange(size // 2) / size
         roots = np.column_stack([np.cos(angles), np.sin(angles)]).astype(np.float32)
         triangles = analysis.triangles().astype(np.float32)
         extents = np.array([np.flatnonzero(row)[[0, -1]] + [0, 1] for row in triangles])

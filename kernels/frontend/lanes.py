@@ -52,12 +52,12 @@ def _window_frames(samples: np.ndarray, first: int, framing: Framing, energy: np
     for lane in range(LANES):
         for i in range(size - size % LANES, size):
             frames[np.uint64(i), lane] = load_scalar(samples, start + lane * shift + i)
-    even = odd = broadcast(0)  # two sums take turns, so that neither waits for its last term
+    offset = broadcast(0)
     for i in range(size):
-        even, odd = odd, even + load(frames, i * LANES)
-    offset = (even + odd) * offset_weight
+        offset += load(frames, i * LANES)
+    offset *= offset_weight
     previous = load(frames, 0) - offset
-    even = odd = broadcast(0)
+    even = odd = broadcast(0)  # two sums take turns, so that neither waits for its last term
     for i in range(size):
         sample = load(frames, i * LANES) - offset
         store(frames, i * LANES, fma(previous, -emphasis, sample) * load_scalar(window, i))
@@ -90,51 +90,55 @@ def _set_point(points: np.ndarray, j: int, point: Complex) -> None:
 
 
 @lean_helper
-def _sum_and_difference(a: Complex, b: Complex) -> tuple[Complex, Complex]:
-    return (a[0] + b[0], a[1] + b[1]), (a[0] - b[0], a[1] - b[1])
+def _root(roots: np.ndarray, k: int) -> tuple[float, float]:
+    return load_scalar(roots, 2 * k), load_scalar(roots, 2 * k + 1)
 
 
 @lean_helper
-def _turned(point: Complex, roots: np.ndarray, k: int) -> Complex:
-    (real, imag), cosine, sine = point, load_scalar(roots, 2 * k), load_scalar(roots, 2 * k + 1)
-    return real * cosine - imag * sine, imag * cosine + real * sine
+def _butterfly(low: Complex, high: Complex, root: tuple[float, float]) -> tuple[Complex, Complex]:
+    cosine, sine = root
+    real, imag = fma(high[0], cosine, high[1] * -sine), fma(high[1], cosine, high[0] * sine)
+    return (low[0] + real, low[1] + imag), (low[0] - real, low[1] - imag)
 
 
 @lean_helper
-def _fourier_transform(points: np.ndarray, roots: np.ndarray) -> None:
-    """Radix 4, in place, into bit-reversed order. Rows 2j and 2j + 1 are point j's two parts."""
-    n_points = size = len(points) // 2
+def _fourier_transform(points: np.ndarray, roots: np.ndarray, places: np.ndarray) -> None:
+    """Two steps of radix 2 in each pass, in place. Rows 2j and 2j + 1 are point j's two parts."""
+    size, n_groups = len(places), 1
     while size >= 4:
-        reach, step = size // 4, len(roots) // size
-        for start in range(0, n_points, size):
-            for i in range(reach):
-                a, k = start + i, i * step
-                b, c, d = a + reach, a + 2 * reach, a + 3 * reach
-                even_sum, even = _sum_and_difference(_point(points, a), _point(points, c))
-                odd_sum, odd = _sum_and_difference(_point(points, b), _point(points, d))
-                zeroth, second = _sum_and_difference(even_sum, odd_sum)
-                first = even[0] + odd[1], even[1] - odd[0]
-                third = even[0] - odd[1], even[1] + odd[0]
-                _set_point(points, a, zeroth)
-                _set_point(points, b, _turned(second, roots, 2 * k))
-                _set_point(points, c, _turned(first, roots, k))
-                _set_point(points, d, _turned(third, roots, 3 * k))
-        size = reach
+        reach = size // 4
+        for group in range(n_groups):
+            outer = _root(roots, load_scalar(places, group))
+            lower = _root(roots, load_scalar(places, 2 * group))
+            upper = _root(roots, load_scalar(places, 2 * group + 1))
+            for j in range(group * size, group * size + reach):
+                a, c = _butterfly(_point(points, j), _point(points, j + 2 * reach), outer)
+                b, d = _butterfly(_point(points, j + reach), _point(points, j + 3 * reach), outer)
+                (a, b), (c, d) = _butterfly(a, b, lower), _butterfly(c, d, upper)
+                _set_point(points, j, a)
+                _set_point(points, j + reach, b)
+                _set_point(points, j + 2 * reach, c)
+                _set_point(points, j + 3 * reach, d)
+        size, n_groups = reach, 4 * n_groups
     if size == 2:
-        for a in range(0, n_points, 2):
-            zeroth, first = _sum_and_difference(_point(points, a), _point(points, a + 1))
-            _set_point(points, a, zeroth)
-            _set_point(points, a + 1, first)
+        for group in range(n_groups):
+            root = _root(roots, load_scalar(places, group))
+            a, b = _butterfly(_point(points, 2 * group), _point(points, 2 * group + 1), root)
+            _set_point(points, 2 * group, a)
+            _set_point(points, 2 * group + 1, b)
 
 
 @lean_helper
 def _power(points: np.ndarray, places: np.ndarray, roots: np.ndarray, k: int) -> Vector:
     """Bin k > 0 of K real samples, from the complex transform of their K/2 pairs."""
-    here, mirror = load_scalar(places, k), load_scalar(places, len(places) - k)
+    here = _point(points, load_scalar(places, k))
+    mirror = _point(points, load_scalar(places, len(places) - k))
     # The transforms of the even and of the odd samples, each doubled.
-    sums, differences = _sum_and_difference(_point(points, mirror), _point(points, here))
-    odd = _turned((sums[1], differences[0]), roots, k)
-    real, imag = sums[0] + odd[0], odd[1] - differences[1]
+    even_real, even_imag = here[0] + mirror[0], here[1] - mirror[1]
+    odd_real, odd_imag = here[1] + mirror[1], mirror[0] - here[0]
+    cosine, sine = _root(roots, k)
+    real = fma(odd_real, cosine, fma(odd_imag, -sine, even_real))
+    imag = fma(odd_imag, cosine, fma(odd_real, sine, even_imag))
     return fma(real, real, imag * imag) * 0.25
 
 
@@ -162,7 +166,7 @@ def filter_spectra(
     for block in range(0, n_frames, LANES):
         first = min(block, n_frames - LANES)
         flaws += _window_frames(samples, first, framing, energy) * 0
-        _fourier_transform(framing.frames, roots)
+        _fourier_transform(framing.frames, roots, places)
         for k in range(lowest, highest):
             store(spectrum, k * LANES, _power(framing.frames, places, roots, k))
         if magnitude:
