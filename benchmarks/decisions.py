@@ -32,12 +32,13 @@ from segvox.pipeline.system import System
 from segvox.pipeline.system.calibration import Calibration
 from segvox.pipeline.system.deciding import Question
 from segvox.pipeline.system.first_calibration import trials_through_channels, with_allowance
-from segvox.pipeline.system.models import MOST_PEERS, Voice
+from segvox.pipeline.system.roster import MOST_PEERS
+from segvox.pipeline.system.scoring import Voice
+from segvox.pipeline.system.shared_trials import NO_CHANNEL, SharedTrials
 from segvox.pipeline.system.system import LEAST_ENROLMENT
 from segvox.stages.frontend.codecs import CODECS
 from segvox.stages.frontend.shared_channels import SharedChannel
 from segvox.stages.scoring.calibration import calibrate
-from segvox.stages.scoring.shared_trials import NO_CHANNEL, SharedTrials
 
 ASTERISK = Path("/usr/share/asterisk/sounds")
 NOISES, ROOMS = {"noise", "tones", "babble", "suppressor"}, {"room"}
@@ -63,7 +64,7 @@ Sides = list[tuple[str, Voice | None]]  # each speaker's name, and their speech 
 
 def heard(system: System, name: str, audio: object, **options: object) -> tuple[str, Voice | None]:
     with suppress(InputError):
-        return name, system._voice(name, audio, {"rate": RATE, **options}, {})
+        return name, system._decider().voice(name, audio, {"rate": RATE, **options}, {})
     return name, None
 
 
@@ -78,13 +79,12 @@ def rates(
 ) -> str:
     """Asks what `verify` asks, but of all the models at once."""
     calibration = calibration or system.calibration
+    decider = replace(system._loaded, calibration=calibration)
     rule, answers = calibration.at_rate(None, 1), {True: [], False: []}
     enrolled = [each for _, each in models if each and each.seconds >= LEAST_ENROLMENT]
     peers = enrolled[:MOST_PEERS] if together else []
     for speaker, test in tests:
-        matches = (
-            test and Question(system._scoring, calibration, rule, test, enrolled, peers).matches()
-        )
+        matches = test and Question(decider, test, enrolled, peers).matches(rule)
         accepted = [match.speaker for match in matches or () if match]
         for name, _ in models:
             if sex[name] == sex[speaker]:

@@ -36,7 +36,7 @@ step("Python")
 import segvox.pipeline.cli; segvox.pipeline.cli._tune_the_process(); step("typer and commands")
 import numba; step("NumPy and numba")
 from segvox.pipeline.system import System; step("our modules with pydantic")
-system = System(sys.argv[1]); system._scoring; step("arrays and stages")
+system = System(sys.argv[1]); system._loaded.scoring; step("arrays and stages")
 for name in ("first call, loading kernels", "second call"):
     system.verify("speaker", sys.argv[2], text=sys.argv[3] or None); step(name)
 """

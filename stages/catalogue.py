@@ -1,9 +1,5 @@
 """Where the built-in stages and the parts of trained systems are. Each is imported only if used."""
 
-from importlib import import_module
-
-from ..cluster.keys import tag_of
-
 # By subject. Each stage is the one in the file of its name.
 _STAGES = {
     "frontend": "augment features read_features",
@@ -45,8 +41,3 @@ STAGE_MODULES = dict(
     sorted((n, f"segvox.stages.{at}.{n}") for at, names in _STAGES.items() for n in names.split())
 )
 PART_MODULES = {tag: f"segvox.{at}" for at, tags in _PARTS.items() for tag in tags.split()}
-
-
-def part_class(tag: str) -> type:
-    defined = vars(import_module(PART_MODULES[tag])).values()
-    return next(each for each in defined if isinstance(each, type) and tag_of(each) == tag)

@@ -10,7 +10,8 @@ import pytest
 from built_in_classes import computations, subclasses
 
 from segvox.cluster.keys import tag_of
-from segvox.stages.catalogue import PART_MODULES, STAGE_MODULES, part_class
+from segvox.pipeline.system.loading import part_class
+from segvox.stages.catalogue import PART_MODULES, STAGE_MODULES
 from segvox.stages.stage import Stage, built_in
 
 ROOT = Path(__file__).parent.parent

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from .calibration import MORE_DATA, USUAL_RATE, Calibration, Rule, percent
-from .manifest import own_version
+from .loading import own_version
 from .recordings import AudioRecord
 from .roster import Speaker, shown
 from .turns import SpeakerTurn, turns_in_words

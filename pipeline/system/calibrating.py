@@ -1,7 +1,8 @@
 """`segvox calibrate`: fitting a system to a user's own recordings, with or without labels."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...cluster.errors import InputError
+from ...cluster.urls import redact
 from ...kernels.evaluation.calibration import validated_ratios
 from ...kernels.evaluation.metrics import cllr
 from ...stages.corpus import write_table
@@ -16,49 +18,52 @@ from ...stages.formats.output import Output
 from ...stages.layouts.files import is_audio, walk
 from ..outside import output_in, write_evaluation
 from ..results.assessment import assess
+from .answers import Validation
 from .calibration import Calibration
-from .deciding import ENOUGH_PEERS
-from .models import MOST_PEERS, Voice
-from .own_trials import OwnTrials
-from .recordings import Audio, Source, listed, notes_on_bad_files
-from .scoring import Scoring
+from .deciding import ENOUGH_PEERS, Decider
+from .fitting import by_kind, fit_calibration
+from .loading import Manifest
+from .own_trials import Choices, own_trials
+from .recordings import Audio, AudioOptions, Source, listed, notes_on_bad_files
+from .roster import MOST_PEERS
+from .scoring import Voice
 
 SCORES = "scores.tsv"
 
 
-def cllr_of(calibration: Calibration, own: OwnTrials, scoring: Scoring) -> float:
-    """The cost of an earlier calibration's ratios on the new trials."""
-    trials = own.trials[own.trials.matched]
+def calibrate(
+    manifest: Manifest, decider: Decider, corpus: str, choices: Choices, folder: Path
+) -> Validation:
+    """Replaces the calibration, and writes the trials' ratios and the report into `folder`."""
+    scores, report = Output(folder, "calibrate", [SCORES]), output_in(folder, ())
+    own = own_trials(decider.scoring, corpus, manifest.trained_on(), choices)
+    new = fit_calibration(manifest.digest, "your own recordings", own.trials, *own.sample)
+    trials, names, before = own.trials[own.trials.matched], own.names[:, own.trials.matched], None
     assert trials.seconds is not None
-    final = scoring.final_scores(trials.scores, trials.seconds)
-    standard = calibration.standardised(trials.scores, final, trials.seconds)
-    ratios = calibration.line.of_standard(standard, trials.seconds).clip(*calibration.bounds)
-    return cllr(ratios[trials.is_target], ratios[~trials.is_target])
-
-
-def report_outputs(folder: Path) -> tuple[Output, Output]:
-    """Claims the scores' file and the report's, and refuses at once if anything would be lost."""
-    return Output(folder, "calibrate", [SCORES]), output_in(folder, ())
-
-
-def write_validation(own: OwnTrials, calibration: Calibration, folder: Path, corpus: str) -> None:
-    """Writes each trial's ratio, from a fit without its speakers, and the report on them."""
-    trials, names = own.trials[own.trials.matched], own.names[:, own.trials.matched]
-    ratios = validated_ratios(trials.scores, trials.speakers, trials.seconds)
-    ratios = ratios.clip(*calibration.bounds)
+    with suppress(InputError):  # this is also the cure for a damaged one
+        if old := Calibration.read(manifest):
+            _, ratios = replace(decider, calibration=old).calibrated(trials.scores, trials.seconds)
+            before = cllr(*by_kind(ratios.clip(*old.bounds), trials))
+    ratios = validated_ratios(trials.scores, trials.speakers, trials.seconds).clip(*new.bounds)
     rows = pd.DataFrame({"model": pd.Categorical(names[0]), "test": pd.Categorical(names[1])})
     labels = np.where(trials.is_target, "target", "nontarget")
-    scores, report = report_outputs(folder)
     with scores.replacing() as staging:
         write_table(staging / SCORES, rows.assign(score=ratios, label=labels))
     assessment = assess({"calibrated": ratios}, rows.assign(target=trials.is_target))
-    write_evaluation(assessment, report, corpus, calibrated=True)
+    write_evaluation(assessment, report, redact(corpus), calibrated=True)
+    new.write(manifest.folder)
+    return Validation(new, before, tuple(own.notes), str(folder))
 
 
-def unlabelled_voices(
-    audio: Audio, read: Callable[[Source], Voice], skip_bad_files: bool
-) -> tuple[list[Voice], list[str]]:
-    """Reads recordings as nameless voices, evenly from all that are given. Also gives notes."""
+def keep_unlabelled(
+    decider: Decider, audio: Audio, options: AudioOptions, skip_bad_files: bool
+) -> tuple[int, tuple[str, ...]]:
+    """Keeps nameless voices, evenly from all the recordings. Gives their number, and notes."""
+    if not (decider.calibration and decider.calibration.unrelated):
+        raise InputError(
+            "the system has no calibration that unlabelled recordings can correct. Export its "
+            "run again, or run `segvox calibrate --corpus`."
+        )
     sources = [each for source in listed(audio) for each in _files_at(source)]
     step = -(-len(sources) // MOST_PEERS) or 1
     voices: dict[str, Voice] = {}
@@ -68,7 +73,7 @@ def unlabelled_voices(
             notes.append(f"Used {MOST_PEERS} of the {len(sources):,} recordings, which is enough.")
             break
         try:
-            voice = read(source)
+            voice = decider.voice("", source, options, {})
         except InputError as error:
             bad.append(str(error))
             continue
@@ -80,7 +85,8 @@ def unlabelled_voices(
             f"it takes at least {ENOUGH_PEERS} different recordings to show what a line does, and "
             f"there are {len(voices)}. Give 20 or more if you can, each of another person."
         )
-    return [*voices.values()], notes
+    decider.unlabelled.replace_all([*voices.values()])
+    return len(voices), tuple(notes)
 
 
 def _files_at(source: Source) -> Sequence[Source]:

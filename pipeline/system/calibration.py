@@ -1,36 +1,34 @@
-"""`calibration.json`: from a score to a bounded likelihood ratio, and to a decision."""
+"""`calibration.json`: from a score to a bounded likelihood ratio, and to a decision.
+
+It also says what recordings it covers, and what to allow for a channel that both sides share.
+"""
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from ...cluster.errors import InputError
-from ...kernels.evaluation.calibration import LengthEffects, Line, validated_ratios
-from ...kernels.evaluation.limits import operating_points, ratio_bounds, worth
-from ...kernels.evaluation.metrics import Costs, ErrorCurve, cllr
-from ...stages.scoring.trials import ScoredTrials
-from .allowance import Allowance
-from .coverage import Coverage, Quality
-from .files import changing, replace_file, unless_damaged
+from ...kernels.evaluation.calibration import LengthEffects, Line
+from ...kernels.evaluation.fusion import Fusion
+from ...kernels.evaluation.metrics import Costs
+from .loading import Manifest, stamp_of, unless_damaged
+from .writing import changing, replace_file
 
 CALIBRATION = "calibration.json"
 USUAL_RATE = 0.01
-FEWEST_SPEAKERS = 4  # with target trials: two are left out at a time, and two must be left
 MORE_DATA = "Calibrate on more speakers (`segvox calibrate`)"
+CALIBRATE = "Run `segvox calibrate` on recordings of your own."
+LENIENCE = 1.5  # times the rate of false alarms that is asked for, over the simulated channels
+ALIKE_DEVIATIONS, ALIKE_BAND = 2.5, 0.75
 
+Quality = Mapping[str, float]  # by the names of `quality_measures`
 Origin = Literal["held-out background speakers", "your own recordings"]
-
-
-class Sample(NamedTuple):
-    """The measures of some of the calibration's recordings."""
-
-    seconds: Sequence[float]  # of speech
-    qualities: Sequence[Quality]
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,65 @@ class Rule:
         if self.threshold is not None and standard <= self.threshold:
             return False
         return self.least_log_ratio is None or log_ratio > self.least_log_ratio
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The recordings that a calibration speaks for. None is a measure that the system lacks."""
+
+    least_band: float | None = None  # Hz
+    least_fit: float | None = None
+    fit_deviation: float | None = None
+
+    def fault(self, quality: Quality) -> str | None:
+        """Says how a recording lies outside, if it does."""
+        if self.least_band and quality.get("band", np.inf) < self.least_band:
+            return (
+                f"holds nothing above {quality['band']:,.0f} Hz, and the calibration covers only "
+                f"audio that reaches {self.least_band:,.0f} Hz"
+            )
+        if self.least_fit is not None and quality.get("fit", np.inf) < self.least_fit:
+            return "has more noise, echo or distortion than the calibration covers"
+        return None
+
+    def is_like(self, quality: Quality, others: Sequence[Quality]) -> bool:
+        """Whether it could be from the line that most of the others are from."""
+        bands, fits = bands_and_fits(others)
+        if bands and "band" in quality and quality["band"] < ALIKE_BAND * np.median(bands):
+            return False
+        if fits and "fit" in quality and self.fit_deviation:
+            usual, deviation = np.median(fits), self.fit_deviation
+            return bool(abs(quality["fit"] - usual) <= ALIKE_DEVIATIONS * deviation)
+        return True
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """A likelihood ratio against strangers who share the speaker's channel.
+
+    It adds the score and its `similarities`, each in deviations from those of such strangers.
+    Their weights are equal, since fitted ones follow the few strongest channels.
+    """
+
+    measures: tuple[LengthEffects, ...]
+    weights: tuple[float, ...]
+    offset: float
+    points: list[list[float]]  # see `operating_points`
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> Self:
+        measures = tuple(map(LengthEffects.of, fields["measures"]))
+        return cls(measures, tuple(fields["weights"]), fields["offset"], fields["points"])
+
+    def log_ratios(self, scores: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """`scores` is (measures, trials)."""
+        fusion = Fusion(np.array(self.weights), self.offset)
+        return fusion(standard_measures(self.measures, scores, seconds))
+
+    def threshold(self, rate: float) -> float:
+        """For a rate of false alarms, or for the lowest that the trials show."""
+        shown = [point for point in self.points if point[0] <= LENIENCE * rate]
+        return (shown or self.points[:1])[-1][1]
 
 
 @dataclass(frozen=True)
@@ -74,54 +131,14 @@ class Calibration:
     coverage: Coverage | None = None
     allowance: Allowance | None = None
 
-    @classmethod
-    def fitted(cls, system: str, origin: Origin, every: ScoredTrials, sample: Sample) -> Self:
-        """Fits it to the matched trials. The others show how strangers of any kind score."""
-        trials = every[every.matched]
-        is_target, ratios = trials.is_target, _validated(trials)
-        line = Line.fitted(trials.scores, trials.speakers, trials.seconds)
-        n_counted = worth(trials.speakers[:, ~is_target])
-        bounds = ratio_bounds(*_by_kind(ratios, trials), n_counted)
-        if line.weight <= 0 or cllr(*_by_kind(ratios.clip(*bounds), trials)) >= 1:
-            raise InputError(
-                "the system does not tell these speakers apart: its ratios would be worse than "
-                "saying nothing. Check their labels, or give more speakers."
-            )
-        standard = line.standardised(trials.scores, trials.seconds)
-        curve = ErrorCurve.of(*_by_kind(line(trials.scores, trials.seconds), trials))
-        short, usual = np.percentile(sample.seconds, [5, 50]).round(2).tolist()
-        return cls(
-            system,
-            origin,
-            speakers=len(np.unique(trials.speakers)),
-            targets=int(is_target.sum()),
-            nontargets=int((~is_target).sum()),
-            speech_seconds=(short, usual),
-            bounds=bounds,
-            cllr=cllr(*_by_kind(ratios.clip(*bounds), trials)),
-            min_cllr=curve.min_cllr(),
-            eer=curve.eer(),
-            points=operating_points(*_by_kind(standard, trials), n_counted).tolist(),
-            is_of_raw_scores=True,
-            unrelated=_unrelated(line, every),
-            coverage=Coverage.of(sample.qualities),
-            **vars(line),
-        )
-
-    @classmethod
-    def read(cls, folder: Path) -> Self | None:
-        if not (file := folder / CALIBRATION).exists():
+    @staticmethod
+    def read(manifest: Manifest) -> "Calibration | None":
+        """Gives a system's calibration as it is on disk now, if it has one."""
+        if not (stamp := stamp_of(file := manifest.folder / CALIBRATION)):
             return None
-        makers = dict.fromkeys(("bounds", "speech_seconds", "unrelated"), tuple) | {
-            "lengths": LengthEffects.of,
-            "coverage": lambda fields: Coverage(**fields),
-            "allowance": Allowance.of,
-        }
-        with unless_damaged(file, "Run `segvox calibrate` again, or copy the file again."):
-            fields = json.loads(file.read_bytes())
-            return cls(
-                **fields | {k: make(fields[k]) for k, make in makers.items() if fields.get(k)}
-            )
+        if (found := _parsed(file, stamp)).system != manifest.digest:
+            raise InputError(f"{file} is another system's. {CALIBRATE}")
+        return found
 
     def write(self, folder: Path) -> None:
         with changing(folder):
@@ -130,10 +147,6 @@ class Calibration:
     @property
     def line(self) -> Line:
         return Line(self.weight, self.offset, self.lengths, self.shortness)
-
-    def standardised(self, raw: np.ndarray, final: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """Gives trials' standard scores, from their scores before and after `calibrate`."""
-        return self.line.standardised(raw if self.is_of_raw_scores else final, seconds)
 
     def log_ratio(self, standard: float, seconds: np.ndarray) -> tuple[float, bool]:
         """The natural log of the likelihood ratio, and whether a bound has cut it short."""
@@ -176,32 +189,28 @@ class Calibration:
         return Rule(None, costs=costs, least_log_ratio=needed, speakers=n_speakers)
 
 
-def _validated(trials: ScoredTrials) -> np.ndarray:
-    """Each trial's ratio, by a fit that saw neither of its speakers."""
-    if (n_having := len(np.unique(trials.speakers[0, trials.is_target]))) < FEWEST_SPEAKERS:
-        raise InputError(
-            f"calibration takes at least {FEWEST_SPEAKERS} speakers with recordings from two "
-            f"sessions each, and there are {n_having}."
-        )
-    try:
-        return validated_ratios(trials.scores, trials.speakers, trials.seconds)
-    except ValueError:
-        raise InputError(
-            "calibration takes more speakers: too few of these meet in a trial."
-        ) from None
+@lru_cache(32)
+def _parsed(file: Path, stamp: tuple[int, ...]) -> Calibration:
+    makers = dict.fromkeys(("bounds", "speech_seconds", "unrelated"), tuple) | {
+        "lengths": LengthEffects.of,
+        "coverage": lambda fields: Coverage(**fields),
+        "allowance": Allowance.of,
+    }
+    with unless_damaged(file, "Run `segvox calibrate` again, or copy the file again."):
+        fields = json.loads(file.read_bytes())
+        made = {name: make(fields[name]) for name, make in makers.items() if fields.get(name)}
+        return Calibration(**fields | made)
 
 
-def _by_kind(values: np.ndarray, trials: ScoredTrials) -> tuple[np.ndarray, np.ndarray]:
-    return values[trials.is_target], values[~trials.is_target]
+def bands_and_fits(recordings: Sequence[Quality]) -> list[list[float]]:
+    return [[each[name] for each in recordings if name in each] for name in ("band", "fit")]
 
 
-def _unrelated(line: Line, trials: ScoredTrials) -> tuple[float, float]:
-    """The mean and deviation of standard scores, if half of the strangers are of the same sex."""
-    strangers = trials[~trials.is_target]
-    standard = line.standardised(strangers.scores, strangers.seconds)
-    weights = 1 / np.bincount(strangers.matched)[strangers.matched.astype(int)]
-    mean = np.average(standard, weights=weights)
-    return float(mean), math.sqrt(np.average((standard - mean) ** 2, weights=weights)) or 1.0
+def standard_measures(
+    measures: tuple[LengthEffects, ...], scores: np.ndarray, seconds: np.ndarray
+) -> np.ndarray:
+    own = zip(measures, scores, strict=True)
+    return np.column_stack([measure.standardised(values, seconds) for measure, values in own])
 
 
 def percent(rate: float) -> str:

@@ -19,7 +19,7 @@ from ...stages.items import Collection, Item, PairScorer
 from ...stages.products import Scorer
 from ...stages.work import Work
 from ..graph.runner import Runner
-from .manifest import without_audio
+from .loading import without_audio
 
 
 class NotingWork(Work):

@@ -11,11 +11,9 @@ from ...stages.encoder.network import Network
 from ...stages.encoder.vectors import Encoder
 from ...stages.items import Arrays
 from .calibration import Calibration
-from .exporting import building, write_files
-from .files import as_npz, from_npz
-from .manifest import ARRAYS, BACKGROUND, Manifest, own_version
-from .parts import loaded_parts
+from .loading import ARRAYS, BACKGROUND, Manifest, from_npz, loaded_parts, own_version
 from .scoring import SELF_TEST, Scoring
+from .writing import as_npz, building, write_files
 
 READY = Path(__file__).with_name("ready")  # which benchmarks/ready_system.py makes
 CREDITS = "credits.txt"
@@ -26,26 +24,30 @@ def create(out: Path, model: str | Path | None = None, template: Path = READY) -
     """Writes the system into `out`, and gives the form in which it holds the network."""
     if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise InputError(f"{out} is not an empty folder. Name a new one, or remove it.")
-    manifest, _ = Manifest.read(template)
-    tables = from_npz(manifest.content(template, ARRAYS))
+    manifest = Manifest.read(template)
+    tables = from_npz(manifest.content(ARRAYS))
     parts = loaded_parts(manifest.parts, tables, template)
     (name,) = (name for name, part in parts.items() if isinstance(part, Encoder))
     with one_blas_thread():
         form = _form_of(model or DEFAULT_MODEL, parts[name])
         tables[f"{name}.form"] = [dict(form)]
-        files = {file: manifest.content(template, file) for file in manifest.files}
+        files = {file: manifest.content(file) for file in manifest.files}
         files[ARRAYS] = as_npz(tables)
         with building(out) as folder:
-            manifest = replace(manifest, segvox=own_version())
-            _write_with_self_test(folder, files, manifest, tables[SELF_TEST][0])
-            _copy_calibration(template, folder)
+            own = replace(manifest, folder=folder, segvox=own_version(), self_test=None)
+            if test := manifest.self_test:
+                # Another export of the model, or another processor, rounds to int8 differently.
+                scoring = Scoring.load(write_files(own, files), [])
+                score = scoring.self_test(tables[SELF_TEST][0], test["text"])
+                own = replace(own, self_test={**test, "score": score})
+            _copy_calibration(manifest, write_files(own, files))
     return form
 
 
 def write_template(system: Path, template: Path, credits: str) -> None:
     """Copies an exported system without its network, and without any name or hash of its speech."""
-    manifest, _ = Manifest.read(system)
-    tables = from_npz(manifest.content(system, ARRAYS))
+    manifest = Manifest.read(system)
+    tables = from_npz(manifest.content(ARRAYS))
     for name, part in manifest.parts.items():
         if part.get("tag") == Encoder.stable_tag:
             (form,) = tables[f"{name}.form"]
@@ -53,8 +55,8 @@ def write_template(system: Path, template: Path, credits: str) -> None:
     cohort = {str(number): names for number, names in enumerate(manifest.cohort.values())}
     files = {ARRAYS: as_npz(tables), BACKGROUND: b"", CREDITS: credits.encode()}
     with building(template) as folder:
-        write_files(folder, files, replace(manifest, cohort=cohort))
-        _copy_calibration(system, folder)
+        own = write_files(replace(manifest, folder=folder, cohort=cohort), files)
+        _copy_calibration(manifest, own)
 
 
 def _form_of(source: str | Path, expected: Encoder) -> Arrays:
@@ -73,17 +75,7 @@ def _form_of(source: str | Path, expected: Encoder) -> Arrays:
     )
 
 
-def _write_with_self_test(
-    folder: Path, files: dict[str, bytes], manifest: Manifest, signals: Arrays
-) -> None:
-    """Another export of the model, or another processor, rounds to int8 a little differently."""
-    untested = write_files(folder, files, replace(manifest, self_test=None))
-    if test := manifest.self_test:
-        score = Scoring.load(folder, untested, []).self_test(signals, test["text"])
-        write_files(folder, files, replace(manifest, self_test={**test, "score": score}))
-
-
-def _copy_calibration(source: Path, folder: Path) -> None:
+def _copy_calibration(source: Manifest, target: Manifest) -> None:
     if not (calibration := Calibration.read(source)):
-        raise InputError(f"{source} has no calibration.")
-    replace(calibration, system=Manifest.read(folder)[1]).write(folder)
+        raise InputError(f"{source.folder} has no calibration.")
+    replace(calibration, system=target.digest).write(target.folder)

@@ -1,10 +1,6 @@
 """From a finished run to a system's folder, which is tried out before it takes its name."""
 
-import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +9,7 @@ import numpy as np
 from ...cluster.errors import InputError, suggestion
 from ...cluster.plugins import copies_of
 from ...cluster.process_settings import one_blas_thread
-from ...kernels.voices import Voice, say
+from ...kernels import voices
 from ...stages.engine.memory_work import names_of
 from ...stages.items import Arrays
 from ...stages.products import Scorer
@@ -24,12 +20,12 @@ from ..graph.nodes import Node
 from ..graph.runner import Runner
 from ..running.reopening import reopen
 from .cohort import cohort_of
-from .files import LOCK, as_npz, changing, replace_file, sync_folder
 from .first_calibration import first_calibration
-from .manifest import ARRAYS, BACKGROUND, MANIFEST, Manifest, own_version, sha256, without_audio
+from .loading import ARRAYS, BACKGROUND, Manifest, own_version, sha256, without_audio
 from .parts import SavedParts
-from .scoring import SELF_TEST, CachedUtterances, Scoring
+from .scoring import SELF_TEST, Scoring, Voice
 from .system_parts import WithSavedCohort
+from .writing import as_npz, building, write_files
 
 TOLERANCE = 1e-4
 SELF_TEST_SHARE = 0.01  # of the deviation of the run's scores, by which a self-test may differ
@@ -62,10 +58,10 @@ def export(run: Path, out: Path, system: str | None) -> Exported:
     with one_blas_thread(), building(out) as folder:
         manifest = _write(runner, name, scorer, folder)
         plugins = [f"plugins/{each}" for each in manifest.plugins]
-        _try_out(runner, name, Scoring.load(folder, manifest, [str(folder / p) for p in plugins]))
+        _try_out(runner, name, Scoring.load(manifest, [str(folder / p) for p in plugins]))
         uncalibrated = None
         try:
-            first_calibration(runner.work(name), scorer, Manifest.read(folder)[1]).write(folder)
+            first_calibration(runner.work(name), scorer, manifest.digest).write(folder)
         except InputError as error:
             uncalibrated = str(error)
     return Exported(name, [str(out / each) for each in plugins], uncalibrated)
@@ -93,25 +89,6 @@ def _chosen(runner: Runner, name: str | None) -> tuple[str, Scorer]:
     return name, systems[name]
 
 
-@contextmanager
-def building(out: Path) -> Iterator[Path]:
-    """Gives a folder whose files then move into `out`. The manifest arrives last."""
-    is_new, folder = not out.exists(), out / f".segvox-{secrets.token_hex(8)}.partial"
-    folder.mkdir(parents=True)
-    try:
-        yield folder
-        for lock in [*folder.rglob(LOCK)]:
-            lock.unlink()
-        for part in sorted(folder.iterdir(), key=lambda each: each.name == MANIFEST):
-            part.rename(out / part.name)
-        sync_folder(out)
-        sync_folder(out.absolute().parent)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        if is_new and not any(out.iterdir()):
-            out.rmdir()
-
-
 def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
     """Writes the scorer's parts, its cohort, its self-test and last the manifest."""
     nodes = _needed(runner, name)
@@ -126,6 +103,7 @@ def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
     files[BACKGROUND] = "\n".join(sorted(u.fingerprint for u in runner.data.background)).encode()
     made = {node.stage_name: saved.names.get(runner.products[node.name].key) for node in nodes}
     manifest = Manifest(
+        folder=folder,
         segvox=own_version(),
         stages={node.stage_name: _settings(runner, node) for node in nodes},
         result=runner.graph.nodes[name].stage_name,
@@ -139,17 +117,7 @@ def _write(runner: Runner, name: str, scorer: Scorer, folder: Path) -> Manifest:
         made={stage: part for stage, part in made.items() if part},
         self_test=self_test,
     )
-    return write_files(folder, files, manifest)
-
-
-def write_files(folder: Path, files: dict[str, bytes], manifest: Manifest) -> Manifest:
-    """Writes a system's files, and last its manifest, to which it adds their hashes."""
-    manifest = replace(manifest, files={file: sha256(content) for file, content in files.items()})
-    for file, content in {**files, MANIFEST: manifest.as_json()}.items():
-        (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        with changing((folder / file).parent):
-            replace_file(folder / file, content)
-    return manifest
+    return write_files(manifest, files)
 
 
 def _settings(runner: Runner, node: Node) -> dict[str, Any]:
@@ -169,9 +137,9 @@ def _settings(runner: Runner, node: Node) -> dict[str, Any]:
 def _self_test(runner: Runner, name: str, scoring: Scoring) -> tuple[Arrays, dict[str, Any] | None]:
     """Makes and scores synthetic speech. Faint noise shows how far rounding may move it."""
     rng = np.random.default_rng(0)
-    voice = Voice.draw(rng, "m")
+    voice = voices.Voice.draw(rng, "m")
     words = ["one", "five", "nine", "two"]
-    spoken = {side: say(words, voice, rng)[0] for side in ("model", "test")}
+    spoken = {side: voices.say(words, voice, rng)[0] for side in ("model", "test")}
     text = next((each.text.split()[0] for each in runner.data.background if each.text), "")
 
     def with_noise(signals: Arrays, level: float) -> dict[str, np.ndarray]:
@@ -204,14 +172,14 @@ def _try_out(runner: Runner, name: str, scoring: Scoring) -> None:
     else:
         return
     model, test = (
-        CachedUtterances(
+        Voice(
             tuple(each._replace(name=f"{number} {each.name}") for each in group),
             labels={column: runner.data.column(column, group) for column in scoring.data.columns},
         )
         for number, group in enumerate(sides)
     )
-    enrolled = without_audio(names_of(model.group)), scoring.essentials(model), model.labels
-    (found,) = scoring.score_test(test, [CachedUtterances(*enrolled)])
+    enrolled = Voice(without_audio(names_of(model.group)), scoring.essentials(model), model.labels)
+    found = scoring.score(enrolled, test)
     if not abs(found - expected) <= TOLERANCE * max(abs(expected), 1):
         raise InputError(
             f"{name} cannot be exported: on its own it gives {found:.5g} for a trial that had "

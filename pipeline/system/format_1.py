@@ -6,7 +6,6 @@ them. The folder is left as it is, since its hash ties speakers and calibration 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
-from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -30,9 +29,7 @@ from ...stages.ubm.mixtures import MixtureBackground
 from ...stages.vectors import transforms
 from ...stages.vq import codebooks, speaker_gmms
 from ...stages.work import Work
-from .files import Tables
-from .manifest import Manifest
-from .parts import trained
+from .loading import Manifest, Tables, trained
 
 # The settings that name other stages, and the two that only look as if they did.
 INPUTS = {"features", "start", "background", "models", "vectors", "scores", "otherwise"}
@@ -41,9 +38,9 @@ NOT_INPUTS = {("speaker_gmms", "start"), ("chain", "models")}
 DEFAULTS = {"relevance_growth": 0.0, "weights": None}
 
 
-def scorer_of(
-    manifest: Manifest, tables: Tables, folder: Path, plugins: Sequence[ModuleType]
-) -> Any:
+def products_of(
+    manifest: Manifest, tables: Tables, plugins: Sequence[ModuleType]
+) -> dict[str, Any]:
     """Goes through the saved stages in order, and rebuilds each product from those before it."""
     of_plugins = {name: kind for module in plugins for name, kind in stages_in(module).items()}
     made: dict[str, Any] = {}
@@ -51,13 +48,14 @@ def scorer_of(
         results = [trained(f"trained-{number}", tables) for number in manifest.trained[name]]
         do, settings = saved["do"], {key: value for key, value in saved.items() if key != "do"}
         if do in of_plugins:
-            stage = of_plugins[do].model_validate(settings, context=dict.fromkeys(settings, folder))
+            folders = dict.fromkeys(settings, manifest.folder)
+            stage = of_plugins[do].model_validate(settings, context=folders)
             made[name] = stage.given(made).run(_Replay(manifest.dataset(), iter(results)))
         else:
             stage, last = _with_inputs(do, settings, made), results[-1] if results else None
             product = _model(do, stage, results) or _vectors(do, stage, last)
             made[name] = product or _scorer(do, stage, last, manifest)
-    return made[manifest.result]
+    return {name: product for name, product in made.items() if product}
 
 
 def _with_inputs(do: str, settings: dict[str, Any], made: dict[str, Any]) -> Any:

@@ -15,12 +15,12 @@ from ...cluster.keys import key_of
 from ...stages.corpus import Corpus, check_audio, read_utterances, with_voice_tracks
 from ...stages.data.dataset import locate
 from ...stages.data.recordings import describe
-from ...stages.data.utterances import Group, Utterance, singly
+from ...stages.data.utterances import Utterance
 from ...stages.scoring.trials import ScoredTrials, Side, trials_among
-from .calibration import FEWEST_SPEAKERS, Sample
-from .coverage import Quality
-from .recordings import notes_on_bad_files
-from .scoring import CachedUtterances, Scoring
+from .calibration import Quality
+from .fitting import FEWEST_SPEAKERS
+from .recordings import AudioRecord, notes_on_bad_files
+from .scoring import Scoring, Voice
 
 MOST_RECORDINGS = 2000  # whose pairs are two million, and whose values take up to a gigabyte
 NO_COLUMN = "none"
@@ -30,31 +30,26 @@ NO_COLUMN = "none"
 class OwnTrials:
     trials: ScoredTrials  # with raw scores
     names: np.ndarray  # (2, trials): of each one's model and test
-    sample: Sample
+    sample: tuple[list[float], list[Quality]]  # the recordings' seconds of speech, and qualities
     notes: list[str]
 
 
-class _Measured(NamedTuple):
-    speech: CachedUtterances
-    seconds: float
-    quality: Quality
+class Choices(NamedTuple):
+    """See `System.calibrate`."""
+
+    same: str | None
+    enrolments: bool | None
+    skip_bad_files: bool
 
 
-def own_trials(
-    scoring: Scoring,
-    folder: str,
-    trained_on: set[str],
-    *,
-    same: str | None,
-    enrolments: bool | None,
-    skip_bad_files: bool,
-) -> OwnTrials:
+def own_trials(scoring: Scoring, folder: str, trained_on: set[str], choices: Choices) -> OwnTrials:
+    same, enrolments, skip_bad_files = choices
     corpus, notes = read_utterances(folder), []
     if same and (same := same.lower()) != NO_COLUMN and same not in corpus.utterances:
         raise InputError(f"--same {same}: the corpus has no such column.")
     rows = _sample(_unknown_speakers(_located(corpus), trained_on, notes), notes)
-    usable = _usable(scoring, rows["utterance"].tolist(), notes, skip_bad_files)
-    rows, measured = rows.iloc[[*usable]], [*usable.values()]
+    usable = _usable(scoring, rows, notes, skip_bad_files)
+    rows, tests = rows.iloc[[*usable]], [*usable.values()]
     sides = _sides(rows, _matched_column(rows, same, notes))
     members = _enrolments(rows, enrolments, notes)
     if members is None:
@@ -67,17 +62,16 @@ def own_trials(
     if not listed.matched.any():
         raise InputError(" ".join([f"{folder} gives no trials to calibrate on.", *notes]))
     at_model, at_test = listed.pairs.rows, tested[listed.pairs.columns]
-    tests = _labelled(scoring, rows, [each.speech for each in measured])
     models = [_model(scoring, [tests[at] for at in each]) for each in members]
-    scores = scoring.score(models, tests, at_model, at_test, raw=True)
-    seconds, ids = np.array([each.seconds for each in measured]), rows.index.to_numpy()
+    scores = scoring.raw_scores(models, tests, at_model, at_test)
+    seconds, ids = np.array([each.seconds for each in tests]), rows.index.to_numpy()
     of_models = np.array([seconds[each].sum() for each in members])
     names = np.array([ids[m[0]] if len(m) == 1 else rows["speaker"].iloc[m[0]] for m in members])
     lengths = np.stack([of_models[at_model], seconds[at_test]])
     return OwnTrials(
         ScoredTrials(scores, listed.speakers, listed.matched, lengths),
         np.stack([names.astype(object)[at_model], ids[at_test]]),
-        Sample(seconds.tolist(), [each.quality for each in measured]),
+        (seconds.tolist(), [each.quality for each in tests]),
         notes,
     )
 
@@ -119,16 +113,6 @@ def _joined(sides: list[Side]) -> Side:
     return sides[0]._replace(sessions=frozenset(chain.from_iterable(s.sessions for s in sides)))
 
 
-def _labelled(
-    scoring: Scoring, rows: pd.DataFrame, speech: list[CachedUtterances]
-) -> list[CachedUtterances]:
-    labels = {name: rows[name].astype(str) for name in scoring.data.columns if name in rows}
-    return [
-        replace(each, labels={name: cells.iloc[at] for name, cells in labels.items()})
-        for at, each in enumerate(speech)
-    ]
-
-
 def _located(corpus: Corpus) -> pd.DataFrame:
     """The rows that name their speaker, with an `utterance` each. A copy of one counts once."""
     rows = corpus.utterances[corpus.utterances["speaker"] != ""].sort_index()
@@ -144,7 +128,6 @@ def _located(corpus: Corpus) -> pd.DataFrame:
     ]
     return rows.assign(
         utterance=pd.Series(utterances, rows.index, object),
-        name=[each.name for each in utterances],
         fingerprint=[each.fingerprint for each in utterances],
         session=[
             session or recordings[path].digest
@@ -174,30 +157,31 @@ def _sample(rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _usable(
-    scoring: Scoring, utterances: list[Utterance], notes: list[str], skip_bad_files: bool
-) -> dict[int, _Measured]:
+    scoring: Scoring, rows: pd.DataFrame, notes: list[str], skip_bad_files: bool
+) -> dict[int, Voice]:
+    cells = {name: rows[name].astype(str).tolist() for name in scoring.data.columns if name in rows}
+    labels = ({name: own[at] for name, own in cells.items()} for at in range(len(rows)))
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        results = [*threads.map(partial(_processed, scoring), singly(utterances))]
-    bad = [each for each in results if isinstance(each, str)]
-    notes += notes_on_bad_files(bad, skip_bad_files)
-    return {at: each for at, each in enumerate(results) if not isinstance(each, str)}
+        results = [*threads.map(partial(_processed, scoring), rows["utterance"], labels)]
+    notes += notes_on_bad_files([each for each in results if isinstance(each, str)], skip_bad_files)
+    return {at: each for at, each in enumerate(results) if isinstance(each, Voice)}
 
 
-def _processed(scoring: Scoring, group: Group) -> _Measured | str:
+def _processed(scoring: Scoring, utterance: Utterance, labels: dict[str, str]) -> Voice | str:
     """What scoring needs of a recording and its measures, or why it has none."""
-    whole = CachedUtterances(group)
+    whole = Voice((utterance,), labels=labels)
     try:
         essentials = scoring.essentials(whole, as_test=True)
-        (seconds,) = scoring.speech_seconds(whole)
-        return _Measured(CachedUtterances(group, essentials), seconds, scoring.quality(whole))
+        record = AudioRecord.of(utterance, "", *scoring.speech_seconds(whole))
+        return replace(scoring.with_quality(whole), memory=essentials, audio=(record,))
     except InputError as error:
         if not isinstance(error.__cause__, UnusableError):
             raise
         return str(error)
 
 
-def _model(scoring: Scoring, recordings: list[CachedUtterances]) -> CachedUtterances:
+def _model(scoring: Scoring, recordings: list[Voice]) -> Voice:
     if len(recordings) == 1:
         return recordings[0]
     group = tuple(chain.from_iterable(each.group for each in recordings))
-    return CachedUtterances(group, scoring.essentials(CachedUtterances(group)))
+    return Voice(group, scoring.essentials(Voice(group)))

@@ -3,15 +3,13 @@
 Each part is saved as `{"tag": ..., "fields": {...}}`, under a name such as "frames-1". A field is a
 plain JSON value, or else an object whose one key says what it is: `{"part": "frames-1"}`,
 `{"trained": TABLE}`, `{"tuple": [...]}` and so on. `SavedParts` writes that form, and
-`loaded_parts` reads it.
+`loading.loaded_parts` reads it.
 """
 
 import math
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import is_dataclass
-from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +17,9 @@ import numpy as np
 
 from ...cluster.errors import InputError
 from ...cluster.keys import PLUGIN_PREFIX, Keyed, fields_of, tag_of
-from ...cluster.plugins import loaded_module
-from ...stages.catalogue import PART_MODULES, part_class
-from ...stages.items import Arrays, Stored
-from .files import Tables
-
-_CONTAINERS = {kind.__name__: kind for kind in (tuple, list, set, frozenset)}
+from ...stages.catalogue import PART_MODULES
+from ...stages.items import Stored
+from .loading import CONTAINERS
 
 
 class SavedParts:
@@ -64,7 +59,7 @@ class SavedParts:
             return {"part": self.names.get(value.key) or self._add_part(value)}
         if type(value) is dict:
             return {"dict": self.add([*value.items()], place)}
-        if type(value) in _CONTAINERS.values():
+        if type(value) in CONTAINERS.values():
             items = enumerate(sorted(value) if isinstance(value, set | frozenset) else value)
             return {type(value).__name__: [self.add(item, f"{place}.{n}") for n, item in items]}
         return {"settings": self._described(value, place)}
@@ -102,45 +97,3 @@ def _fields(value: Any) -> dict[str, Any]:
     if is_dataclass(value):
         return fields_of(value)
     return value._asdict() if hasattr(value, "_asdict") else dict(value)
-
-
-def loaded_parts(parts: Mapping[str, Any], tables: Tables, folder: Path) -> dict[str, Any]:
-    """Undoes `SavedParts`, and gives each part by its name. Its plugins must be loaded."""
-    made: dict[str, Any] = {}
-
-    def built(about: Mapping[str, Any]) -> Any:
-        if "plugin" in about:
-            kind = attrgetter(about["class"])(loaded_module(about["plugin"]))
-        else:
-            kind = part_class(about["tag"])
-        make = getattr(kind, "model_construct", kind)  # settings were checked in the run
-        return make(**{name: value_of(each) for name, each in about["fields"].items()})
-
-    readers = {
-        "path": folder.absolute().joinpath,
-        "path as text": lambda name: str(folder.absolute() / name),
-        "float": float,
-        "array": lambda name: tables[name][0]["values"],
-        "trained": lambda name: trained(name, tables),
-        "part": made.__getitem__,
-        "dict": lambda pairs: dict(value_of(pairs)),
-        "settings": built,
-    }
-
-    def value_of(saved: Any) -> Any:
-        if not isinstance(saved, dict):
-            return saved
-        ((kind, content),) = saved.items()
-        if kind in _CONTAINERS:
-            return _CONTAINERS[kind](map(value_of, content))
-        return readers[kind](content)
-
-    for name, about in parts.items():
-        made[name] = built(about)
-    return made
-
-
-def trained(name: str, tables: Tables) -> Stored:
-    """Gives a table as a trained result, under a key that tells loaded systems apart."""
-    arrays: Arrays = tables[name][0] if name in tables else {}
-    return Stored(f"{name}-{id(tables)}", partial(dict, arrays))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from pydantic import model_validator
 
@@ -16,19 +16,11 @@ from ...stages.items import Computation
 from ...stages.products import Scorer, TiledScorer
 from ...stages.stage import File, Stage
 from ...stages.work import Work
-from .files import from_npz
-from .manifest import ARRAYS, BACKGROUND, Manifest, sha256
+from .loading import Manifest
 from .scoring import Scoring
 from .system_parts import PartsInStore, WithSavedCohort
 
 SCORING_ROUNDS = 12  # a guess, for the progress bar
-
-
-class _Opened(NamedTuple):
-    manifest: Manifest
-    digest: str  # of its content
-    scoring: Scoring
-    made: dict[str, Computation]  # by the name of the stage that made each
 
 
 class ReadSystemStage(Stage):
@@ -43,7 +35,7 @@ class ReadSystemStage(Stage):
     @model_validator(mode="after")
     def _holds_the_part(self) -> Self:
         try:
-            made = self._open().made
+            made = self._scoring().made
         except InputError as error:
             raise ValueError(str(error).removesuffix(".")) from None
         if self.stage is not None and self.stage.lower() not in made:
@@ -60,34 +52,30 @@ class ReadSystemStage(Stage):
             raise InputError(
                 "a part of a system is trained already. Give `learn_from` to a later stage."
             )
-        _run_self_test(self.system, self._open().digest)
+        _run_self_test(self.system, Manifest.read(self.system).digest)
 
     def run(self, work: Work) -> Computation:
-        opened, parts = self._open(), PartsInStore(work)
-        self._remark_on_leaks(opened.manifest, work)
+        manifest, scoring, parts = Manifest.read(self.system), self._scoring(), PartsInStore(work)
+        _remark_on_leaks(manifest, work)
         part = parts.copy(self._part())
         _remark_on_band(part, work)
-        has_cohort = bool(opened.scoring.data.speakers)
-        if has_cohort and isinstance(part, Scorer) and not isinstance(part, TiledScorer):
-            cohort = parts.cohort(opened.scoring, opened.digest)
+        if scoring.data.speakers and isinstance(part, Scorer) and not isinstance(part, TiledScorer):
+            cohort = parts.cohort(scoring, manifest.digest)
             work.expect(len(cohort.values) + SCORING_ROUNDS)
             return WithSavedCohort(part, cohort)
         return part
 
-    def _open(self) -> _Opened:
-        return _opened(self.system, Manifest.read(self.system)[1])
+    def _scoring(self) -> Scoring:
+        return _untested(self.system, Manifest.read(self.system).digest)
 
     def _part(self) -> Computation:
-        opened = self._open()
-        return opened.made[self.stage.lower()] if self.stage else opened.scoring.scorer
+        return self._scoring().made[self.stage.lower()] if self.stage else self._scoring().scorer
 
-    def _remark_on_leaks(self, manifest: Manifest, work: Work) -> None:
-        heard = {*manifest.content(self.system, BACKGROUND).decode().split()}
-        sides = (*work.data.trials.models, *work.data.trials.tests)
-        if n_heard := len(heard & {each.fingerprint for group in sides for each in group}):
-            work.remark(
-                f"was trained on {n_heard:,} of the trials' own recordings, which flatters it"
-            )
+
+def _remark_on_leaks(manifest: Manifest, work: Work) -> None:
+    sides = (*work.data.trials.models, *work.data.trials.tests)
+    if n_heard := len(manifest.trained_on() & {u.fingerprint for group in sides for u in group}):
+        work.remark(f"was trained on {n_heard:,} of the trials' own recordings, which flatters it")
 
 
 def _remark_on_band(part: Computation, work: Work) -> None:
@@ -100,33 +88,14 @@ def _remark_on_band(part: Computation, work: Work) -> None:
 
 
 @lru_cache(4)
-def _opened(folder: Path, digest: str) -> _Opened:
+def _untested(folder: Path, digest: str) -> Scoring:
     """Loads a system, but scores nothing yet: workers may still be forked from this process."""
-    manifest = replace(Manifest.read(folder)[0], self_test=None)
-    scoring = Scoring.load(folder, manifest, _plugin_files())
-    if manifest.format == 1:
-        return _Opened(manifest, digest, scoring, _made_in_format_1(folder, manifest))
-    parts = {scoring.names[part.key]: part for part in scoring.scorer.all_parts}
-    made = {stage: parts[name] for stage, name in manifest.made.items() if name in parts}
-    return _Opened(manifest, digest, scoring, made)
+    return Scoring.load(replace(Manifest.read(folder), self_test=None), _plugin_files())
 
 
 @lru_cache(4)
 def _run_self_test(folder: Path, digest: str) -> None:
-    if (manifest := Manifest.read(folder)[0]).self_test:
-        Scoring.load(folder, manifest, _plugin_files())
-
-
-def _made_in_format_1(folder: Path, manifest: Manifest) -> dict[str, Computation]:
-    from .format_1 import scorer_of
-
-    tables, wanted = from_npz(manifest.content(folder, ARRAYS)), manifest.plugins.values()
-    modules = [plugins.install(each) for each in plugins.loaded() if sha256(each.source) in wanted]
-    made = {
-        stage: scorer_of(replace(manifest, result=stage), tables, folder, modules)
-        for stage in manifest.stages
-    }
-    return {stage: part for stage, part in made.items() if part}
+    Scoring.load(Manifest.read(folder), _plugin_files())
 
 
 def _plugin_files() -> list[str]:

@@ -10,11 +10,12 @@ from functools import partial
 from itertools import combinations
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, NoReturn, TypedDict
+from typing import Any, NamedTuple, NoReturn, Self, TypedDict
 
 import numpy as np
 
 from ...cluster.errors import InputError
+from ...cluster.urls import redact
 from ...kernels.frontend.voice_tracks import VOICE_RATE, only_voice
 from ...stages.audio import AudioInfo, probe, read_channels
 from ...stages.audio.reading import array_chunks
@@ -43,10 +44,11 @@ class AudioOptions(TypedDict, total=False):
     text: str | Sequence[str] | None  # what is said
 
 
-@dataclass(frozen=True)
-class Samples:
-    values: np.ndarray
-    name: str  # for messages and records
+class _Opened(NamedTuple):
+    name: str  # its path, or else what messages and records call it
+    digest: str
+    info: AudioInfo
+    samples: np.ndarray | None = None  # (samples, channels), unless they are in a file
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ class AudioRecord:
     end: float | None
     text: str
     speech_seconds: float
+
+    @classmethod
+    def of(cls, utterance: Utterance, digest: str = "", speech_seconds: float = 0.0) -> Self:
+        place = utterance.channel + 1, utterance.start, utterance.end
+        return cls(redact(utterance.path), digest, *place, utterance.text, round(speech_seconds, 3))
 
     def overlaps(self, other: "AudioRecord") -> bool:
         starts, ends = (self.start or 0, other.start or 0), (self.end, other.end)
@@ -82,14 +89,9 @@ def located(audio: Audio, options: AudioOptions, prefix: str) -> list[tuple[Utte
                 f"there are {len(values)} {what} for {count} utterances. Give one for all of "
                 "them, or one for each."
             )
-    recordings, given[0] = zip(*(_opened(s, options.get("rate")) for s in sources), strict=True)
-    rows = zip(
-        *(each * (count // len(each)) for each in map(list, (recordings, *given))), strict=True
-    )
-    return [
-        (_utterance(f"{prefix}{at}", recording, *rest), recording.digest)
-        for at, (recording, *rest) in enumerate(rows)
-    ]
+    given[0] = [_opened(each, options.get("rate")) for each in sources]
+    rows = zip(*([*each] * (count // len(each)) for each in given), strict=True)
+    return [(_utterance(f"{prefix}{at}", *row), row[0].digest) for at, row in enumerate(rows)]
 
 
 def refuse_repeats(records: Sequence[AudioRecord]) -> None:
@@ -105,33 +107,12 @@ def listed(given: Any) -> list[Any]:
     return [*given] if isinstance(given, list | tuple) else [given]
 
 
-def _opened(source: Source, rate: int | None) -> tuple[Recording, Any]:
+def _opened(source: Source, rate: int | None) -> _Opened:
     if isinstance(source, bytes | bytearray | memoryview):
         return _decoded(source)
-    recording = _recording(source, rate)
-    return recording, Samples(source, "the array") if isinstance(source, np.ndarray) else source
-
-
-def _decoded(content: bytes) -> tuple[Recording, Samples]:
-    """Reads a file's content. Some formats can only be read from a file."""
-    name = "the bytes given"
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "audio")).write_bytes(content)
-        try:
-            info = probe(str(file))
-            chunks = [np.empty((0, info.channels), np.float32)]
-            chunks += [chunk.copy() for chunk in read_channels(str(file), rate=info.rate)]
-        except InputError as error:
-            raise InputError(str(error).replace(str(file), name)) from None
-    samples = np.concatenate(chunks)
-    info = AudioInfo(info.rate, info.channels, len(samples))
-    return Recording(hashlib.sha256(content).hexdigest(), info), Samples(samples, name)
-
-
-def _recording(source: Source, rate: int | None) -> Recording:
     if isinstance(source, str | PathLike):
-        recording = describe(fspath(source))
-        return recording if recording.info else recording._replace(info=probe(fspath(source)))
+        recording = describe(path := fspath(source))
+        return _Opened(path, recording.digest, recording.info or probe(path))
     if not isinstance(source, np.ndarray):
         raise InputError(f"audio is a path, bytes or a NumPy array, not {type(source).__name__}.")
     if rate is None:
@@ -147,28 +128,36 @@ def _recording(source: Source, rate: int | None) -> Recording:
             checked_floats(source)
     digest = hashlib.sha256(f"{rate} {source.dtype.str} {source.shape} ".encode())
     digest.update(source.tobytes())
-    return Recording(digest.hexdigest(), AudioInfo(rate, n_channels, len(source)))
+    info = AudioInfo(rate, n_channels, len(source))
+    return _Opened("the array", digest.hexdigest(), info, source.reshape(len(source), n_channels))
 
 
-def _utterance(
-    name: str, recording: Recording, source: Any, channel: Any, span: Span, text: str | None
-) -> Utterance:
-    info = recording.info
-    assert info
-    path, source = (
-        (source.name, source.values) if isinstance(source, Samples) else (fspath(source), source)
-    )
+def _decoded(content: bytes) -> _Opened:
+    """Reads a file's content. Some formats can only be read from a file."""
+    name = "the bytes given"
+    with tempfile.TemporaryDirectory() as folder:
+        (file := Path(folder, "audio")).write_bytes(content)
+        try:
+            info = probe(str(file))
+            chunks = [np.empty((0, info.channels), np.float32)]
+            chunks += [chunk.copy() for chunk in read_channels(str(file), rate=info.rate)]
+        except InputError as error:
+            raise InputError(str(error).replace(str(file), name)) from None
+    samples = np.concatenate(chunks)
+    info = AudioInfo(info.rate, info.channels, len(samples))
+    return _Opened(name, hashlib.sha256(content).hexdigest(), info, samples)
+
+
+def _utterance(name: str, opened: _Opened, channel: Any, span: Span, text: str | None) -> Utterance:
+    path, digest, info, samples = opened
     start, end = (math.nan if time is None else time for time in _checked_span(span, info, path))
     if channel is None and info.channels > 1:
-        number = _only_voice(source, info, path)
+        number = _only_voice(opened)
     else:
         number = _from_zero(1 if channel is None else channel, info, path)
-    utterance = locate(name, path, recording, number, start, end)
-    utterance = utterance._replace(text=(text or "").strip())
-    if not isinstance(source, np.ndarray):
-        return utterance
-    samples = source.reshape(len(source), info.channels)
-    return utterance._replace(source=partial(_read, samples, info.rate, utterance.channel, span))
+    source = None if samples is None else partial(_read, samples, info.rate, number, span)
+    utterance = locate(name, path, Recording(digest, info), number, start, end)
+    return utterance._replace(text=(text or "").strip(), source=source)
 
 
 def _read(samples: np.ndarray, own_rate: int, channel: int, span: Span, rate: int) -> Channels:
@@ -177,11 +166,12 @@ def _read(samples: np.ndarray, own_rate: int, channel: int, span: Span, rate: in
     return Channels(chunks, channel, samples.shape[1])
 
 
-def _only_voice(source: Source, info: AudioInfo, path: str) -> int:
-    if isinstance(source, np.ndarray):
-        chunks = array_chunks(source, info.rate, rate=VOICE_RATE, start=None, end=None)
-    else:
+def _only_voice(opened: _Opened) -> int:
+    path, _, info, samples = opened
+    if samples is None:
         chunks = read_channels(path, rate=VOICE_RATE)
+    else:
+        chunks = array_chunks(samples, info.rate, rate=VOICE_RATE, start=None, end=None)
     if (number := only_voice(chunks)) is None:
         raise InputError(
             f"{path} has {info.channels} channels, and which holds the speaker is not given. "

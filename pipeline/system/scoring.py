@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,33 +16,57 @@ from ...cluster.errors import InputError
 from ...cluster.plugins import load
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs
-from ...stages.domain.scorers import unselected
+from ...stages.domain.scorers import SelectedCohort
 from ...stages.engine.memory_work import Memory, MemoryCache, MemoryWork, NotingCache, names_of
 from ...stages.frontend.detector import DetectedSpeech, shipped_network
-from ...stages.items import Arrays, Collection, Item, PairScorer, add_up
-from ...stages.products import Scorer
+from ...stages.items import Arrays, Collection, Computation, Item, PairScorer, add_up
+from ...stages.products import Scorer, TiledScorer
 from ...stages.scoring.quality import SpeechSeconds, quality_measures
 from ...stages.scoring.scorers import Calibrated
-from ...stages.scoring.similarities import similarities
 from ...stages.ubm.adaptation import BaumWelchStats
-from .files import Tables, from_npz, unless_damaged
-from .manifest import ARRAYS, COPY_AGAIN, MANIFEST, Kept, Manifest, sha256
-from .parts import loaded_parts
-from .recordings import located
-
-if TYPE_CHECKING:
-    from ...stages.hmm.prompts import Misreading
+from ...stages.ubm.inner_products import InnerProducts
+from ...stages.vectors.transforms import Concatenated, UnitVectors
+from ...stages.work import Work
+from .loading import (
+    ARRAYS,
+    COPY_AGAIN,
+    MANIFEST,
+    Kept,
+    Manifest,
+    Tables,
+    from_npz,
+    loaded_parts,
+    sha256,
+    unless_damaged,
+)
+from .recordings import AudioRecord, located
 
 SELF_TEST, SELF_TEST_RATE = "self-test", 8000  # its table, which has a model's and a test's samples
 
 
-@dataclass(frozen=True)
-class CachedUtterances:
+@dataclass(frozen=True, eq=False)
+class Voice:
     """One side of a trial. All that is computed from it stays in its `memory`, and ends with it."""
 
     group: Group
     memory: Memory = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)  # by column, for matching a cohort
+    audio: tuple[AudioRecord, ...] = ()
+    name: str = ""
+    quality: Mapping[str, float] = field(default_factory=dict)  # see `quality_measures`
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.speech_seconds for each in self.audio)
+
+    @property
+    def item(self) -> Item:
+        return Item(MemoryCache(_memories([self])), self.group)
+
+    def parts(self) -> list["Voice"]:
+        """Gives each of its recordings by itself."""
+        own = zip(self.group, self.audio, strict=True)
+        return [Voice((each,), self.memory, self.labels, (record,)) for each, record in own]
 
 
 @dataclass(frozen=True)
@@ -53,24 +77,26 @@ class Scoring:
     names: Mapping[str, str]  # the parts' names in the system's files, by their keys
     data: Dataset  # whose background is the cohort
     cohort: Memory = field(default_factory=dict)
+    made: Mapping[str, Computation] = field(default_factory=dict)  # the parts that stages made
 
     @classmethod
-    def load(cls, folder: Path, manifest: Manifest, plugins: Sequence[str]) -> Self:
+    def load(cls, manifest: Manifest, plugins: Sequence[str]) -> Self:
         """Loads a system's scorer, and refuses it if its self-test gives another score now."""
-        checked = {name: manifest.content(folder, name) for name in manifest.files}
-        tables = from_npz(checked[ARRAYS])
-        modules = _plugin_modules(folder, manifest, plugins)
+        checked = {name: manifest.content(name) for name in manifest.files}
+        tables, folder = from_npz(checked[ARRAYS]), manifest.folder
+        modules = _plugin_modules(manifest, plugins)
         if manifest.format == 1:
-            from .format_1 import scorer_of
+            from .format_1 import products_of
 
-            scorer = scorer_of(manifest, tables, folder, modules)
+            scorer = (made := products_of(manifest, tables, modules))[manifest.result]
             names = {key: f"kept-{number}" for number, key in enumerate(scorer.reach)}
         else:
             with unless_damaged(folder / MANIFEST, f"{COPY_AGAIN} Or else upgrade segvox."):
                 parts = loaded_parts(manifest.parts, tables, folder)
-                scorer = parts[manifest.made[manifest.result]]
+                made = {stage: parts[n] for stage, n in manifest.made.items() if n in parts}
+                scorer = made[manifest.result]
             names = {part.key: name for name, part in parts.items()}
-        scoring = cls(scorer, names, manifest.dataset())
+        scoring = cls(scorer, names, manifest.dataset(), made=made)
         scoring.cohort.update(scoring.restored(manifest.kept, tables))
         if test := manifest.self_test:
             found = scoring.self_test(tables[SELF_TEST][0], test["text"])
@@ -85,12 +111,12 @@ class Scoring:
     def self_test(self, signals: Arrays, text: str) -> float:
         """Scores the "test" on the "model", or gives NaN if the system can make nothing of them."""
         model, test = (
-            CachedUtterances((utterance,))
+            Voice((utterance,))
             for side in ("model", "test")
             for utterance, _ in located(signals[side], {"rate": SELF_TEST_RATE, "text": text}, side)
         )
         with suppress(InputError):
-            return self.score_test(test, [model])[0]
+            return self.score(model, test)
         return math.nan
 
     def saved_form(self, memory: Memory) -> tuple[Kept, Tables]:
@@ -110,54 +136,31 @@ class Scoring:
             for names, row in zip_longest(kept.get(part, ()), tables.get(part, ()))
         }
 
-    def score(
-        self,
-        models: Sequence[CachedUtterances],
-        tests: Sequence[CachedUtterances],
-        rows: np.ndarray,
-        columns: np.ndarray,
-        *,
-        raw: bool = False,
+    def score(self, model: Voice, test: Voice) -> float:
+        pair = Pairs.every([model.group], [test.group])
+        return self.scorer.score(self._work([model, test]), pair).item()
+
+    def raw_scores(
+        self, models: Sequence[Voice], tests: Sequence[Voice], rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
-        """Scores `models[rows[i]]` on `tests[columns[i]]`. A `raw` score is not yet calibrated."""
+        """Scores `models[rows[i]]` on `tests[columns[i]]`, before the recipe's `calibrate`."""
         pairs = Pairs([m.group for m in models], [t.group for t in tests], rows, columns)
-        scorer = uncalibrated(self.scorer) if raw else self.scorer
-        return scorer.score(self._work([*models, *tests]), pairs)
-
-    def score_test(self, test: CachedUtterances, models: Sequence[CachedUtterances]) -> list[float]:
-        """Scores each of the models on one test."""
-        rows = np.arange(len(models))
-        return self.score(models, [test], rows, np.zeros_like(rows)).tolist()
-
-    def raw_scores(self, test: CachedUtterances, models: Sequence[CachedUtterances]) -> np.ndarray:
-        rows = np.arange(len(models))
-        return self.score(models, [test], rows, np.zeros_like(rows), raw=True)
+        return uncalibrated(self.scorer).score(self._work([*models, *tests]), pairs)
 
     def final_scores(self, raw: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """Gives the scores that the pipeline would, from raw ones and the sides' seconds."""
-        last = unselected(self.scorer)
-        return last.line(raw, seconds) if isinstance(last, Calibrated) else raw
+        return last.line(raw, seconds) if (last := last_calibration(self.scorer)) else raw
 
-    def similarities(self, test: CachedUtterances, model: CachedUtterances) -> np.ndarray:
+    def similarities(self, model: Voice, test: Voice) -> np.ndarray:
         pair = Pairs.every([model.group], [test.group])
         return similarities(uncalibrated(self.scorer), self._work([model, test]), pair)
 
-    def misreading(
-        self, test: CachedUtterances, model: CachedUtterances, texts: Sequence[str]
-    ) -> "Misreading | None":
-        """Finds where the test departs from its text, as the model's speaker would say that."""
-        from ...stages.hmm.prompts import misreading
-
-        return misreading(self.scorer, _item(test), _item(model), texts)
-
-    def essentials(
-        self, side: CachedUtterances, *, as_test: bool = False, with_sums: bool = False
-    ) -> Memory:
+    def essentials(self, side: Voice, *, as_test: bool = False, with_sums: bool = False) -> Memory:
         """Computes the values from which a model, or also a test, is scored without audio.
 
         The sums are what it takes to add more speech to the model later.
         """
-        cache = NotingCache(MemoryCache(_memories([side])))
+        cache = NotingCache(side.item.cache)
         wanted = self._sums if with_sums else []
         for part in self.scorer.all_parts:
             if isinstance(part, PairScorer):
@@ -166,26 +169,30 @@ class Scoring:
             Item(cache, side.group).get(collection)
         return cache.noted
 
-    def joined(self, new: CachedUtterances, old: CachedUtterances) -> CachedUtterances:
+    def joined(self, new: Voice, old: Voice) -> Voice:
         """One model of both. Raises InputError if that would take the old side's audio."""
-        both = CachedUtterances(
-            new.group + old.group, old.memory | new.memory, {**old.labels, **new.labels}
-        )
+        share = new.seconds / (old.seconds + new.seconds)
+        quality = {
+            name: share * value + (1 - share) * old.quality.get(name, value)
+            for name, value in new.quality.items()
+        }
+        memory, labels = old.memory | new.memory, {**old.labels, **new.labels}
+        group, audio = new.group + old.group, old.audio + new.audio
         for part in self._sums:
-            both.memory[part.key, names_of(both.group)] = add_up(_item(s)[part] for s in (old, new))
-        self.essentials(both)
+            memory[part.key, names_of(group)] = add_up(side.item[part] for side in (old, new))
+        self.essentials(both := Voice(group, memory, labels, audio, old.name, quality))
         return both
 
-    def speech_seconds(self, side: CachedUtterances) -> list[float]:
+    def speech_seconds(self, side: Voice) -> list[float]:
         """Measures the seconds of speech in each utterance, and refuses one that is unusable."""
-        items = [_item(replace(side, group=(each,))) for each in side.group]
+        items = [Voice((each,), side.memory).item for each in side.group]
         if not (measure := self._speech_seconds):
             stretches = (item[DetectedSpeech(shipped_network())]["stretches"] for item in items)
             return [float(np.diff(each).sum()) for each in stretches]
         return [float(item[measure]["seconds"]) for item in items]
 
-    def quality(self, side: CachedUtterances) -> dict[str, float]:
-        return {name: _item(side)[measure] for name, measure in self._measures.items()}
+    def with_quality(self, side: Voice) -> Voice:
+        return replace(side, quality={k: side.item[each] for k, each in self._measures.items()})
 
     @cached_property
     def _speech_seconds(self) -> SpeechSeconds | None:
@@ -200,25 +207,43 @@ class Scoring:
         """The values of a group that are the sums of its utterances' values."""
         return [p for p in self.scorer.all_parts if isinstance(p, BaumWelchStats | SpeechSeconds)]
 
-    def _work(self, sides: Sequence[CachedUtterances]) -> MemoryWork:
+    def _work(self, sides: Sequence[Voice]) -> MemoryWork:
         memories = dict.fromkeys((each.name for each in self.data.background), self.cohort)
         return MemoryWork(_with_labels(self.data, sides), memories | _memories(sides))
 
 
+def last_calibration(scorer: Scorer) -> Calibrated | None:
+    """Finds what the recipe's last stage made, if that stage is `calibrate`."""
+    match scorer:
+        case (Calibrated() as last) | SelectedCohort(scorer=Calibrated() as last):
+            return last
+
+
 def uncalibrated(scorer: Scorer) -> Scorer:
-    """The scorer before the recipe's last stage, if that is `calibrate`."""
-    return last.raw if isinstance(last := unselected(scorer), Calibrated) else scorer
+    return last.raw if (last := last_calibration(scorer)) else scorer
 
 
-def _item(side: CachedUtterances) -> Item:
-    return Item(MemoryCache(_memories([side])), side.group)
+def similarities(scorer: Scorer, work: Work, pairs: Pairs) -> np.ndarray:
+    """(measures, trials): the least of the views' cosines, or else each raw score in the scorer.
+
+    They show what a normalised score hides. Noise and echo make all vectors less alike, which
+    normalising undoes for strangers too. And a codec that two recordings share makes them alike in
+    some bands, where one voice does so in all.
+    """
+    parts = scorer.all_parts
+    if joined := next((part for part in parts if isinstance(part, Concatenated)), None):
+        views = [UnitVectors(source, None) for source in joined.sources]
+        cosines = [InnerProducts(view, view).score(work, pairs) for view in views]
+        return np.min(cosines, axis=0, keepdims=True)
+    raw = [part.score(work, pairs) for part in parts if isinstance(part, TiledScorer)]
+    return np.reshape(raw, (len(raw), len(pairs)))
 
 
-def _memories(sides: Iterable[CachedUtterances]) -> dict[str, Memory]:
+def _memories(sides: Iterable[Voice]) -> dict[str, Memory]:
     return {utterance.name: side.memory for side in sides for utterance in side.group}
 
 
-def _with_labels(data: Dataset, sides: Sequence[CachedUtterances]) -> Dataset:
+def _with_labels(data: Dataset, sides: Sequence[Voice]) -> Dataset:
     """Adds the sides' labels to the columns by which the cohort is matched."""
     columns = {name: dict(cells) for name, cells in data.columns.items()}
     for name, cells in columns.items():
@@ -226,13 +251,13 @@ def _with_labels(data: Dataset, sides: Sequence[CachedUtterances]) -> Dataset:
     return replace(data, columns=columns) if columns else data
 
 
-def _plugin_modules(folder: Path, manifest: Manifest, plugins: Sequence[str]) -> list[ModuleType]:
+def _plugin_modules(manifest: Manifest, plugins: Sequence[str]) -> list[ModuleType]:
     """Loads the system's plugins. A folder is only data, so the user must name each one."""
     given = {sha256(Path(file).read_bytes()): file for file in plugins}
     for name, digest in manifest.plugins.items():
         if digest not in given:
             raise InputError(
                 f"the system needs the code of the plugin {name}, exactly as it was in the run. "
-                f"If you trust its copy, add --plugin {folder / 'plugins' / name}"
+                f"If you trust its copy, add --plugin {manifest.folder / 'plugins' / name}"
             )
     return [load(given[each], Path(given[each]).read_bytes()) for each in manifest.plugins.values()]

@@ -19,14 +19,13 @@ from ...stages.diarisation.turns import long_enough
 from ...stages.engine.memory_work import MemoryCache
 from ...stages.items import Arrays, Collection, Item
 from .answers import Match
-from .calibration import CALIBRATION, Calibration, Rule
-from .deciding import ENOUGH_PEERS, Question
-from .manifest import MANIFEST, Manifest, own_version
-from .models import MOST_PEERS, LoadedModels, Voice
+from .calibration import CALIBRATION, Calibration
+from .deciding import ENOUGH_PEERS, Decider, Question
+from .loading import MANIFEST, Manifest, own_version
 from .recordings import AudioRecord
-from .roster import SPEAKERS, UNLABELLED, Roster, shown
-from .scoring import Scoring
-from .several_voices import Diariser, Heard
+from .roster import MOST_PEERS, SPEAKERS, UNLABELLED, Roster, shown
+from .scoring import Scoring, Voice
+from .several_voices import Heard, heard_in, splitter
 from .turns import SpeakerTurn
 
 HOUR = 3600
@@ -103,10 +102,10 @@ class Hits(Collection[Arrays], tag="hits"):
         channel: int | str | None,
     ) -> Self:
         """Refuses what no recording could give an answer to."""
-        _, system = Manifest.read(folder)
+        manifest = Manifest.read(folder)
         if not (roster := Roster(folder / SPEAKERS)).file_of(speaker).exists():
             raise roster.unknown(speaker)
-        if not (calibration := Calibration.read(folder)) or calibration.system != system:
+        if not Calibration.read(manifest):
             raise InputError("a search takes a calibration. Run `segvox calibrate` first.")
         if not 0 < false_alarms_an_hour < math.inf:
             raise InputError(f"give over 0 false alarms an hour, not {false_alarms_an_hour:g}.")
@@ -117,34 +116,37 @@ class Hits(Collection[Arrays], tag="hits"):
         return cls(home, (*files,), state_of(folder), speaker, float(false_alarms_an_hour), number)
 
     def compute(self, item: Item) -> Arrays:
-        diariser, model, peers = _loaded(self.folder, self.plugins, self.state, self.speaker)
-        calibration, piece = diariser.calibration, item.utterance.cached()
+        decider, model, peers = _loaded(self.folder, self.plugins, self.state, self.speaker)
+        calibration, piece = decider.calibration, item.utterance.cached()
         assert calibration
-        if not (heard := self._voices(diariser, piece)):
+        if not (heard := self._voices(decider.scoring, piece)):
             return _as_arrays([], 0.0)
         n_channels = piece.n_channels if self.channel is None else 1
         allowed = self.false_alarms_an_hour * piece.seconds / HOUR / n_channels / len(heard)
         rate = max(min(allowed, HIGHEST_RATE), calibration.points[0][0])
         rule = replace(calibration.at_rate(rate, 1), least_log_ratio=0.0)
-        matches, passing = [], _passing(diariser, model, heard, rule)
+        # All the voices are scored at once. Corrections only lower a score, so few need an answer.
+        scores = zip(heard, *decider.calibrated(*decider.trials([model], heard)), strict=True)
+        matches, passing = [], [voice for voice, *own in scores if rule.accepts(*own)]
         # The piece's other voices show what its line does, as unlabelled recordings would.
-        others = [h for h in heard if h not in passing and h.record.speech_seconds >= SHORTEST_PEER]
+        others = [h for h in heard if h not in passing and h.seconds >= SHORTEST_PEER]
         if passing and calibration.unrelated and len(others) >= ENOUGH_PEERS:
-            peers = [*peers, *(diariser.as_voice([each]) for each in others[:MOST_PEERS])]
+            peers = [*peers, *map(decider.scoring.with_quality, others[:MOST_PEERS])]
         for voice in passing:
-            test = diariser.as_voice([voice])
-            question = Question(diariser.scoring, calibration, rule, test, [model], peers)
-            matches += [(voice, each) for each in question.matches() if each.accepted is not False]
+            test = decider.scoring.with_quality(voice)
+            (match,) = Question(decider, test, [model], peers).matches(rule)
+            if match.accepted is not False:
+                matches.append((voice, match))
         return _as_arrays(matches, rate * len(heard))
 
-    def _voices(self, diariser: Diariser, piece: Utterance) -> list[Heard]:
-        item, splitter = Item(_Raising({piece.name: {}}), (piece,)), diariser.splitter("many")
+    def _voices(self, scoring: Scoring, piece: Utterance) -> list[Heard]:
+        item, turns = Item(_Raising({piece.name: {}}), (piece,)), splitter(scoring, "many")
         if self.channel is None and piece.n_channels > 1:
             only = only_voice(piece.all_channels(VOICE_RATE).chunks)
             if only not in (None, piece.channel):
                 return []
-        record = AudioRecord(piece.path, "", piece.channel + 1, piece.start, piece.end, "", 0.0)
-        return diariser.heard(piece, record, long_enough(item[splitter]))
+        recording = Voice((piece,), audio=(AudioRecord.of(piece),))
+        return heard_in(scoring, recording, long_enough(item[turns]))
 
     def hits_in(self, piece: Utterance, found: Arrays) -> list[Hit]:
         place = redact(piece.path), piece.channel + 1
@@ -167,23 +169,15 @@ def state_of(folder: Path) -> str:
 @lru_cache(1)
 def _loaded(
     folder: str, plugins: tuple[str, ...], state: str, speaker: str
-) -> tuple[Diariser, Voice, list[Voice]]:
+) -> tuple[Decider, Voice, list[Voice]]:
     if not (path := Path(folder)).is_dir():
         raise InputError(f"a worker cannot see {folder}. Put the system where all can read it.")
-    manifest, sha256 = Manifest.read(path)
-    scoring = Scoring.load(path, manifest, plugins)
-    rosters = [LoadedModels(Roster(path / name), sha256) for name in (SPEAKERS, UNLABELLED)]
-    peers = [voice for each in rosters for voice in each.peers(scoring)]
-    loaded = Diariser(scoring, Calibration.read(path)), rosters[0].named(speaker, scoring), peers
+    manifest = Manifest.read(path)
+    decider = replace(Decider.load(manifest, plugins), calibration=Calibration.read(manifest))
+    loaded = decider, decider.enrolled.named(speaker), decider.peers()
     if state_of(path) != state:
         raise InputError(f"{folder} was changed during the search. Search again.")
     return loaded
-
-
-def _passing(diariser: Diariser, model: Voice, heard: Sequence[Heard], rule: Rule) -> list[Heard]:
-    """Scores all the voices at once. Corrections only lower a score, so few need a full answer."""
-    (standard,), (ratios,) = diariser.standard_scores([model], heard)
-    return [each for each, *own in zip(heard, standard, ratios, strict=True) if rule.accepts(*own)]
 
 
 def _as_arrays(matches: Sequence[tuple[Heard, Match]], false_alarms: float) -> Arrays:

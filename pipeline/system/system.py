@@ -1,41 +1,41 @@
 """A trained system in use. Each method does what the command of its name does."""
 
-import secrets
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cache, cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
 from ...cluster.errors import InputError
-from ...cluster.urls import redact
 from ...kernels.evaluation.metrics import Costs
-from ...stages.engine.memory_work import names_of
-from ..results.costs import parse_costs
 from .answers import Adaptation, Answer, Comparison, Identification, Match, Validation, Verification
-from .calibration import CALIBRATION, Calibration, Rule
-from .deciding import Question
+from .calibration import Calibration
+from .deciding import Decider, Question, Rules
 from .diarising import Diarisation, diarised
-from .files import stamp_of
-from .manifest import BACKGROUND, Manifest
-from .models import LoadedModels, Voice, enrolment_of, extended
-from .recordings import Audio, AudioOptions, AudioRecord, Source, listed, located, refuse_repeats
-from .roster import SPEAKERS, UNLABELLED, Roster, Speaker, checked_name, shown
-from .scoring import CachedUtterances, Scoring
-from .several_voices import ENROLMENT_CURE, FEWEST_SECONDS, KNOWN_CURE, Diariser, Rules, VoiceCount
+from .loading import Manifest
+from .recordings import Audio, AudioOptions, Source, listed, located
+from .roster import SPEAKERS, Roster, Speaker, checked_name
+from .scoring import Voice
+from .several_voices import (
+    CURE,
+    ENROLMENT_CURE,
+    KNOWN_CURE,
+    SEVERAL,
+    SHORTEST_CHECKED,
+    VoiceCount,
+    best_matches,
+    holds_two,
+    shared_voice,
+)
 
 if TYPE_CHECKING:
     from .searching import Search
 
 PathName = str | PathLike[str]
 
-ENOUGH_SECONDS = 1.0  # between FEWEST_SECONDS and this, the calibration says what is too little
 LEAST_ENROLMENT = 3.0  # seconds of speech
 REPORT = "calibration-report"  # a folder in the system's
-MUCH_LESS = 1 / 3  # of the speech in the calibration's recordings
-UNCALIBRATED = "the system has no calibration, so it gives scores but no ratios or decisions."
-CALIBRATE = "Run `segvox calibrate` on recordings of your own."
 
 
 class System:
@@ -65,11 +65,8 @@ class System:
 
     def __init__(self, folder: PathName, plugins: Sequence[PathName] = ()) -> None:
         self.folder, self._plugins = Path(folder), [fspath(file) for file in plugins]
-        self._manifest, self.sha256 = Manifest.read(self.folder)
-        self._roster = Roster(self.folder.absolute() / SPEAKERS)
-        self._models = LoadedModels(self._roster, self.sha256)
-        self._unlabelled = LoadedModels(Roster(self.folder.absolute() / UNLABELLED), self.sha256)
-        self._calibration: tuple[tuple[int, ...], Calibration | None] = (), None
+        self._manifest = Manifest.read(self.folder)
+        self.sha256, self._roster = self._manifest.digest, Roster(self.folder.absolute() / SPEAKERS)
 
     @classmethod
     def export(cls, run: PathName, out: PathName, system: str | None = None) -> Self:
@@ -115,28 +112,25 @@ class System:
             >>> speaker.name, len(speaker.audio)
             ('ben', 2)
         """
-        name, labels = checked_name(name), self._checked(labels)
+        name, decider = checked_name(name), self._decider()
         if add and replace:
             raise InputError("either --add to a speaker's model or --replace it, not both.")
-        old = self._models.named(name, self._scoring) if add else None
+        old = decider.enrolled.named(name) if add else None
         if not (replace or add):
             self._roster.require_free(name)
-        voice = self._voice(name, audio, options, labels)
+        voice = decider.voice(name, audio, options, labels)
         if voices not in (None, 1):
-            voice = self._diariser.shared(voice, voices)
-        elif voices is None and (several := self._diariser.several_in(voice)):
+            voice = shared_voice(decider, voice, voices)
+        elif voices is None and (several := _several_in(decider, voice)):
             raise InputError(f"{several} {ENROLMENT_CURE}")
         if old:
-            voice = extended(old, voice, self._scoring)
-        elif voice.seconds < LEAST_ENROLMENT:
+            return decider.enrolled.extend(old, voice)
+        if voice.seconds < LEAST_ENROLMENT:
             raise InputError(
                 f"{voice.audio[0].source}: {voice.seconds:.2f} s of speech is too little to enrol "
                 f"a voice from. Give at least {LEAST_ENROLMENT:g} s, and better 20 s or more."
             )
-        enrolment = enrolment_of(voice, self._scoring, self.sha256)
-        extends = [*names_of(old.speech.group)] if old else None
-        self._roster.add(enrolment, replace=replace or add, extends=extends)
-        return enrolment.speaker
+        return decider.enrolled.add(voice, replace=replace)
 
     def speakers(self) -> list[Speaker]:
         """Lists the enrolled speakers, in the order of their names.
@@ -195,12 +189,10 @@ class System:
             >>> System("my-system").verify("anna", samples, rate=rate).accepted
             False
         """
-        model = self._models.named(name, self._scoring)
-        rules = self._rules(false_alarms, costs, 1)
-        test = self._voice("", audio, options, self._checked(labels))
-        (match,), answer = self._answer(
-            test, [model], rules, voices, self._models, self._unlabelled
-        )
+        decider = self._decider()
+        model, rules = decider.enrolled.named(name), decider.rules(false_alarms, costs, 1)
+        test = decider.voice("", audio, options, labels)
+        (match,), answer = self._answer(decider, test, [model], decider.peers(), rules, voices)
         return Verification(**vars(answer), **vars(match))
 
     def compare(
@@ -235,12 +227,13 @@ class System:
             >>> System("my-system").compare("anna.wav", "ben.wav").log_likelihood_ratio < 0
             True
         """
-        rules, labels = self._rules(false_alarms, costs, 1), self._checked(labels)
-        model = self._voice("known", known, {**options, **(known_options or {})}, labels)
-        if voices != 1 and (several := self._diariser.several_in(model)):
+        decider = self._decider()
+        rules, peers = decider.rules(false_alarms, costs, 1), decider.peers(enrolled=False)
+        model = decider.voice("known", known, {**options, **(known_options or {})}, labels)
+        if voices != 1 and (several := _several_in(decider, model)):
             raise InputError(f"{several} {KNOWN_CURE}")
-        test = self._voice("", questioned, options, labels)
-        (match,), answer = self._answer(test, [model], rules, voices, self._unlabelled)
+        test = decider.voice("", questioned, options, labels)
+        (match,), answer = self._answer(decider, test, [model], peers, rules, voices)
         return Comparison(**vars(answer), **vars(match), known=model.audio)
 
     def identify(
@@ -272,11 +265,12 @@ class System:
             >>> found.speaker, [match.speaker for match in found.ranking]
             (None, ['anna'])
         """
-        if not (models := self._models.every(self._scoring)):
+        decider = self._decider()
+        if not (models := decider.enrolled.every()):
             raise InputError(f"nobody is enrolled in {self.folder}. `segvox enrol` adds a speaker.")
-        rules = self._rules(false_alarms, costs, len(models))
-        test = self._voice("", audio, options, self._checked(labels))
-        matches, answer = self._answer(test, models, rules, voices, self._models, self._unlabelled)
+        rules = decider.rules(false_alarms, costs, len(models))
+        test = decider.voice("", audio, options, labels)
+        matches, answer = self._answer(decider, test, models, decider.peers(), rules, voices)
         by_default_rule = false_alarms is None and costs is None
         return Identification.of(matches, answer, by_default_rule=by_default_rule)
 
@@ -299,11 +293,7 @@ class System:
         """
         if len(found := located(audio, options, "")) > 1:
             raise InputError("diarise takes one recording, channel and span at a time.")
-        enrolled, peers = (
-            self._models.every(self._scoring),
-            self._peers(self._models, self._unlabelled),
-        )
-        return diarised(self._diariser, *found[0], voices, enrolled, peers)
+        return diarised(self._decider(), found[0][0], voices)
 
     def find(
         self,
@@ -371,21 +361,12 @@ class System:
             >>> System("my-system").calibrate("corpus").calibration.origin
             'your own recordings'
         """
-        from .calibrating import cllr_of, report_outputs, write_validation
-        from .own_trials import own_trials
+        from .calibrating import calibrate
+        from .own_trials import Choices
 
-        report_outputs(folder := Path(report or self.folder / REPORT))
-        trained_on = {*self._manifest.content(self.folder, BACKGROUND).decode().split()}
-        options = {"same": same, "enrolments": enrolments, "skip_bad_files": skip_bad_files}
-        own = own_trials(self._scoring, fspath(corpus), trained_on, **options)
-        new = Calibration.fitted(self.sha256, "your own recordings", own.trials, own.sample)
-        before = None
-        with suppress(InputError):  # this is also the cure for a damaged one
-            if old := self.calibration:
-                before = cllr_of(old, own, self._scoring)
-        write_validation(own, new, folder, redact(fspath(corpus)))
-        new.write(self.folder)
-        return Validation(new, before, tuple(own.notes), str(folder))
+        choices = Choices(same, enrolments, skip_bad_files)
+        folder = Path(report or self.folder / REPORT)
+        return calibrate(self._manifest, self._loaded, fspath(corpus), choices, folder)
 
     def calibrate_unlabelled(
         self, audio: Audio, *, skip_bad_files: bool = False, **options: Unpack[AudioOptions]
@@ -403,121 +384,47 @@ class System:
             >>> System("my-system").calibrate_unlabelled("corpus/audio").recordings
             48
         """
-        from .calibrating import unlabelled_voices
+        from .calibrating import keep_unlabelled
 
-        if not (self.calibration and self.calibration.unrelated):
-            raise InputError(
-                "the system has no calibration that unlabelled recordings can correct. Export its "
-                "run again, or run `segvox calibrate --corpus`."
-            )
-        voices, notes = unlabelled_voices(
-            audio, lambda source: self._voice("", source, options, {}), skip_bad_files
-        )
-        enrolments = [enrolment_of(each, self._scoring, self.sha256) for each in voices]
-        self._unlabelled.roster.replace_all(enrolments)
-        return Adaptation(self.sha256, len(voices), tuple(notes))
+        count, notes = keep_unlabelled(self._decider(), audio, options, skip_bad_files)
+        return Adaptation(self.sha256, count, notes)
 
     @property
     def calibration(self) -> Calibration | None:
         """The calibration as it is on disk now, or None if the system has none."""
-        if (stamp := stamp_of(self.folder / CALIBRATION)) != self._calibration[0]:
-            if (found := Calibration.read(self.folder)) and found.system != self.sha256:
-                raise InputError(f"{self.folder / CALIBRATION} is another system's. {CALIBRATE}")
-            self._calibration = stamp, found
-        return self._calibration[1]
+        return Calibration.read(self._manifest)
 
     @cached_property
-    def _scoring(self) -> Scoring:
-        return Scoring.load(self.folder, self._manifest, self._plugins)
+    def _loaded(self) -> Decider:
+        return Decider.load(self._manifest, self._plugins)
 
-    def _voice(
-        self, name: str, audio: Audio, options: AudioOptions, labels: Mapping[str, str]
-    ) -> Voice:
-        """Makes the audio one side of a trial, and refuses it if it has too little speech."""
-        found = located(audio, options, f"{secrets.token_hex(8)} ")
-        if self._scoring.scorer.depends_on_text and options.get("text") is None:
-            raise InputError("this system must know what is said in each utterance. Give --text.")
-        speech = CachedUtterances(tuple(each.cached() for each, _ in found), labels=labels)
-        lengths = [round(seconds, 3) for seconds in self._scoring.speech_seconds(speech)]
-        records = tuple(
-            AudioRecord(redact(u.path), digest, u.channel + 1, u.start, u.end, u.text, seconds)
-            for (u, digest), seconds in zip(found, lengths, strict=True)
-        )
-        refuse_repeats(records)
-        short = self.calibration.speech_seconds[0] if self.calibration else 0.0
-        least = min(max(MUCH_LESS * short, FEWEST_SECONDS), ENOUGH_SECONDS)
-        if (seconds := sum(lengths)) < least:
-            raise InputError(
-                f"{records[0].source}: {seconds:.2f} s of speech is too little to judge a voice "
-                f"by. Give at least {least:.2f} s, and better much more."
-            )
-        return Voice(name, speech, records, self._scoring.quality(speech))
-
-    @property
-    def _diariser(self) -> Diariser:
-        return Diariser(self._scoring, self.calibration)
-
-    def _rules(self, rate: float | None, costs: str | Costs | None, n_models: int) -> Rules:
-        """Gives the rule for a test of so many voices, and at once refuses one that cannot be."""
-        rules = cache(lambda n_voices: _rule(self.calibration, rate, costs, n_models * n_voices))
-        rules(1)
-        return rules
-
-    def _peers(self, *rosters: LoadedModels) -> list[Voice]:
-        if not (self.calibration and self.calibration.unrelated):
-            return []
-        return [voice for each in rosters for voice in each.peers(self._scoring)]
+    def _decider(self) -> Decider:
+        """A call keeps to the calibration that it began with."""
+        return replace(self._loaded, calibration=self.calibration)
 
     def _answer(
         self,
+        decider: Decider,
         test: Voice,
         models: Sequence[Voice],
+        peers: Sequence[Voice],
         rules: Rules,
         voices: VoiceCount | None,
-        *others: LoadedModels,
     ) -> tuple[list[Match], Answer]:
-        calibration, peers = self.calibration, self._peers(*others)
-        question = Question(self._scoring, calibration, rules(1), test, models, peers)
-        matches, rule = self._diariser.matches(question, voices, rules)
-        warnings = tuple(self._warnings(test, models))
-        return matches, Answer(test.audio, self.sha256, calibration, rule, warnings)
-
-    def _warnings(self, test: Voice, models: Sequence[Voice]) -> Iterator[str]:
-        if not (calibration := self.calibration):
-            yield f"{UNCALIBRATED} {CALIBRATE}"
-        elif not calibration.lengths and test.seconds < MUCH_LESS * calibration.speech_seconds[1]:
-            yield (
-                f"the calibration's recordings had about {calibration.speech_seconds[1]:.0f} s of "
-                "speech. With so much less, errors are more common than stated."
-            )
-        for model in models:
-            if any(one.overlaps(other) for one in test.audio for other in model.audio):
-                yield f"{shown(model.name)} was enrolled from this very audio."
-        if any(each.text for each in test.audio) and not self._scoring.scorer.depends_on_text:
-            yield "this system makes no use of the text."
-        for column in self._manifest.columns:
-            if any(column not in each.speech.labels for each in (test, *models)):
-                yield f"a cohort is matched by {column} only with --label, at enrolment and now."
-
-    def _checked(self, labels: Mapping[str, str] | None) -> dict[str, str]:
-        labels = {column.lower(): value for column, value in (labels or {}).items()}
-        for column, value in labels.items():
-            known = sorted({*self._manifest.columns.get(column, {}).values()} - {""})
-            if value not in known:
-                hint = f"Choose from: {', '.join(known)}." if known else "Leave the label out."
-                raise InputError(f"the system has no cohort whose {column} is {value}. {hint}")
-        return labels
+        if voices in (None, 1):
+            matches = Question(decider, test, models, peers).matches(rule := rules(1))
+        else:
+            matches, rule = best_matches(decider, test, models, peers, rules, voices)
+        if voices is None and (several := _several_in(decider, test)):
+            reason = f"{several} {CURE}"
+            matches = [Match(m.speaker, m.score, None, False, None, reason=reason) for m in matches]
+        warnings = tuple(decider.warnings(test, models))
+        return matches, Answer(test.audio, self.sha256, decider.calibration, rule, warnings)
 
 
-def _rule(
-    calibration: Calibration | None, rate: float | None, costs: str | Costs | None, n_speakers: int
-) -> Rule | None:
-    if rate is not None and costs is not None:
-        raise InputError("decide by --false-alarms or by --costs, not by both.")
-    if not calibration:
-        if rate is not None or costs is not None:
-            raise InputError(f"{UNCALIBRATED} {CALIBRATE}")
-        return None
-    if costs is None:
-        return calibration.at_rate(rate, n_speakers)
-    return calibration.at_costs(parse_costs(costs) if isinstance(costs, str) else costs, n_speakers)
+def _several_in(decider: Decider, voice: Voice) -> str | None:
+    """Names the first of a caller's recordings that clearly holds more than one voice."""
+    for part in voice.parts():
+        if part.seconds >= SHORTEST_CHECKED and holds_two(decider, part):
+            return SEVERAL.format(part.audio[0].source)
+    return None

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...stages.data.rttm import Turn, rttm_lines
 from ...stages.hmm.labels import Interval
+from .recordings import AudioRecord
 from .roster import shown
 
 LONGEST_PAUSE = 1.0  # seconds, within one turn of a speaker
@@ -28,11 +29,12 @@ class SpeakerTurn:
     speaker: str
 
 
-def across_pauses(turns: np.ndarray, voices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Joins turns (N, 2) of one voice that only a short pause parts, and gives their voices."""
-    is_new = (np.diff(voices) != 0) | (turns[1:, 0] - turns[:-1, 1] > LONGEST_PAUSE)
-    firsts, lasts = np.r_[True, is_new], np.r_[is_new, True]
-    return np.c_[turns[firsts, 0], turns[lasts, 1]], voices[firsts]
+def turns_of(record: AudioRecord, times: np.ndarray, speakers: np.ndarray) -> list[SpeakerTurn]:
+    """Joins those of a recording's turns (N, 2) that one speaker has across a short pause."""
+    is_new = (speakers[1:] != speakers[:-1]) | (times[1:, 0] - times[:-1, 1] > LONGEST_PAUSE)
+    firsts, lasts, times = np.r_[True, is_new], np.r_[is_new, True], times.round(2)
+    turns = zip(times[firsts, 0].tolist(), times[lasts, 1].tolist(), speakers[firsts], strict=True)
+    return [SpeakerTurn(record.source, record.channel, *each) for each in turns]
 
 
 def turns_in_words(turns: Sequence[SpeakerTurn]) -> str:

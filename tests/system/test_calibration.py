@@ -11,13 +11,13 @@ from segvox.kernels.evaluation.calibration import validated_ratios
 from segvox.kernels.evaluation.limits import ratio_bounds
 from segvox.kernels.evaluation.metrics import Costs, ErrorCurve, cllr
 from segvox.pipeline.system import own_trials
-from segvox.pipeline.system.calibration import Calibration, Sample
+from segvox.pipeline.system.fitting import fit_calibration
 from segvox.stages.scoring.trials import ScoredTrials
 
 
 def calibration_on(scores, speakers):
     trials = ScoredTrials(scores, speakers, np.ones(len(scores), bool), None)
-    return Calibration.fitted("", "your own recordings", trials, Sample([5.0], []))
+    return fit_calibration("", "your own recordings", trials, [5.0], [])
 
 
 def ratio(calibration, score):

@@ -11,8 +11,7 @@ from runs import command, read_rows, run_inline
 from segvox.cluster.errors import InputError
 from segvox.pipeline import System
 from segvox.pipeline.system.creating import CREDITS, READY, create, write_template
-from segvox.pipeline.system.files import from_npz
-from segvox.pipeline.system.manifest import ARRAYS, Manifest
+from segvox.pipeline.system.loading import ARRAYS, Manifest, from_npz
 
 
 @pytest.fixture(scope="module")
@@ -64,11 +63,11 @@ def test_the_command_refuses_a_model_that_is_not_the_packages(folder, tmp_path):
 
 
 def test_the_packages_template_is_small_and_holds_no_network_or_speaker():
-    manifest, _ = Manifest.read(READY)
-    tables = from_npz(manifest.content(READY, ARRAYS))
+    manifest = Manifest.read(READY)
+    tables = from_npz(manifest.content(ARRAYS))
     assert sum(file.stat().st_size for file in READY.iterdir()) < 3e6
     assert not manifest.cohort and not any("graph" in rows[0] for rows in tables.values())
-    assert b"CC BY 4.0" in manifest.content(READY, CREDITS)
+    assert b"CC BY 4.0" in manifest.content(CREDITS)
 
 
 def test_the_packages_template_suits_this_code(small_corpus, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from segvox.pipeline.graph.catalogue import recipe_names
 from segvox.pipeline.graph.recipe import read_recipe
 from segvox.pipeline.running.reopening import reopen
 from segvox.pipeline.system import System
-from segvox.pipeline.system.manifest import FORMAT_VERSION
+from segvox.pipeline.system.loading import FORMAT_VERSION
 from segvox.stages import hmm
 from segvox.stages.frontend import frames
 
@@ -229,7 +229,7 @@ def test_other_keys_change_nothing_but_code_that_scores_otherwise_is_refused(
     monkeypatch.setattr(keys, "code_name", lambda code: f"renamed {code.__qualname__}")
     later = System(system.folder)
     assert later.verify("first", audio["test"][0]).score == expected
-    assert later._scoring.scorer.key != system._scoring.scorer.key
+    assert later._loaded.scoring.scorer.key != system._loaded.scoring.scorer.key
     shape = frames.shape
 
     def louder(*arguments):

@@ -123,7 +123,7 @@ def test_fields_of_every_kind_survive_export(job, tmp_path):
     System(folder, job.plugins).enrol("anna", ENROLMENT)
     system = System(folder, job.plugins)
     assert system.verify("anna", TEST).score == expected
-    others = system._scoring.scorer.models.vectors.others
+    others = system._loaded.scoring.scorer.models.vectors.others
     assert others["plain"] == [None, True, 0.5, frozenset("ab"), (1, "a"), {3: -np.inf}]
     assert others["gains"].values.dtype == np.int16
     assert isinstance(others["file"], Path) and isinstance(others["text"], str)

@@ -7,15 +7,15 @@ from itertools import count, groupby
 import numpy as np
 
 from ...cluster.keys import key_of
-from ..data.utterances import Group, Pairs
-from ..frontend.copies import AnalysedTogether, first_seconds, heard_through
-from ..frontend.frames import Frames
-from ..frontend.shared_channels import SharedChannel
-from ..items import Collection
-from .held_out import Fold
-from .scorers import seconds_of_sides, side_seconds
-from .similarities import similarities
-from .trials import ScoredTrials, Side, TrialList, trials_among
+from ...stages.data.utterances import Group, Pairs
+from ...stages.frontend.copies import AnalysedTogether, first_seconds, heard_through
+from ...stages.frontend.frames import Frames
+from ...stages.frontend.shared_channels import SharedChannel
+from ...stages.items import Collection
+from ...stages.scoring.held_out import Fold
+from ...stages.scoring.scorers import seconds_of_sides, side_seconds
+from ...stages.scoring.trials import ScoredTrials, Side, TrialList, trials_among
+from .scoring import similarities
 
 ROUNDS = 3  # the channels that each speaker passes through
 MOST_ON_A_CHANNEL = 12  # speakers

@@ -1,23 +1,23 @@
-"""A system's files: written so that they outlast a power cut, and holding arrays but no pickles."""
+"""Writing a system's files, so that they outlast a power cut and readers never see a part."""
 
 import io
+import json
 import os
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import locket
 import numpy as np
 
-from ...cluster.errors import InputError, StorageError
-from ...cluster.storage.packs import Arrays
+from ...cluster.errors import StorageError
 from ...stages.formats.output import created
+from .loading import LENGTHS, MANIFEST, Manifest, Tables, sha256
 
 LOCK = ".lock"
-LENGTHS = ":lengths"
-
-Tables = Mapping[str, Sequence[Arrays]]  # the rows of one table hold arrays of the same names
 
 
 @contextmanager
@@ -45,13 +45,36 @@ def replace_file(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def stamp_of(file: Path) -> tuple[int, ...]:
-    """Gives numbers that change whenever the file is replaced."""
+@contextmanager
+def building(out: Path) -> Iterator[Path]:
+    """Gives a folder whose files then move into `out`. The manifest arrives last."""
+    is_new, folder = not out.exists(), out / f".segvox-{secrets.token_hex(8)}.partial"
+    folder.mkdir(parents=True)
     try:
-        status = file.stat()
-    except FileNotFoundError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        yield folder
+        for lock in [*folder.rglob(LOCK)]:
+            lock.unlink()
+        for part in sorted(folder.iterdir(), key=lambda each: each.name == MANIFEST):
+            part.rename(out / part.name)
+        sync_folder(out)
+        sync_folder(out.absolute().parent)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        if is_new and not any(out.iterdir()):
+            out.rmdir()
+
+
+def write_files(manifest: Manifest, files: Mapping[str, bytes]) -> Manifest:
+    """Writes a system's files, and last its manifest, to which it adds their hashes."""
+    hashed = replace(manifest, files={file: sha256(content) for file, content in files.items()})
+    fields = {k: v for k, v in vars(hashed).items() if k not in ("folder", "digest", "trained")}
+    lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
+    text = ("{\n" + ",\n".join(lines) + "\n}\n").encode()
+    for file, content in {**files, MANIFEST: text}.items():
+        (path := manifest.folder / file).parent.mkdir(parents=True, exist_ok=True)
+        with changing(path.parent):
+            replace_file(path, content)
+    return replace(hashed, digest=sha256(text))
 
 
 def sync_folder(folder: Path) -> None:
@@ -61,14 +84,6 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-@contextmanager
-def unless_damaged(path: Path, cure: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, KeyError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile):
-        raise InputError(f"{path} is damaged. {cure}") from None
 
 
 def as_npz(tables: Tables) -> bytes:
@@ -84,20 +99,3 @@ def as_npz(tables: Tables) -> bytes:
                 arrays[f"{table}/{name}{LENGTHS}"] = np.array([*map(len, values)])
     np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
     return file.getvalue()
-
-
-def from_npz(content: bytes) -> dict[str, list[dict[str, np.ndarray]]]:
-    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
-        arrays = dict(archive)
-    tables: dict[str, list[dict[str, np.ndarray]]] = {}
-    for path, joined in arrays.items():
-        if path.endswith(LENGTHS):
-            continue
-        if (lengths := arrays.get(path + LENGTHS)) is None:
-            values = [joined[at, ...] for at in range(len(joined))]
-        else:
-            values = np.split(joined, np.cumsum(lengths)[:-1])
-        table, _, name = path.partition("/")
-        for row, value in zip(tables.setdefault(table, [{} for _ in values]), values, strict=True):
-            row[name] = value
-    return tables
