@@ -17,7 +17,8 @@ def whitened(
 ) -> np.ndarray:
     """Returns `(totals - counts * means) / √variances` as float32, subtracting in float64."""
     out = np.empty(totals.shape, np.float32)
-    _whiten(*(_typed(each, np.float64) for each in (totals, counts, means, variances)), out)
+    totals, counts = _typed(totals, np.float64), _typed(counts, np.float64)
+    _whiten(totals, counts, _typed(means, np.float64), _typed(variances, np.float64), out)
     return out
 
 

@@ -13,6 +13,7 @@ Shapes: N vectors of V values, R axes.
 
 import numpy as np
 
+from ..products import Rows, inner_products, weighted_sums
 from ..scoring import unit_length
 from .speakers import split_by_speaker
 
@@ -23,13 +24,13 @@ NEGLIGIBLE = 1e-5
 def first_basis(n_values: int, n_directions: int, rng: np.random.Generator) -> np.ndarray:
     """Draws random axes (R, V). Having more than are wanted speeds up finding the last ones."""
     n_axes = min(n_values, n_directions + max(10, n_directions // 2))
-    return _orthonormal(rng.standard_normal((n_axes, n_values)))
+    return _orthonormal(np.eye(n_axes), rng.standard_normal((n_axes, n_values)))
 
 
-def scatter_times(basis: np.ndarray, vectors: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+def scatter_times(basis: np.ndarray, vectors: Rows, speakers: np.ndarray) -> np.ndarray:
     """Returns a block's share (R, V) of `basis @ W`. A speaker's rows are all in one block."""
-    *_, deviations = split_by_speaker(vectors.astype(np.float32, copy=False), speakers)
-    return ((basis @ deviations.T) @ deviations).astype(np.float64)
+    *_, deviations = split_by_speaker(vectors, speakers)
+    return weighted_sums(inner_products(basis, deviations), deviations)
 
 
 def main_axes(basis: np.ndarray, product: np.ndarray) -> np.ndarray:
@@ -37,11 +38,12 @@ def main_axes(basis: np.ndarray, product: np.ndarray) -> np.ndarray:
 
     They are those of Nyström's approximation of W. There are fewer if W has fewer.
     """
+    product = product.astype(np.float64, copy=False)
     spreads, rotation = np.linalg.eigh(product @ basis.T)
     if spreads[-1] <= 0:
         raise ValueError("no speaker has two different vectors, so sessions cannot be told apart")
     kept = spreads > NEGLIGIBLE * spreads[-1]
-    return _orthonormal((rotation[:, kept] / np.sqrt(spreads[kept])).T @ product)
+    return _orthonormal((rotation[:, kept] / np.sqrt(spreads[kept])).T, product)
 
 
 def without_nuisance(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
@@ -49,7 +51,7 @@ def without_nuisance(vectors: np.ndarray, directions: np.ndarray) -> np.ndarray:
     return unit_length(vectors - (vectors @ directions.T) @ directions)
 
 
-def _orthonormal(rows: np.ndarray) -> np.ndarray:
-    """Returns the right singular vectors of independent rows, the largest first."""
-    _, rotation = np.linalg.eigh(rows @ rows.T)
-    return unit_length(rotation.T[::-1] @ rows).astype(np.float32)
+def _orthonormal(mixing: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Returns the right singular vectors of `mixing @ rows`, of full rank, the largest first."""
+    squares, rotation = np.linalg.eigh(mixing @ (rows @ rows.T) @ mixing.T)
+    return ((rotation / np.sqrt(squares)).T[::-1] @ mixing @ rows).astype(np.float32)

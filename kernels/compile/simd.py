@@ -136,9 +136,9 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @_intrinsic
-def add_panel(_: Any, array: Any, offset: Any, panel: Any) -> Any:
-    """Adds a panel to the values from `offset` on."""
-    kind = VectorType(array.dtype, PANEL)
+def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Adds a vector of any length to the values from `offset` on."""
+    kind = VectorType(array.dtype, vector.lanes)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = address_of(context, builder, signature, values)
@@ -146,6 +146,17 @@ def add_panel(_: Any, array: Any, offset: Any, panel: Any) -> Any:
         builder.store(builder.fadd(builder.load(address, align=4), values[2]), address, align=4)
 
     return types.none(array, offset, kind), generate
+
+
+@_intrinsic
+def floats_at(_: Any, address: Any) -> Any:
+    """Turns an address into a pointer to float32, which loads take in place of an array."""
+    pointer = types.CPointer(types.float32)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(pointer))
+
+    return pointer(types.intp), generate
 
 
 @_intrinsic
@@ -312,6 +323,22 @@ def reduce_max(_: Any, vector: Any) -> Any:
 def reduce_sum(_: Any, vector: Any) -> Any:
     """Adds up the lanes, always in the same order."""
     return _reduction(ir.IRBuilder.fadd, vector)
+
+
+@_intrinsic
+def sum_each(_: Any, panel: Any) -> Any:
+    """Returns the `reduce_sum` of each of a panel's vectors, to the bit, as one short vector."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        half = LANES
+        while half := half // 2:
+            lower = [lane for lane in range(lanes.type.count) if not lane & half]
+            kind = ir.VectorType(INT32, len(lower))
+            picks = [kind([lane + shift for lane in lower]) for shift in (0, half)]
+            lanes = builder.fadd(*(builder.shuffle_vector(lanes, lanes, pick) for pick in picks))
+        return lanes
+
+    return lanewise(emit, panel, result=VectorType(panel.element, PANEL // LANES))
 
 
 # 2^f on [-1/2, 1/2], highest power first: fits for the least relative error that are 1 at 0.

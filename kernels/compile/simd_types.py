@@ -108,9 +108,12 @@ _define_operator([operator.eq], _comparison("=="), types.boolean)
 
 
 def address_of(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Returns the address of element `values[1]` of the array `values[0]`."""
+    """Returns the address of element `values[1]` of the array or pointer `values[0]`."""
     array, offset = signature.args[:2]
-    if array.layout != "C":
+    if isinstance(array, types.CPointer):
+        data = values[0]
+    elif array.layout == "C":
+        data = context.make_array(array)(context, builder, values[0]).data
+    else:
         raise TypeError("vectors need C-contiguous arrays")
-    data = context.make_array(array)(context, builder, values[0]).data
     return builder.gep(data, [context.cast(builder, values[1], offset, types.intp)], inbounds=True)

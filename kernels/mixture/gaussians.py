@@ -106,7 +106,7 @@ def _count(panel: int, space: Workspace) -> int:
         counts += posteriors
         marks = simd.select(posteriors > 0, marks | 1 << row, marks)
     store(space.state_frames, 0, marks)
-    simd.add_panel(space.tally.counts, panel * PANEL, counts)
+    simd.add_to(space.tally.counts, panel * PANEL, counts)
     return simd.bits(counts > 0)
 
 
@@ -128,9 +128,9 @@ def _gather(panel: int, lanes: int, n_terms: int, space: Workspace) -> None:
                 if takes_two:
                     second = fma(load_panel(expanded, at + PANEL), posterior, second)
             at = (panel * PANEL + lane) * sums.shape[1] + k
-            simd.add_panel(sums, at, first)
+            simd.add_to(sums, at, first)
             if takes_two:
-                simd.add_panel(sums, at + PANEL, second)
+                simd.add_to(sums, at + PANEL, second)
 
 
 @lean_kernel

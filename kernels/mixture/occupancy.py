@@ -7,7 +7,7 @@ import numpy as np
 from .. import emissions
 from ..compile import simd
 from ..compile.jit import lean_helper
-from ..compile.simd import PANEL, add_panel, fma, load_panel, load_scalar, store
+from ..compile.simd import PANEL, add_to, fma, load_panel, load_scalar, store
 from .tables import Tables
 from .tally import NEGLIGIBLE, Tally
 
@@ -69,8 +69,8 @@ def _occupy(
             covering = fma(values, gain, covering)
             at = (panel * counts.shape[1] + back) * PANEL
             store(counts, at, fma(values, gain, load_panel(counts, at)))
-            add_panel(shares, 2 * (frame - back) * PANEL, covering)
-            add_panel(shares, (2 * (frame - back) + 1) * PANEL, moment)
+            add_to(shares, 2 * (frame - back) * PANEL, covering)
+            add_to(shares, (2 * (frame - back) + 1) * PANEL, moment)
         row = row + 1 if row + 1 < n_rows else 0
 
 
@@ -98,8 +98,8 @@ def _gather(
                 sums = fma(values, load_scalar(shares, 2 * frame * PANEL + lane), sums)
                 moments = fma(values, load_scalar(shares, (2 * frame + 1) * PANEL + lane), moments)
             at = (panel * PANEL + lane) * tally.sums.shape[1] + k
-            add_panel(tally.sums, at, sums)
-            add_panel(tally.moments, at, moments)
+            add_to(tally.sums, at, sums)
+            add_to(tally.moments, at, moments)
 
 
 @lean_helper
