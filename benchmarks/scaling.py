@@ -24,7 +24,7 @@ from whole_runs import SEGVOX, Call, call
 from segvox.pipeline.running.cluster_options import ClusterOptions
 from segvox.stages.corpus import read_table
 from segvox.stages.corpus.synthetic import write_corpus
-from segvox.stages.engine.store_work import LONGEST_BLOCK, USUAL_BLOCK
+from segvox.stages.engine.dealing import LONGEST_BLOCK, USUAL_BLOCK
 
 N_EMPTY_TASKS = 2000
 

@@ -7,6 +7,7 @@ Its trials score both of them on one test of 3 seconds. `Seconds` is the example
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar, cast
 
@@ -16,7 +17,7 @@ from ..cluster.errors import InputError, UnusableError
 from ..cluster.keys import Keyed, found_in, is_ours
 from ..cluster.retrying import passing_fault, patiently
 from .data.selection import Selection
-from .data.utterances import Group, Utterance, group_key, seconds_of
+from .data.utterances import Group, Pairs, Utterance, group_key, seconds_of
 from .formats.files import current_read_scope, unreadable
 
 Value = TypeVar("Value", covariant=True)
@@ -69,6 +70,14 @@ def computations_in(value: Any) -> Iterator[Computation]:
     return found_in(value, Computation)
 
 
+class Lifetime(IntEnum):
+    """How long a result stays in the store."""
+
+    TASK = 0  # it is not written, since it is made as quickly as it is read
+    RUN = 1  # it is written only if several tasks will read it, and removed when the run finishes
+    STORE = 2  # it stays for as long as a run refers to it
+
+
 class Collection(Computation, Generic[Value]):
     """A result for each utterance or each group of utterances, made when it is first asked for.
 
@@ -78,8 +87,6 @@ class Collection(Computation, Generic[Value]):
             If it is not set, a plugin's `Features` are stored and other collections are not.
         per_utterance: Whether `compute` is given only single utterances. Otherwise it is given
             all of a model's or a test's at once.
-        shortest_kept: The seconds of audio under which scoring does not store a test's result,
-            but makes it each time. That suits a result that is large however short the test is.
 
     Example:
         >>> class Seconds(Collection):
@@ -92,7 +99,6 @@ class Collection(Computation, Generic[Value]):
 
     kept: ClassVar[bool | None] = None
     per_utterance: ClassVar[bool] = False
-    shortest_kept: ClassVar[float] = 0.0
 
     def compute(self, item: "Item") -> Value:
         """Makes one item's result, or raises UnusableError if the item has none."""
@@ -105,8 +111,9 @@ class Collection(Computation, Generic[Value]):
     def is_stored(self) -> bool:
         return bool(self.kept)
 
-    def is_too_short_to_keep(self, test: Group) -> bool:
-        return seconds_of(test) < self.shortest_kept
+    def lifetime(self, group: Group) -> Lifetime:
+        """Says how long a kept result is worth its room, which may depend on the group's length."""
+        return Lifetime.STORE
 
     def to_arrays(self, result: Any) -> Arrays:
         """Gives the form in which a result is stored."""
@@ -120,6 +127,12 @@ class Collection(Computation, Generic[Value]):
     def from_arrays(self, arrays: Arrays) -> Value:
         """Undoes `to_arrays`."""
         return cast(Value, arrays)
+
+
+class Together(Collection[None], tag="together"):
+    """Filling it fills several collections in one pass, which decodes each recording once."""
+
+    collections: tuple[Collection[Any], ...]
 
 
 class Sum(Computation):
@@ -156,6 +169,8 @@ class Training(Computation):
         >>> float(work.keep(TotalSeconds()).arrays["seconds"])
         7.0
     """
+
+    lifetime: ClassVar[Lifetime] = Lifetime.STORE  # RUN suits a step inside another training
 
     def train(self, work: Any) -> Arrays:
         """Learns the result. It runs in the client, and only if the store lacks the result.
@@ -209,6 +224,9 @@ class PairScorer(Computation):
     def weight(self, test: Group) -> float:
         """A test's share of a block, in seconds of audio."""
         return seconds_of(test)
+
+
+Comparison = tuple[PairScorer, Pairs]
 
 
 class Stored(Keyed):
@@ -331,6 +349,10 @@ class Cache:
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
         raise NotImplementedError
+
+    def turn_to(self, group: Group) -> Item:
+        """Gives the next item, of which several results may be wanted."""
+        return Item(self, group)
 
     def blame(self, item: Item, error: UnusableError) -> None:
         if not isinstance(error, AlreadyReportedError):

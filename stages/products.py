@@ -1,6 +1,6 @@
 """The kinds of thing that stages hand each other."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Protocol
@@ -11,7 +11,7 @@ from ..cluster.errors import InputError, UnusableError
 from ..cluster.keys import is_ours
 from ..kernels.states import Search, States, Statistics
 from .data.utterances import Pairs, Utterance, group_key
-from .items import Arrays, Collection, Computation, Item, PairScorer, Stored
+from .items import Arrays, Collection, Comparison, Computation, Item, PairScorer, Stored
 from .work import Work
 
 # The names of stored arrays' axes, for xarray.
@@ -199,6 +199,10 @@ class Scorer(Computation):
         """
         raise NotImplementedError
 
+    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+        """Lists what `score` will ask of `work.scores`, if that is known. It only saves time."""
+        return iter(())
+
     @property
     def calibrated(self) -> bool:
         """Whether its scores are natural-log likelihood ratios that can be taken at their word."""
@@ -221,6 +225,9 @@ class TiledScorer(PairScorer, Scorer):
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return work.scores(self, pairs)
+
+    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+        yield self, pairs
 
 
 def arrays_of(values: States | Statistics) -> dict[str, np.ndarray]:

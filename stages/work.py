@@ -4,7 +4,7 @@ A stage describes computations, and `Work` sees that their results exist. The en
 for a cluster, for a trained system in memory, and for a dry run; a stage cannot tell which it has.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from .data.dataset import Dataset
 from .data.recordings import Recording
 from .data.selection import Selection
 from .data.utterances import Group, Pairs
-from .items import Arrays, Collection, PairScorer, Problem, Stored, Sum, Training, Value
+from .items import Arrays, Collection, Comparison, PairScorer, Problem, Stored, Sum, Training, Value
 
 
 class Work:
@@ -91,6 +91,13 @@ class Work:
             The scores, (P,) float64, with NaN where a side is unusable.
         """
         raise NotImplementedError
+
+    def compare_together(self, comparisons: Iterable[Comparison]) -> None:
+        """Has the workers score ahead of `scores`, so that they make each test's values once.
+
+        Args:
+            comparisons: The arguments of the calls of `scores` that will follow.
+        """
 
     def recordings(self, paths: Sequence[str]) -> dict[str, Recording]:
         """Hashes and measures audio files that the run's own trials do not name."""

@@ -1,19 +1,34 @@
 """What one run knows of its store, shared by the stages that run side by side."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+from ..keys import key_of
+from .packs import Entry
 from .store import Listing, Store
 
 
+def write_temporary(
+    store: Store, temporary_group: str, result_group: str, entries: Mapping[str, Entry]
+) -> Listing:
+    """Publishes entries of a result group among those that are removed when the run finishes."""
+    named = {f"{result_group} {key}": entry for key, entry in entries.items()}
+    return dict(zip(entries, store.write(temporary_group, named).values(), strict=True))
+
+
 class StoreIndex:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, run: str = "") -> None:
         self.store = store
+        # Each run has its own, so that one which finishes takes nothing from another.
+        self.temporary_group = f"temporary-{key_of(run)}"
         self.listings: dict[str, Listing] = {}
         self.used: set[str] = set()  # all that the run refers to, which `clean` spares
+        # By result group: the keys that were made ahead, and that no stage has yet asked for.
+        self.uncounted: defaultdict[str, set[str]] = defaultdict(set)
         self.originals: dict[str, Any] = {}  # by path: what the files in keys were when hashed
         self.recordings: dict[str, Any] = {}  # by path: what those files were found to hold
         self.is_mistaken: Callable[[Any], bool] | None = None  # see `Store.listing`
@@ -28,8 +43,16 @@ class StoreIndex:
         if result_group not in self.listings:
             self.used.add(result_group)
             check = is_mistaken and partial(self._check, result_group, is_mistaken)
-            self.listings.setdefault(result_group, self.store.listing(result_group, check))
+            listing = self._temporary(result_group) | self.store.listing(result_group, check)
+            self.listings.setdefault(result_group, listing)
         return self.listings[result_group]
+
+    def _temporary(self, result_group: str) -> Listing:
+        """Returns the result group's temporary entries that an interrupted attempt has left."""
+        if result_group == self.temporary_group:
+            return {}
+        left, prefix = self.load(self.temporary_group, None), f"{result_group} "
+        return {key.removeprefix(prefix): at for key, at in left.items() if key.startswith(prefix)}
 
     def _check(self, result_group: str, is_mistaken: Callable[[Any], bool], note: Any) -> bool:
         if verdict := is_mistaken(note):
@@ -49,6 +72,10 @@ class StoreIndex:
         self.store.remove(result_group)
         self.listings.pop(result_group, None)
         self.used.discard(result_group)
+
+    def discard_temporary(self) -> None:
+        self.discard(self.temporary_group)
+        self.listings.clear()
 
     @contextmanager
     def writing(self, result_groups: Iterable[str]) -> Iterator[None]:

@@ -49,13 +49,18 @@ class PackColumn:
     offsets: list[int]
     checksums: list[int]
 
-    def read(self, file: Any, position: int) -> np.ndarray | None:
-        """Returns an entry's array, or None if it is cut short or altered."""
-        values = np.empty(self.shapes[position] or (), self.dtype)
-        file.seek(self.offsets[position])
-        content = _bytes(values)
-        whole = file.readinto(content) == content.size
-        return values if whole and crc32c.value(content) == self.checksums[position] else None
+    def read(self, file: Any, positions: range) -> np.ndarray | None:
+        """Returns neighbouring entries' values end to end, or None if cut short or altered."""
+        offsets, first = self.offsets, self.offsets[positions.start]
+        content: Any = np.empty(offsets[positions.stop] - first, np.uint8)
+        file.seek(first)
+        if file.readinto(content) != content.size:
+            return None
+        for at in positions:
+            own = content[offsets[at] - first : offsets[at + 1] - first]
+            if crc32c.value(own) != self.checksums[at]:
+                return None
+        return content.view(self.dtype)
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> bytes:

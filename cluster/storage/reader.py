@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import lru_cache
+from itertools import groupby
 from typing import Any, Protocol
 
 import numpy as np
@@ -39,8 +40,9 @@ class Reader:
         pack, position, _ = entry
         arrays = {}
         for name, column in _columns(self._store, pack).items():
-            if column.shapes[position] is not None:
-                arrays[name] = self._read(pack, column, position)
+            if (shape := column.shapes[position]) is not None:
+                values = self._read(pack, column, range(position, position + 1))
+                arrays[name] = values.reshape(shape)
         return arrays
 
     def shape(self, entry: EntryRef, name: str) -> list[int] | None:
@@ -48,15 +50,22 @@ class Reader:
         column = _columns(self._store, entry.pack).get(name)
         return column.shapes[entry.position] if column else None
 
-    def read_many(self, entries: Sequence[EntryRef], name: str) -> Iterator[tuple[int, np.ndarray]]:
-        """Yields each entry's position in `entries` and one of its arrays, pack by pack."""
-        for index in sorted(range(len(entries)), key=lambda index: entries[index][:2]):
-            pack, position, _ = entries[index]
-            yield index, self._read(pack, _columns(self._store, pack)[name], position)
+    def read_many(
+        self, entries: Sequence[EntryRef], name: str
+    ) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Reads one array of many entries, with one read for all that lie side by side.
 
-    def _read(self, pack: str, column: PackColumn, position: int) -> np.ndarray:
+        Yields the indices of some of the entries, and their values end to end.
+        """
+        places = sorted((pack, at, index) for index, (pack, at, _) in enumerate(entries))
+        for (pack, _), run in groupby(enumerate(places), lambda n: (n[1][0], n[1][1] - n[0])):
+            _, positions, indices = zip(*(place for _, place in run), strict=True)
+            column = _columns(self._store, pack)[name]
+            yield [*indices], self._read(pack, column, range(positions[0], positions[-1] + 1))
+
+    def _read(self, pack: str, column: PackColumn, positions: range) -> np.ndarray:
         try:
-            values = patiently(self._read_once, pack, column, position)
+            values = patiently(self._read_once, pack, column, positions)
         except ABSENT:
             values = None
         except Exception:
@@ -66,13 +75,13 @@ class Reader:
             raise DamagedError(pack)
         return values
 
-    def _read_once(self, pack: str, column: PackColumn, position: int) -> np.ndarray | None:
+    def _read_once(self, pack: str, column: PackColumn, positions: range) -> np.ndarray | None:
         if (path := f"{pack}/{column.chunk}") not in self._files:
             if self._files and not self._may_open_another():
                 self._files.pop(next(iter(self._files))).close()
             self._files[path] = self._store.open(pack, column.chunk)
         try:
-            return column.read(self._files[path], position)
+            return column.read(self._files[path], positions)
         except Exception:
             self._files.pop(path).close()  # a stale handle stays stale
             raise

@@ -4,11 +4,13 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from graphlib import TopologicalSorter
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -20,8 +22,11 @@ from ...stages.data.utterances import Utterance, singly
 from ...stages.diarisation.trials import by_voice
 from ...stages.domain.scorers import unselected
 from ...stages.domain.selecting import run_selected, selection_of
+from ...stages.engine.dealing import sharing_tests
 from ...stages.engine.progress import Progress
-from ...stages.items import Computation
+from ...stages.frontend.features import FeaturesStage
+from ...stages.frontend.frames import Lengths
+from ...stages.items import Comparison, Computation, Together
 from ...stages.products import Features, Scorer
 from ...stages.scoring.fuse import FuseStage
 from ...stages.ubm.training import NoBackgroundError
@@ -33,6 +38,11 @@ MOST_REPAIRS = 3  # of one result group in one run: more means that the storage 
 FILES_LISTED = 20
 
 MakeWork = Callable[[Dataset, StoreIndex, Progress], Work]
+
+
+class ScoringStep(NamedTuple):
+    together: list[Sequence[Comparison]]  # each sequence is made in one pass over the tests
+    after: set[str]  # the systems that make the rest of its comparisons
 
 
 @dataclass
@@ -60,11 +70,12 @@ class Runner:
         return self.stand_ins.get(self.graph.result, self.graph.result)
 
     def run(self) -> None:
-        """Runs every stage, and again after repairs if the store turns out to be damaged."""
-        while damage := self._run_stages():
+        """Runs every stage, and again after repairs if the store turns out to be damaged.
+
+        Scoring comes last, so that systems which read the same statistics make them once.
+        """
+        while damage := self._make_all() or self._score_all():
             self.withdraw(damage)
-        if self.bad_files() and not self.skip_bad_files:
-            raise InputError(_list_bad_files(self.bad_files()))
 
     def withdraw(self, damage: list[DamagedError]) -> None:
         """Removes what is damaged from the store, so that it is made again when next needed."""
@@ -99,12 +110,51 @@ class Runner:
         made, stage = self.products[node.name], node.stage.given(self._inputs(node))
         stage.review(unselected(made), work.selecting(selection_of(stage, work.data)))
 
-    def score(self, node: Node, work: Work) -> None:
-        made = self.products[node.name]
-        if isinstance(made, Features) and made.is_stored:
-            work.fill(made, singly(self.data.utterances))  # which finds bad files before training
-        if isinstance(made, Scorer) and node.name not in self.stand_ins and len(self.data.trials):
-            self.scores[node.name] = by_voice(made, work).score(work, self.data.trials)
+    def analyse_together(self, node: Node, work: Work) -> None:
+        """Has the first of several front ends analyse the audio for all, so it is decoded once."""
+        if node.name == next(iter(self._front_ends), None):
+            stages = self._front_ends.items()
+            lengths = (Lengths(stage.frames_of_corpus(self.work(name))) for name, stage in stages)
+            work.fill(Together(tuple(lengths)), singly(self.data.utterances))
+
+    def find_bad_files(self, node: Node, work: Work) -> None:
+        """Makes a plugin's features now, and not in the middle of some training."""
+        if isinstance(made := self.products[node.name], Features) and made.is_stored:
+            work.fill(made, singly(self.data.utterances))
+
+    def has_scores(self, name: str) -> bool:
+        is_system = isinstance(self.products.get(name), Scorer) and name not in self.stand_ins
+        return is_system and len(self.data.trials) > 0
+
+    def scoring_plan(self) -> dict[str, ScoringStep]:
+        """Says for each system which comparisons it makes, for itself and for later systems."""
+        steps = {name: ScoringStep([], set()) for name in self.graph.nodes if self.has_scores(name)}
+        wanted = []
+        for name in steps:
+            work = self.work(name)
+            own = self._scorer(name, work).comparisons(work, self.data.trials)
+            wanted += [(name, comparison) for comparison in own]
+        for group in sharing_tests(wanted):
+            (first, *others), comparisons = zip(*group, strict=True)
+            steps[first].together.append(comparisons)
+            for name in {*others} - {first}:
+                steps[name].after.add(first)
+        return steps
+
+    def score(self, name: str, work: Work, together: Iterable[Sequence[Comparison]] = ()) -> None:
+        for comparisons in together:
+            work.compare_together(comparisons)
+        self.scores[name] = self._scorer(name, work).score(work, self.data.trials)
+
+    def _scorer(self, name: str, work: Work) -> Scorer:
+        return by_voice(cast(Scorer, self.products[name]), work)
+
+    @cached_property
+    def _front_ends(self) -> dict[str, FeaturesStage]:
+        """Those that analyse the whole corpus, if there are several."""
+        stages = {name: node.stage for name, node in self.graph.nodes.items()}
+        found = {n: s for n, s in stages.items() if type(s) is FeaturesStage and not s.learn_from}
+        return found if len(found) > 1 else {}
 
     def _inputs(self, node: Node) -> dict[str, Computation]:
         return {stage: self.products[source] for stage, source in node.inputs.items()}
@@ -126,18 +176,42 @@ class Runner:
         used = self.data.utterances if reasons else []
         return [(each, reasons[each.fingerprint]) for each in used if each.fingerprint in reasons]
 
-    def _run_stages(self) -> list[DamagedError]:
-        order = TopologicalSorter(
-            {n: [*node.inputs.values()] for n, node in self.graph.nodes.items()}
-        )
+    def _make_all(self) -> list[DamagedError]:
+        after = {name: [*node.inputs.values()] for name, node in self.graph.nodes.items()}
+        for name in [*self._front_ends][1:]:
+            after[name].append(next(iter(self._front_ends)))
+        return self._run_steps(self._make_step, after)
+
+    def _make_step(self, name: str) -> None:
+        node, progress = self.graph.nodes[name], self.progress[name]
+        with timed(progress, is_last=lambda: not self.has_scores(name)):
+            work = self.work(name)
+            self.analyse_together(node, work)
+            self.make(node, work)
+            self.review(node, work)
+            self.find_bad_files(node, work)
+
+    def _score_all(self) -> list[DamagedError]:
+        plan = self.scoring_plan()
+
+        def step(name: str) -> None:
+            with timed(self.progress[name], is_first=False):
+                self.score(name, self.work(name), plan.pop(name).together)
+
+        return self._run_steps(step, {name: each.after for name, each in plan.items()})
+
+    def _run_steps(
+        self, step: Callable[[str], None], after: Mapping[str, Iterable[str]]
+    ) -> list[DamagedError]:
+        """Takes a step for each node, in a thread of its own, once those `after` which it comes."""
+        order = TopologicalSorter(after)
         order.prepare()
         ended: queue.Queue[tuple[str, BaseException | None]] = queue.Queue()
         ready, n_running, damage, halting = [*order.get_ready()], 0, [], False
         while n_running or (ready and not halting):
             while ready and not halting and n_running < STAGES_AT_ONCE:
-                node = self.graph.nodes[ready.pop(0)]
+                call = (_report_end, step, ready.pop(0), ended)
                 # A daemon, so that Ctrl-C need not wait for it.
-                call = (self._run_stage, node, ended)
                 threading.Thread(target=copy_context().run, args=call, daemon=True).start()
                 n_running += 1
             name, error = ended.get()
@@ -150,33 +224,38 @@ class Runner:
                 raise error
             else:
                 order.done(name)
-                ready[:0] = order.get_ready()  # depth first, so that results come early
+                ready[:0] = order.get_ready()  # depth first, so that inputs are still in memory
             # A simulated copy that is of no use is a problem, but no bad file.
             has_bad_files = self.progress[name].problems and self.bad_files()
             halting |= bool(damage or (has_bad_files and not self.skip_bad_files))
+        if halting and not damage:
+            raise InputError(_list_bad_files(self.bad_files()))
         return damage
 
-    def _run_stage(self, node: Node, ended: queue.Queue[tuple[str, BaseException | None]]) -> None:
-        """Runs a stage whose inputs are made, and reports to `ended` how it went."""
-        try:
-            with timed(self.progress[node.name]):
-                work = self.work(node.name)
-                self.make(node, work)
-                self.review(node, work)
-                self.score(node, work)
-        except BaseException as error:
-            ended.put((node.name, error))
-        else:
-            ended.put((node.name, None))
+
+def _report_end(
+    step: Callable[[str], None], name: str, ended: queue.Queue[tuple[str, BaseException | None]]
+) -> None:
+    try:
+        step(name)
+    except BaseException as error:
+        ended.put((name, error))
+    else:
+        ended.put((name, None))
 
 
 @contextmanager
-def timed(progress: Progress) -> Iterator[None]:
-    progress.began, progress.ended = time.monotonic(), None
-    progress.state, progress.rounds_done, progress.reused = "running", 0, 0
+def timed(
+    progress: Progress, *, is_first: bool = True, is_last: Callable[[], bool] = lambda: True
+) -> Iterator[None]:
+    """Times a step of a stage. The wait between its steps does not count."""
+    if is_first:
+        progress.rounds_done, progress.reused = 0, 0
+    progress.began = time.monotonic() - (0 if is_first else progress.seconds)
+    progress.state, progress.ended = "running", None
     try:
         yield
-        progress.state = "done"
+        progress.state = "done" if is_last() else "waiting"
     except BaseException:
         progress.state = "failed"
         raise

@@ -35,11 +35,15 @@ def plan(job: Job) -> Plan:
     graph = job.graph()
     corpus = checked_corpus(job, graph)
     progress, costs, store = progress_of(graph), {}, DryStore(job.open_store().url)
-    runner = prepare(graph, corpus, StoreIndex(store), InlinePool(), progress, probe_sample)
+    index = StoreIndex(store, job.name)
+    runner = prepare(graph, corpus, index, InlinePool(), progress, probe_sample)
     costs[AUDIO] = Cost(bytes=2 * RECORD * progress[AUDIO].computed)
     runner.make_work = partial(DryWork, costs)
     for node in graph.nodes.values():  # in turn, so that shared work counts for the first
         _plan_stage(runner, node)
+    for name, step in runner.scoring_plan().items():
+        with suppress(NotTrainedError):
+            runner.score(name, runner.work(name), step.together)
         runner.scores.clear()
     data = runner.data
     audio = as_duration(sum(each.seconds for each in data.utterances))
@@ -58,10 +62,11 @@ def _plan_stage(runner: Runner, node: Node) -> None:
         work.remark(f"is not counted, since its work depends on what {unknown[0]} will learn")
         return
     with suppress(NotTrainedError):
+        runner.analyse_together(node, work)
         runner.make(node, work)
         with suppress(NotTrainedError):
             runner.review(node, work)
-        runner.score(node, work)
+        runner.find_bad_files(node, work)
 
 
 def plan_as_text(plan: Plan) -> str:

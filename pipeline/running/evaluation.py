@@ -53,7 +53,7 @@ def evaluate(
     """Runs the job on the pool and writes its results. `graph` is the job's, if built already."""
     graph = graph or job.graph()
     corpus = checked_corpus(job, graph)
-    folder, index = RunFolder(job.out), StoreIndex(job.open_store())
+    folder, index = RunFolder(job.out), StoreIndex(job.open_store(), job.name)
     with folder.locked():
         output = check_folder(job, graph)  # again, since another run may have written meanwhile
         index.store.create()
@@ -74,6 +74,7 @@ def evaluate(
             release_freed_memory()
             with folder.replacing(output, about | {"edits": edits_in_keys.copy()}) as staging:
                 assessment = _write(job, runner, corpus, staging)
+            index.discard_temporary()
             if output.judged_later and (job.out / EARLIER).exists():
                 log.warning(
                     "The last run's files had no digests to show an edit by, so those that "

@@ -20,7 +20,7 @@ from ...stages.domain.scorers import SelectedCohort
 from ...stages.engine.memory_work import Memory, MemoryCache, MemoryWork, NotingCache, names_of
 from ...stages.frontend.detector import DetectedSpeech, shipped_network
 from ...stages.items import Arrays, Collection, Computation, Item, PairScorer, add_up
-from ...stages.products import Scorer, TiledScorer
+from ...stages.products import Scorer, TiledScorer, Vectors
 from ...stages.scoring.quality import SpeechSeconds, quality_measures
 from ...stages.scoring.scorers import Calibrated
 from ...stages.ubm.adaptation import BaumWelchStats
@@ -230,13 +230,20 @@ def similarities(scorer: Scorer, work: Work, pairs: Pairs) -> np.ndarray:
     normalising undoes for strangers too. And a codec that two recordings share makes them alike in
     some bands, where one voice does so in all.
     """
-    parts = scorer.all_parts
-    if joined := next((part for part in parts if isinstance(part, Concatenated)), None):
-        views = [UnitVectors(source, None) for source in joined.sources]
-        cosines = [InnerProducts(view, view).score(work, pairs) for view in views]
-        return np.min(cosines, axis=0, keepdims=True)
-    raw = [part.score(work, pairs) for part in parts if isinstance(part, TiledScorer)]
-    return np.reshape(raw, (len(raw), len(pairs)))
+    scores = [part.score(work, pairs) for part in similarity_scorers(scorer)]
+    if _joined_views(scorer):
+        return np.min(scores, axis=0, keepdims=True)
+    return np.reshape(scores, (len(scores), len(pairs)))
+
+
+def similarity_scorers(scorer: Scorer) -> Sequence[TiledScorer]:
+    views = [UnitVectors(source, None) for source in _joined_views(scorer)]
+    cosines = [InnerProducts(view, view) for view in views]
+    return cosines or [part for part in scorer.all_parts if isinstance(part, TiledScorer)]
+
+
+def _joined_views(scorer: Scorer) -> tuple[Vectors, ...]:
+    return next((part.sources for part in scorer.all_parts if isinstance(part, Concatenated)), ())
 
 
 def _memories(sides: Iterable[Voice]) -> dict[str, Memory]:

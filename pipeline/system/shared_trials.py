@@ -8,14 +8,13 @@ import numpy as np
 
 from ...cluster.keys import key_of
 from ...stages.data.utterances import Group, Pairs
-from ...stages.frontend.copies import AnalysedTogether, first_seconds, heard_through
-from ...stages.frontend.frames import Frames
+from ...stages.frontend.copies import first_seconds, heard_through
 from ...stages.frontend.shared_channels import SharedChannel
 from ...stages.items import Collection
 from ...stages.scoring.held_out import Fold
-from ...stages.scoring.scorers import seconds_of_sides, side_seconds
+from ...stages.scoring.scorers import comparisons_of, seconds_of_sides, side_seconds
 from ...stages.scoring.trials import ScoredTrials, Side, TrialList, trials_among
-from .scoring import similarities
+from .scoring import similarities, similarity_scorers
 
 ROUNDS = 3  # the channels that each speaker passes through
 MOST_ON_A_CHANNEL = 12  # speakers
@@ -39,14 +38,12 @@ def shared_trials(
     for fold in folds:
         models, tests = _through_channels(fold, numbers, narrow)
         heard, shared = [*models, *tests], trials_among(models, tests)
-        frames = tuple(each for each in fold.scorer.all_parts if isinstance(each, Frames))
-        fold.work.fill(AnalysedTogether(frames), [each.group for each in heard])
+        if fit:  # first, since scoring then finds the simulated speech analysed
+            values = fold.work.values(fit, [each.group for each in heard])
+            fits.append(np.array([[each.kind for each in heard], values], float))
         parts += [_scored(fold, shared), _scored(fold, _targets(trials_among(*fold.sides())))]
         channels += [np.array([each.kind for each in models])[shared.pairs.rows]]
         channels += [np.full(len(parts[-1].matched), NO_CHANNEL)]
-        if fit:
-            values = fold.work.values(fit, [each.group for each in heard])
-            fits.append(np.array([[each.kind for each in heard], values], float))
     trials, found = ScoredTrials.joined(parts), np.hstack(fits)
     usable = ~np.isnan(trials.scores.sum(axis=0))
     return SharedTrials(trials[usable], np.hstack(channels)[usable], found[:, ~np.isnan(found[1])])
@@ -98,6 +95,8 @@ def _targets(trials: TrialList) -> TrialList:
 
 def _scored(fold: Fold, trials: TrialList) -> ScoredTrials:
     scorer, work, pairs = fold.scorer, fold.work, trials.pairs
+    sides = side_seconds(scorer)
+    work.compare_together(comparisons_of([scorer, *similarity_scorers(scorer)], work, pairs, sides))
     scores = np.vstack([scorer.score(work, pairs), similarities(scorer, work, pairs)])
-    seconds = seconds_of_sides(side_seconds(scorer), work, pairs)
+    seconds = seconds_of_sides(sides, work, pairs)
     return ScoredTrials(scores, trials.speakers, trials.matched, seconds)

@@ -11,8 +11,8 @@ from ...cluster.errors import InputError
 from ...kernels.frontend.shaping import LARGEST_FEATURE
 from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs, Utterance
+from ...stages.engine.dealing import in_blocks
 from ...stages.engine.memory_work import Memory, MemoryCache, MemoryWork
-from ...stages.engine.store_work import in_blocks
 from ...stages.items import Arrays, Item, Stored, Sum, Training, add_up
 from ...stages.products import Features, Speech
 

@@ -44,6 +44,7 @@ class Utterance(NamedTuple):
     speech: Stretches | None = None  # if it is known where the speech is
     source: Callable[[int], Channels] | None = None  # the audio at a rate, if not from the file
     rate: int = 0  # of its file, in Hz, or 0 if that is not known
+    is_derived: bool = False  # a simulated copy or a cut that a stage made, and no row of a table
 
     def chunks(self, rate: int) -> Iterator[np.ndarray]:
         """Yields the samples as consecutive float32 arrays with a full scale of 1."""
@@ -86,7 +87,8 @@ class Utterance(NamedTuple):
         return self._replace(speech=speech, fingerprint=key_of(self.fingerprint, speech))
 
     def altered(self, effect: Effect) -> Self:
-        return self._replace(effect=effect, fingerprint=key_of(self.fingerprint, effect))
+        fingerprint = key_of(self.fingerprint, effect)
+        return self._replace(effect=effect, fingerprint=fingerprint, is_derived=True)
 
 
 Group = tuple[Utterance, ...]  # what a model is made from, or what one test holds
@@ -122,14 +124,10 @@ class Pairs:
         self.models, self.tests, self.rows, self.columns = models, tests, rows, columns
         self._keys: dict[bool, list[str]] = {}
 
-    @classmethod
-    def every(cls, models: Sequence[Group], tests: Sequence[Group]) -> Self:
+    @staticmethod
+    def every(models: Sequence[Group], tests: Sequence[Group]) -> "Pairs":
         """Returns all pairs, so that their scores reshape to (tests, models)."""
-        rows = np.tile(np.arange(len(models), dtype=np.int32), len(tests))
-        columns = np.repeat(np.arange(len(tests), dtype=np.int32), len(models))
-        pairs = cls(models, tests, rows, columns)
-        pairs.is_complete = True
-        return pairs
+        return _EveryPair(models, tests)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -137,48 +135,92 @@ class Pairs:
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of pairs that each test is in."""
-        if self.is_complete:
-            return np.full(len(self.tests), len(self.models))
         return np.bincount(self.columns, minlength=len(self.tests))
 
     @cached_property
-    def by_test(self) -> list[np.ndarray]:
+    def _by_test(self) -> list[np.ndarray]:
         """The indices of each test's pairs."""
         order = np.arange(len(self), dtype=np.uint32)
-        if not self.is_complete:  # a stable argsort, several times as fast and in less memory
-            keys = np.left_shift(self.columns, 32, dtype=np.int64)
-            keys |= order
-            keys.sort()
-            order[:] = keys  # their lower halves
+        # A stable argsort, several times as fast and in less memory.
+        keys = np.left_shift(self.columns, 32, dtype=np.int64)
+        keys |= order
+        keys.sort()
+        order[:] = keys  # their lower halves
         return [order[start:end] for start, end in pairwise([0, *np.cumsum(self.counts).tolist()])]
 
-    @cached_property
-    def test_order(self) -> list[int]:
-        return in_reading_order(self.tests)
+    def places_of(self, columns: Sequence[int]) -> np.ndarray:
+        """Returns the indices of these tests' pairs, test after test."""
+        return np.concatenate([self._by_test[column] for column in columns])
 
-    def rows_of(self, columns: Sequence[int]) -> np.ndarray:
-        """Returns the models of these tests' pairs, test after test."""
-        return self.rows[np.concatenate([self.by_test[column] for column in columns])]
-
-    def models_of(self, columns: Sequence[int]) -> np.ndarray:
+    def models_of(self, columns: Sequence[int]) -> Sequence[Group]:
         """Returns the models that any of these tests meet."""
-        if self.is_complete or not columns:
-            return np.arange(len(self.models) if columns else 0)
-        return np.flatnonzero(np.bincount(self.rows_of(columns)))
+        rows = np.flatnonzero(np.bincount(self.rows[self.places_of(columns)]))
+        return [self.models[row] for row in rows.tolist()]
+
+    def on_tests(self, columns: Sequence[int]) -> "Pairs":
+        """Returns these tests' pairs, test after test, with only the models that they meet."""
+        rows = self.rows[self.places_of(columns)]
+        needed = np.flatnonzero(np.bincount(rows))
+        needed = needed[in_reading_order([self.models[row] for row in needed.tolist()])]
+        numbers = np.empty(len(self.models), np.min_scalar_type(len(needed)))
+        numbers[needed] = np.arange(len(needed))
+        tests = np.arange(len(columns), dtype=np.min_scalar_type(len(columns)))
+        return Pairs(
+            [self.models[row] for row in needed.tolist()],
+            [self.tests[column] for column in columns],
+            numbers[rows],
+            tests.repeat(self.counts[columns]),
+        )
 
     def keys(self, *, with_text: bool) -> list[str]:
         """Returns a key for each test, which stands for it and the models that it meets."""
         if with_text not in self._keys:
             models = np.array([group_key(each, with_text=with_text) for each in self.models], "S")
-            if self.is_complete:
-                lists = [digest(models.tobytes())] * len(self.tests)
-            else:
-                lists = (digest(models[self.rows[at]].tobytes()) for at in self.by_test)
             self._keys[with_text] = [
                 digest(f"{group_key(test, with_text=with_text)} {own_models}".encode())
-                for test, own_models in zip(self.tests, lists, strict=True)
+                for test, own_models in zip(self.tests, self._model_digests(models), strict=True)
             ]
         return self._keys[with_text]
+
+    def _model_digests(self, model_keys: np.ndarray) -> Iterable[str]:
+        return (digest(model_keys[self.rows[at]].tobytes()) for at in self._by_test)
+
+
+class _EveryPair(Pairs):
+    """Its `rows` and `columns` are made only if they are read, since a cohort's are millions."""
+
+    is_complete = True
+
+    def __init__(self, models: Sequence[Group], tests: Sequence[Group]) -> None:
+        self.models, self.tests, self._keys = models, tests, {}
+
+    def __len__(self) -> int:
+        return len(self.models) * len(self.tests)
+
+    @cached_property
+    def rows(self) -> np.ndarray:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return np.tile(np.arange(len(self.models), dtype=np.int32), len(self.tests))
+
+    @cached_property
+    def columns(self) -> np.ndarray:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return np.repeat(np.arange(len(self.tests), dtype=np.int32), len(self.models))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.full(len(self.tests), len(self.models))
+
+    def places_of(self, columns: Sequence[int]) -> np.ndarray:
+        n_models = len(self.models)
+        return np.add.outer(n_models * np.array(columns), np.arange(n_models)).ravel()
+
+    def models_of(self, columns: Sequence[int]) -> Sequence[Group]:
+        return self.models
+
+    def on_tests(self, columns: Sequence[int]) -> Pairs:
+        return _EveryPair(self.models, [self.tests[column] for column in columns])
+
+    def _model_digests(self, model_keys: np.ndarray) -> Iterable[str]:
+        return [digest(model_keys.tobytes())] * len(self.tests)
 
 
 def seconds_of(group: Group) -> float:

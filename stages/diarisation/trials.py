@@ -47,7 +47,7 @@ class BestVoice(Scorer, tag="best_voice"):
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         voices = self._voices(work, [*chain(*pairs.models, *pairs.tests)])
         if not voices:
-            return self.raw.score(work, pairs)
+            return self._raw_scores(work, pairs)
         of_models, of_tests = (
             [[own for u in group if (own := voices.get(u.name, [u]))] for group in side]
             for side in (pairs.models, pairs.tests)
@@ -68,7 +68,11 @@ class BestVoice(Scorer, tag="best_voice"):
         shifts = (sizes.cumsum() - sizes)[pairs.columns] - firsts
         columns = np.arange(counts.sum()) + shifts.repeat(counts)
         every = Pairs(models, [*chain(*candidates)], pairs.rows.repeat(counts), columns)
-        return among(np.fmax.reduceat(self.raw.score(work, every), firsts), counts, self.raw)
+        return among(np.fmax.reduceat(self._raw_scores(work, every), firsts), counts, self.raw)
+
+    def _raw_scores(self, work: Work, pairs: Pairs) -> np.ndarray:
+        work.compare_together(self.raw.comparisons(work, pairs))
+        return self.raw.score(work, pairs)
 
     def _voices(self, work: Work, utterances: Sequence[Utterance]) -> dict[str, list[Utterance]]:
         """The voices of each utterance that may have several, by its name."""

@@ -1,11 +1,13 @@
 """The scorers of a trained system that go by the corpus's columns."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ..data.selection import Cells, Selection
 from ..data.utterances import Pairs
+from ..items import Comparison
 from ..products import Scorer
 from ..work import Work
 
@@ -23,7 +25,13 @@ class SelectedCohort(Scorer, tag="selected_cohort"):
         return self.scorer.calibrated
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
-        return self.scorer.score(work.selecting(Selection(self.cells, self.named_only)), pairs)
+        return self.scorer.score(self._own(work), pairs)
+
+    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+        return self.scorer.comparisons(self._own(work), pairs)
+
+    def _own(self, work: Work) -> Work:
+        return work.selecting(Selection(self.cells, self.named_only))
 
 
 def unselected(made: Any) -> Any:

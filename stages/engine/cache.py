@@ -7,7 +7,8 @@ from typing import Any
 from ...cluster.storage.packs import Entry
 from ...cluster.storage.reader import Reader
 from ...cluster.storage.store import Listing
-from ..items import AlreadyReportedError, Arrays, Cache, Collection, Item, Problem, Value
+from ..data.utterances import LONGEST_CACHED, Group, seconds_of
+from ..items import AlreadyReportedError, Cache, Collection, Item, Problem, Value
 
 
 def as_note(problems: Iterable[Problem]) -> list[Problem] | None:
@@ -15,38 +16,48 @@ def as_note(problems: Iterable[Problem]) -> list[Problem] | None:
 
 
 class TaskCache(Cache):
-    """One task's view of the store: what was there when it was sent, and what it has added."""
+    """Reads the results that the store held when the task was sent, and makes the others."""
 
     def __init__(self, reader: Reader, addresses: Mapping[str, Listing]) -> None:
         super().__init__()
-        self.reader, self._addresses = reader, addresses
-        self.fresh: dict[str, dict[str, Entry]] = {}
-        self.is_scoring = False
+        self.reader, self.addresses = reader, addresses
+        self._at_hand: dict[tuple[str, str], Entry] | None = None
+
+    def turn_to(self, group: Group) -> Item:
+        """Unless it is long, its audio and its results stay at hand until the next item."""
+        if seconds_of(group) > LONGEST_CACHED:
+            self._at_hand = None
+            return Item(self, group)
+        self._at_hand = {}
+        return Item(self, tuple([each.cached() for each in group]))
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
         if not collection.is_stored:
             return self.computed(collection, item)
-        key = collection.key_for(item.group)
-        if address := self._addresses.get(collection.key, {}).get(key):
-            entry = Entry(self.reader.read(address), address.note)
-        elif self.is_scoring and collection.is_too_short_to_keep(item.group):
-            return self.computed(collection, item)
-        elif not (entry := self.fresh.get(collection.key, {}).get(key)):
-            compute = partial(self.computed_arrays, collection, item)
-            entry = self.put(collection.key, key, compute)
-        self.problems += entry.note or ()
+        entry = self.entry(collection, item)
+        if entry.note:
+            self.problems += entry.note
         if not entry.arrays:
             raise AlreadyReportedError
         return collection.from_arrays(entry.arrays)
 
-    def put(self, result_group: str, key: str, compute: Callable[[], Any]) -> Entry:
+    def entry(self, collection: Collection[Any], item: Item) -> Entry:
+        result_group, key = place = collection.key, collection.key_for(item.group)
+        if self._at_hand and (entry := self._at_hand.get(place)):
+            return entry
+        if address := self.addresses.get(result_group, {}).get(key):
+            entry = Entry(self.reader.read(address), address.note)
+        else:
+            entry = self.made(collection, key, item)
+        if self._at_hand is not None:
+            self._at_hand[place] = entry
+        return entry
+
+    def made(self, collection: Collection[Any], key: str, item: Item) -> Entry:
+        return self.entry_of(partial(self.computed_arrays, collection, item))
+
+    def entry_of(self, compute: Callable[[], Any]) -> Entry:
+        """Makes a result, with the problems met on the way, so that a later run knows them too."""
         n_earlier = len(self.problems)
         arrays = compute() or {}
-        return self.file(result_group, key, arrays, self.problems[n_earlier:])
-
-    def file(
-        self, result_group: str, key: str, arrays: Arrays, problems: Iterable[Problem]
-    ) -> Entry:
-        """Files a result with the problems met on the way, so that a later run knows them too."""
-        entry = self.fresh.setdefault(result_group, {})[key] = Entry(arrays, as_note(problems))
-        return entry
+        return Entry(arrays, as_note(self.problems[n_earlier:]))

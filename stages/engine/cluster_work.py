@@ -1,6 +1,7 @@
 """Work on a cluster: tasks for what is missing. They meet only in the store; Dask places them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -9,19 +10,21 @@ from typing import Any
 import numpy as np
 
 from ...cluster.keys import key_of
-from ...cluster.storage.index import StoreIndex
+from ...cluster.storage.index import StoreIndex, write_temporary
 from ...cluster.storage.packs import Entry, EntryRef
 from ...cluster.workers.pool import Pool
 from ..data.dataset import Dataset
 from ..data.recordings import Recording
 from ..data.utterances import Group, Pairs, group_key, in_reading_order, seconds_of, singly
-from ..items import Arrays, Collection, Computation, Item, PairScorer, Sum, Training, Value, add_up
+from ..items import Arrays, Collection, Computation, Lifetime, Sum, Training, Value, add_up
 from . import tasks
 from .cache import TaskCache, as_note
+from .dealing import USUAL_BLOCK, Share, in_blocks_by_group
 from .originals import CheckedReading
 from .probing import probe_audio
 from .progress import Progress
-from .store_work import FAN_IN, StoreWork, in_blocks
+from .store_work import FAN_IN, Results, StoreWork
+from .tiles import Part
 
 
 class NotStoredError(Exception):
@@ -42,21 +45,24 @@ class ClusterWork(StoreWork):
         super().__init__(data, index, progress)
         self.pool, self.is_finished = pool, is_finished
 
-    def make(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
-        groups = [*missing.values()]
-        groups = [groups[at] for at in in_reading_order(groups)]
-        blocks = in_blocks(groups, map(seconds_of, groups))
-        inputs = (self._input(block, collection, block) for block in blocks)
-        self._send(partial(tasks.fill, collection), inputs, len(blocks))
+    def make(self, missing: Sequence[Results]) -> None:
+        collections = [collection for collection, _ in missing]
+        blocks = in_blocks_by_group([groups for _, groups in missing])
+        inputs = (self._input(own, collections, [group for group, _ in own]) for own in blocks)
+        self._send(partial(tasks.fill, collections), inputs, len(blocks))
 
     def values(self, collection: Collection[Value], groups: Sequence[Group]) -> list[Value | None]:
-        self.fill(collection, groups)
-        reading = CheckedReading(self._originals(groups), _files_of(collection))
+        # What would be removed after the run is made here if it is little, so that a run that
+        # finds all else done starts no workers.
+        is_little = not self.trainings and sum(map(seconds_of, groups)) < USUAL_BLOCK
+        shortest = Lifetime.STORE if is_little else Lifetime.RUN
+        self.fill_all(self.nearest_stored(collection, groups, shortest))
+        reading = CheckedReading(self._originals(groups), _files_of([collection]))
         with self.index.store.reader() as reader, reading:
             cache = TaskCache(reader, {key: self.index[key] for key in collection.reach})
             values: list[Value | None] = [None] * len(groups)
             for at in in_reading_order(groups):
-                values[at] = Item(cache, groups[at]).get(collection)
+                values[at] = cache.turn_to(groups[at]).get(collection)
         reading.check()
         self.problems += cache.problems
         return values
@@ -66,7 +72,10 @@ class ClusterWork(StoreWork):
             raise NotStoredError(self.progress.name)
         n_earlier = len(self.problems)
         entry = Entry(training.train(self), as_note(self.problems[n_earlier:]))
-        self.index.add({key: self.index.store.write(key, {key: entry})})
+        store, temporary_group = self.index.store, self.index.temporary_group
+        write = partial(write_temporary, store, temporary_group)
+        write = store.write if training.lifetime == Lifetime.STORE else write
+        self.index.add({key: write(key, {key: entry})})
         for sums in self.trainings[-1][1]:  # which were stored only for a resumed run
             self.index.discard(sums)
 
@@ -74,9 +83,9 @@ class ClusterWork(StoreWork):
         sums, blocks = self.blocks_to_sum(summand, groups, one_block)
         with_text = summand.depends_on_text
         keys = [key_of([group_key(g, with_text=with_text) for g in block]) for block in blocks]
-        with self.writing(summand, groups):
+        with self.writing([(summand, groups)]):
             missing = self.missing(sums, dict(zip(keys, blocks, strict=True)))
-            inputs = (self._input(each, summand, each[1]) for each in missing.items())
+            inputs = (self._input(each, [summand], each[1]) for each in missing.items())
             self._send(partial(tasks.sum_block, summand, sums), inputs, len(missing))
         self.note_problems(sums, keys)
         while len(keys) > FAN_IN:
@@ -88,29 +97,30 @@ class ClusterWork(StoreWork):
             self._send(partial(tasks.sum_sums, sums), inputs, len(missing), rounds=0)
         return add_up(map(self.index.store.read, self.located(sums, keys)))
 
-    def compare(self, scorer: PairScorer, pairs: Pairs, blocks: Sequence[Sequence[int]]) -> None:
-        if blocks and self.is_finished:
+    def compare(self, tiles: Sequence[Sequence[Share]]) -> None:
+        if self.is_finished:
             raise NotStoredError(self.progress.name)
-        keys = pairs.keys(with_text=scorer.depends_on_text)
-        ranks = np.argsort(in_reading_order(pairs.models))
+        scorers = {share.scorer.key: share.scorer for tile in tiles for share in tile}
+        numbers = {key: number for number, key in enumerate(scorers)}
 
-        def tile(columns: Sequence[int]) -> tasks.TaskInput:
-            needed = pairs.models_of(columns)
-            needed = needed[np.argsort(ranks[needed])]
-            places = np.empty(len(pairs.models), np.int32)
-            places[needed] = np.arange(len(needed))
-            models, tests = [pairs.models[r] for r in needed], [pairs.tests[c] for c in columns]
-            rows, counts = places[pairs.rows_of(columns)], pairs.counts[columns]
-            block = tasks.Tile([keys[c] for c in columns], tests, models, rows, counts)
-            return self._input(block, scorer, [*models, *tests])
+        def input_of(shares: Sequence[Share]) -> tasks.TaskInput:
+            parts, keys = [], []
+            for scorer, pairs, columns, positions in shares:
+                parts.append(Part(numbers[scorer.key], pairs.on_tests(columns), positions))
+                every = pairs.keys(with_text=scorer.depends_on_text)
+                keys.append([every[column] for column in columns])
+            groups = {
+                id(g): g for part in parts for g in chain(part.pairs.models, part.pairs.tests)
+            }
+            return self._input((parts, keys), [*scorers.values()], [*groups.values()])
 
-        self._send(partial(tasks.score_tile, scorer), map(tile, blocks), len(blocks))
+        self._send(partial(tasks.score_tile, [*scorers.values()]), map(input_of, tiles), len(tiles))
 
     def read_scores(self, entries: Sequence[EntryRef], pairs: Pairs) -> np.ndarray:
         scores = np.empty(len(pairs))
         with self.index.store.reader() as reader:
-            for column, own in reader.read_many(entries, "scores"):
-                scores[pairs.by_test[column]] = own
+            for columns, own in reader.read_many(entries, "scores"):
+                scores[pairs.places_of(columns)] = own
         return scores
 
     def recordings(self, paths: Sequence[str]) -> dict[str, Recording]:
@@ -128,19 +138,23 @@ class ClusterWork(StoreWork):
             self.progress.task_seconds += result.seconds
             self.progress.rounds_done += rounds / n_tasks
 
-    def _input(self, block: Any, reader: Computation, groups: Sequence[Group]) -> tasks.TaskInput:
+    def _input(
+        self, block: Any, readers: Sequence[Computation], groups: Sequence[Group]
+    ) -> tasks.TaskInput:
         """A task is told where to find what exists already of all that it may read."""
         units = [*groups, *singly([each for group in groups if len(group) > 1 for each in group])]
         stored = {}
-        for result_group, collection in reader.reach.items():
+        for result_group, collection in ChainMap(*(each.reach for each in readers)).items():
             listing, keys = self.index[result_group], map(collection.key_for, units)
             stored[result_group] = {key: listing[key] for key in keys if key in listing}
-        return tasks.TaskInput(block, stored, self._originals(groups), _files_of(reader))
+        originals, temporary_group = self._originals(groups), self.index.temporary_group
+        return tasks.TaskInput(block, stored, originals, _files_of(readers), temporary_group)
 
     def _originals(self, groups: Sequence[Group]) -> dict[str, Any]:
         known = self.index.originals
         return {each.path: known[each.path] for each in chain(*groups) if each.path in known}
 
 
-def _files_of(computation: Computation) -> dict[Path, str]:
-    return {path: key for part in computation.all_parts for path, key in part.keys_of_files.items()}
+def _files_of(readers: Sequence[Computation]) -> dict[Path, str]:
+    parts = (part for each in readers for part in each.all_parts)
+    return {path: key for part in parts for path, key in part.keys_of_files.items()}

@@ -1,6 +1,6 @@
 """A dry run: the stages ask for all that they would, and what is missing is counted, not made."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -14,11 +14,12 @@ from ...cluster.storage.store import Listing, Store
 from ...cluster.workers.pool import InlinePool, Pool
 from ..data.recordings import Recording
 from ..data.utterances import Group, Pairs, seconds_of, singly
-from ..items import Arrays, Collection, Computation, PairScorer, Sum, Training, Value
+from ..items import Arrays, Collection, Computation, Sum, Training, Value
 from . import probing
+from .dealing import Share, in_blocks_by_group
 from .estimates import RECORD, decodes, kept_sources, n_frames, stored_bytes, supervector_bytes
 from .progress import Progress
-from .store_work import FAN_IN, StoreWork, in_blocks
+from .store_work import FAN_IN, Results, StoreWork
 
 PLANNED = EntryRef("", 0, None)
 FILES_READ = 3000  # of those that no run has seen: the others' lengths are guessed from their sizes
@@ -78,14 +79,15 @@ class DryWork(StoreWork):
         self._plan_sources(summand, groups)
         raise NotTrainedError
 
-    def make(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
-        self._plan(collection, missing)
-        self.progress.tasks += len(in_blocks([*missing], map(seconds_of, missing.values())))
+    def make(self, missing: Sequence[Results]) -> None:
+        for collection, groups in missing:
+            self._plan(collection, self.missing(collection.key, groups))
+        self.progress.tasks += len(in_blocks_by_group([groups for _, groups in missing]))
 
-    def leave_to_tiles(self, collection: Collection[Any], tests: Sequence[Group]) -> None:
-        missing = self.missing(collection.key, {collection.key_for(test): test for test in tests})
-        self._decode(collection, sum(map(seconds_of, missing.values())))
-        self._plan_sources(collection, [*missing.values()])
+    def leave_to_tiles(self, missing: Iterable[Results]) -> None:
+        for collection, groups in missing:
+            self._decode(collection, sum(map(seconds_of, groups.values())))
+            self._plan_sources(collection, [*groups.values()])
 
     def train(self, training: Training, key: str) -> None:
         """Follows a training up to the first thing that it would have to wait for."""
@@ -96,15 +98,15 @@ class DryWork(StoreWork):
         self._cost.bytes += 4 * supervector_bytes(training)  # means and variances, as float64
         self.index[key][key] = PLANNED
 
-    def compare(self, scorer: PairScorer, pairs: Pairs, blocks: Sequence[Sequence[int]]) -> None:
-        keys = pairs.keys(with_text=scorer.depends_on_text)
-        columns = [*chain.from_iterable(blocks)]
-        self.progress.tasks += len(blocks)
-        self.index[scorer.key].update(dict.fromkeys([keys[at] for at in columns], PLANNED))
-        self._cost.bytes += len(columns) * RECORD + 8 * int(pairs.counts[columns].sum())
-        if columns and decodes(scorer.tests):
-            seconds = np.array([seconds_of(pairs.tests[column]) for column in columns])
-            self._decode(scorer.tests, float(seconds @ (pairs.counts[columns] + 1)))
+    def compare(self, tiles: Sequence[Sequence[Share]]) -> None:
+        self.progress.tasks += len(tiles)
+        for scorer, pairs, columns, _ in chain(*tiles):
+            keys = pairs.keys(with_text=scorer.depends_on_text)
+            self.index[scorer.key].update(dict.fromkeys([keys[at] for at in columns], PLANNED))
+            self._cost.bytes += len(columns) * RECORD + 8 * int(pairs.counts[columns].sum())
+            if decodes(scorer.tests):
+                seconds = np.array([seconds_of(pairs.tests[column]) for column in columns])
+                self._decode(scorer.tests, float(seconds @ (pairs.counts[columns] + 1)))
 
     def read_scores(self, entries: Sequence[EntryRef], pairs: Pairs) -> np.ndarray:
         self._end_training()

@@ -1,7 +1,7 @@
 """Work on a finished run's store, which it only reads. What is not stored is made in memory."""
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -16,6 +16,7 @@ from ..items import Collection, Computation, Item, Result
 from .cache import TaskCache
 from .cluster_work import ClusterWork, NotStoredError
 from .originals import CheckedReading
+from .store_work import Results
 from .tasks import TaskInput
 
 
@@ -40,7 +41,7 @@ class BlockReader(Generic[Result]):
         reading = CheckedReading(there, self.given.files)
         with self.store.reader() as reader, reading:
             cache = TaskCache(reader, self.given.addresses)
-            results = [self._result(Item(cache, group)) for group in self.given.block]
+            results = [self._result(cache.turn_to(group)) for group in self.given.block]
         reading.check()
         return results
 
@@ -61,9 +62,7 @@ def _with_plugins(needed: Sequence[plugins.Plugin], fields: bytes) -> BlockReade
 
 
 class ReadingWork(ClusterWork):
-    def fill_side(
-        self, collection: Collection[Any], groups: Sequence[Group], are_tests: bool
-    ) -> None:
+    def fill_all(self, results: Iterable[Results]) -> None:
         pass
 
     def values(self, collection: Collection[Any], groups: Sequence[Group]) -> list[Any]:
@@ -76,7 +75,7 @@ class ReadingWork(ClusterWork):
         self, source: Computation, function: Callable[[Item], Result], groups: Sequence[Group]
     ) -> BlockReader[Result]:
         """Prepares to call `function`, which may read all that `source` does, on some groups."""
-        return BlockReader(self.index.store, function, self._input(groups, source, groups))
+        return BlockReader(self.index.store, function, self._input(groups, [source], groups))
 
 
 def recorded(

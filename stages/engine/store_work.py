@@ -1,33 +1,38 @@
 """Work on a store: finding which of the results that a stage asks for are missing."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, filterfalse
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ...cluster.blocks import deal
 from ...cluster.keys import key_of
 from ...cluster.storage.index import StoreIndex
 from ...cluster.storage.packs import EntryRef
 from ..data.dataset import Dataset
 from ..data.utterances import Group, Pairs, singly
-from ..items import Collection, Computation, PairScorer, Stored, Sum, Training, computations_in
+from ..items import (
+    Collection,
+    Comparison,
+    Computation,
+    Lifetime,
+    PairScorer,
+    Stored,
+    Sum,
+    Training,
+    computations_in,
+)
 from ..work import Work
+from .dealing import Share, Unscored, in_blocks, in_tiles
 from .early_stores import SecondOpinion
 from .progress import Progress
 
 Thing = TypeVar("Thing")
+Results = tuple[Collection[Any], dict[str, Group]]  # of these groups, which are given by their keys
 
-# In seconds of audio. Blocks grow past the usual size only in a corpus that has enough of them for
-# hundreds of workers, whose scheduler would not keep up with short tasks.
-SHORTEST_BLOCK, USUAL_BLOCK, LONGEST_BLOCK = 120.0, 2400.0, 19_200.0
-ENOUGH_BLOCKS = 1024
-ITEM_SECONDS = 8.0  # what an item weighs beyond its audio, which bounds the results in a block
-MODELS_A_WEIGHT = 32  # a test that is compared with more models than this weighs more
-TEST_SECONDS, SCORES_A_SECOND = 2.0, 250  # what a test and its scores weigh in a tile
 FAN_IN = 16  # the sums of blocks that one task adds up
 
 
@@ -42,22 +47,22 @@ class StoreWork(Work, ABC):
         index.is_mistaken = index.is_mistaken or SecondOpinion(data)
 
     @abstractmethod
-    def make(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
-        """Adds the results of these groups, which are given by their keys, to the index."""
+    def make(self, missing: Sequence[Results]) -> None:
+        """Adds these results to the index. Those of one group are made by one task."""
 
     @abstractmethod
     def train(self, training: Training, key: str) -> None:
         """Adds the training's result to the index."""
 
     @abstractmethod
-    def compare(self, scorer: PairScorer, pairs: Pairs, blocks: Sequence[Sequence[int]]) -> None:
-        """Adds the scores of these blocks of the pairs' tests to the index."""
+    def compare(self, tiles: Sequence[Sequence[Share]]) -> None:
+        """Adds the scores of these tiles to the index."""
 
     @abstractmethod
     def read_scores(self, entries: Sequence[EntryRef], pairs: Pairs) -> np.ndarray:
         """Puts the scores that are stored for each test into the order of the pairs."""
 
-    def leave_to_tiles(self, collection: Collection[Any], tests: Sequence[Group]) -> None:
+    def leave_to_tiles(self, missing: Iterable[Results]) -> None:
         """Hears of results that tiles will make, and not store."""
 
     def remark(self, text: str) -> None:
@@ -68,27 +73,33 @@ class StoreWork(Work, ABC):
         self.progress.rounds, self.progress.rounds_done = max(rounds, 1), 0
 
     def fill(self, collection: Collection[Any], groups: Sequence[Group]) -> None:
-        self.fill_side(collection, groups, are_tests=False)
+        """A training reads its results again and again, so it gets the temporary ones too."""
+        shortest = Lifetime.RUN if self.trainings else Lifetime.STORE
+        self.fill_all(self.nearest_stored(collection, groups, shortest))
 
-    def fill_side(
-        self, collection: Collection[Any], groups: Sequence[Group], are_tests: bool
-    ) -> None:
-        """Fills, but leaves to the tiles the results of tests that are too short to keep."""
+    def fill_all(self, results: Iterable[Results]) -> None:
+        wanted = _merged(results)
+        lacking = ((each, self.missing(each.key, groups).values()) for each, groups in wanted)
+        with self.writing(lacking):
+            missing = [(each, self.missing(each.key, groups)) for each, groups in wanted]
+            self.make([(each, groups) for each, groups in missing if groups])
+        for (collection, groups), (_, made) in zip(wanted, missing, strict=True):
+            self.count(collection.key, groups, len(made))
+
+    def nearest_stored(
+        self, collection: Collection[Any], groups: Sequence[Group], shortest: Lifetime
+    ) -> Iterator[Results]:
+        """Yields the collection's results if they live so long, and else those of its sources."""
         if collection.per_utterance:
             groups = singly([*chain.from_iterable(groups)])
-        if not collection.is_stored:
-            for source in computations_in(collection.parts):
-                if isinstance(source, Collection):
-                    self.fill_side(source, groups, are_tests)
-            return
-        if are_tests and collection.shortest_kept:
-            self.leave_to_tiles(collection, [*filter(collection.is_too_short_to_keep, groups)])
-            groups = [*filterfalse(collection.is_too_short_to_keep, groups)]
-        wanted = {collection.key_for(group): group for group in groups}
-        with self.writing(collection, self.missing(collection.key, wanted).values()):
-            missing = self.missing(collection.key, wanted)
-            self.make(collection, missing)
-        self.count(collection.key, wanted, len(missing))
+        if collection.is_stored:
+            by_key = {collection.key_for(group): group for group in groups}
+            brief = {k: g for k, g in by_key.items() if collection.lifetime(g) < shortest}
+            yield collection, {key: group for key, group in by_key.items() if key not in brief}
+            groups = [*self.missing(collection.key, brief).values()]
+        for source in computations_in(collection.parts) if groups else ():
+            if isinstance(source, Collection):
+                yield from self.nearest_stored(source, groups, shortest)
 
     def keep(self, training: Training) -> Stored:
         kind = training.key.partition("-")[0]
@@ -111,18 +122,42 @@ class StoreWork(Work, ABC):
     def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
         """Scores are stored by test, so a new test costs only its own."""
         keys = pairs.keys(with_text=scorer.depends_on_text)
-        self.index.used.update(scorer.reach)
-        with self.index.writing([scorer.key]):
-            there = self.index[scorer.key]
-            missing = {keys[at]: at for at in pairs.test_order if keys[at] not in there}
-            columns = [*missing.values()]
-            self.fill(scorer.models, [pairs.models[row] for row in pairs.models_of(columns)])
-            self.fill_side(
-                scorer.tests, [pairs.tests[column] for column in columns], are_tests=True
-            )
-            self.compare(scorer, pairs, _in_tiles(scorer, pairs, columns))
-        self.count(scorer.key, set(keys), len(missing))
+        self.compare_together([(scorer, pairs)])
+        distinct, uncounted = set(keys), self.index.uncounted[scorer.key]
+        uncounted -= (new := uncounted & distinct)
+        self.count(scorer.key, distinct, len(new))
         return self.read_scores(self.located(scorer.key, keys), pairs)
+
+    def compare_together(self, comparisons: Iterable[Comparison]) -> None:
+        comparisons = [*comparisons]
+        with self.index.writing({scorer.key for scorer, _ in comparisons}):
+            if not (unscored := [*self._unscored(comparisons)]):
+                return
+            self.fill_all(chain.from_iterable(map(self._read_by_tiles, unscored)))
+            left = _merged(chain.from_iterable(map(self._left_to_tiles, unscored)))
+            self.leave_to_tiles(left)
+            self.compare(in_tiles(unscored, ChainMap(*(groups for _, groups in left))))
+
+    def _unscored(self, comparisons: Sequence[Comparison]) -> Iterator[Unscored]:
+        planned: dict[str, set[str]] = {}  # by scorer, since comparisons may repeat each other
+        for scorer, pairs in comparisons:
+            self.index.used.update(scorer.reach)
+            there, seen = self.index[scorer.key], planned.setdefault(scorer.key, set())
+            keys = enumerate(pairs.keys(with_text=scorer.depends_on_text))
+            if missing := {key: at for at, key in keys if key not in there and key not in seen}:
+                seen.update(missing)
+                self.index.uncounted[scorer.key].update(missing)
+                yield Unscored(scorer, pairs, [*missing.values()])
+
+    def _read_by_tiles(self, unscored: Unscored) -> Iterator[Results]:
+        """A test is in one tile, but a model may be in many: its temporary results are stored."""
+        scorer, pairs, columns = unscored
+        yield from self.nearest_stored(scorer.models, pairs.models_of(columns), Lifetime.RUN)
+        yield from self.nearest_stored(scorer.tests, unscored.tests, Lifetime.STORE)
+
+    def _left_to_tiles(self, unscored: Unscored) -> Iterator[Results]:
+        needed = self.nearest_stored(unscored.scorer.tests, unscored.tests, Lifetime.RUN)
+        return ((each, self.missing(each.key, groups)) for each, groups in needed)
 
     def blocks_to_sum(
         self, summand: Sum, groups: Sequence[Group], one_block: bool
@@ -141,18 +176,19 @@ class StoreWork(Work, ABC):
     def located(self, result_group: str, keys: Iterable[str]) -> list[EntryRef]:
         return [*map(self.index[result_group].__getitem__, keys)]
 
-    def writing(self, reader: Computation, groups: Iterable[Group]) -> Any:
-        """Locks the result groups to which tasks on these groups may add."""
-        self.index.used.update(reader.reach)
-        groups = [*groups]
-        return self.index.writing(
-            result_group
-            for result_group, collection in reader.reach.items()
-            if any(
-                collection.key_for(unit) not in self.index[result_group]
-                for unit in (zip(chain(*groups)) if collection.per_utterance else groups)
-            )
-        )
+    def writing(self, readers: Iterable[tuple[Computation, Iterable[Group]]]) -> Any:
+        """Locks the result groups to which these computations' tasks on these groups may add."""
+        lacking = set()
+        for reader, groups in readers:
+            self.index.used.update(reader.reach)
+            groups = [*groups]
+            for result_group, collection in reader.reach.items():
+                units = zip(chain(*groups)) if collection.per_utterance else groups
+                if not all(
+                    map(self.index[result_group].__contains__, map(collection.key_for, units))
+                ):
+                    lacking.add(result_group)
+        return self.index.writing(lacking)
 
     def count(self, result_group: str, keys: Any, n_computed: int) -> None:
         self.progress.computed += n_computed
@@ -164,20 +200,9 @@ class StoreWork(Work, ABC):
             self.problems += entry.note or ()
 
 
-def in_blocks(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequence[Thing]]:
-    """Deals by a rule that knows nothing of the workers, so sums are the same on any cluster."""
-    return _dealt(things, np.fromiter(seconds, float) + ITEM_SECONDS)
-
-
-def _in_tiles(scorer: PairScorer, pairs: Pairs, columns: Sequence[int]) -> list[Sequence[int]]:
-    """Deals the tests. A tile makes its models anew, so it takes many tests if they are cheap."""
-    counts = pairs.counts[columns]
-    seconds = np.fromiter((scorer.weight(pairs.tests[column]) for column in columns), float)
-    fixed = np.clip(counts / SCORES_A_SECOND, TEST_SECONDS, ITEM_SECONDS)
-    return _dealt(columns, seconds * np.maximum(counts / MODELS_A_WEIGHT, 1) + fixed)
-
-
-def _dealt(things: Sequence[Thing], weights: np.ndarray) -> list[Sequence[Thing]]:
-    total = weights.sum()
-    limit = np.clip(total / 3, SHORTEST_BLOCK, USUAL_BLOCK)
-    return deal(things, weights, np.clip(total / ENOUGH_BLOCKS, limit, LONGEST_BLOCK))
+def _merged(results: Iterable[Results]) -> list[Results]:
+    """Lists each collection once, with all the groups that are wanted of it."""
+    merged: dict[str, Results] = {}
+    for collection, groups in results:
+        merged.setdefault(collection.key, (collection, {}))[1].update(groups)
+    return [*merged.values()]

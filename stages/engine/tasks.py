@@ -1,7 +1,7 @@
 """The tasks that workers run. Each reads from the store and writes to it, and returns addresses."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -10,19 +10,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...cluster.retrying import patiently
+from ...cluster.storage.index import write_temporary
 from ...cluster.storage.packs import Entry, EntryRef
 from ...cluster.storage.reader import Reader
 from ...cluster.storage.store import Listing, Store
-from ..data.utterances import Group, Pairs
-from ..items import AlreadyReportedError, Arrays, Collection, Item, PairScorer, Problem, Sum, add_up
-from .cache import TaskCache
+from ..data.utterances import Group
+from ..items import AlreadyReportedError, Arrays, Collection, Item, Lifetime, Sum, add_up
+from .cache import TaskCache, as_note
+from .dealing import Wanted
 from .originals import CheckedReading, TouchedError
 from .probing import Original
-from .tiles import bytes_in, scores_of_pairs
+from .tiles import PairScorers, Tile, bytes_in, scores_of_tile
 
 PACK_BYTES = 32 << 20  # this bounds a task's memory, however large the models are
 
-Job = Callable[[TaskCache, Any], None]
+Job = Callable[["PublishingCache", Any], None]
 
 
 class TaskInput(NamedTuple):
@@ -30,6 +32,7 @@ class TaskInput(NamedTuple):
     addresses: Mapping[str, Listing]  # by result group: what the task may read, if it exists
     originals: Mapping[str, Original]  # by path
     files: Mapping[Path, str]  # the keys of those that plugins hold
+    temporary_group: str = ""
 
 
 class TaskResult(NamedTuple):
@@ -47,7 +50,7 @@ def run_task(store: Store, job: Job, given: TaskInput) -> TaskResult:
 def _attempt(store: Store, job: Job, given: TaskInput) -> TaskResult:
     began, reading = time.perf_counter(), CheckedReading(given.originals, given.files)
     with store.reader() as reader, reading:
-        cache = PublishingCache(store, reader, given.addresses, reading)
+        cache = PublishingCache(store, reader, given, reading)
         try:
             job(cache, given.block)
         except Exception:
@@ -58,42 +61,59 @@ def _attempt(store: Store, job: Job, given: TaskInput) -> TaskResult:
 
 
 class PublishingCache(TaskCache):
+    """Also files the results that are made on the way, if they are to stay in the store."""
+
     def __init__(
-        self,
-        store: Store,
-        reader: Reader,
-        addresses: Mapping[str, Listing],
-        reading: CheckedReading,
+        self, store: Store, reader: Reader, given: TaskInput, reading: CheckedReading
     ) -> None:
-        self.known = {result_group: dict(listing) for result_group, listing in addresses.items()}
+        self.known = {name: dict(listing) for name, listing in given.addresses.items()}
         super().__init__(reader, self.known)
-        self.store, self.reading, self.n_bytes = store, reading, 0
+        self.store, self.reading, self.temporary_group = store, reading, given.temporary_group
         self.published: dict[str, Listing] = {}
+        self._fresh: dict[tuple[str, Lifetime], dict[str, Entry]] = {}
+        self._n_bytes = 0
+
+    def made(self, collection: Collection[Any], key: str, item: Item) -> Entry:
+        lifetime = collection.lifetime(item.group)
+        if not (entry := self._fresh.get((collection.key, lifetime), {}).get(key)):
+            entry = super().made(collection, key, item)
+            if lifetime == Lifetime.STORE:
+                self.file(collection.key, key, entry)
+        return entry
 
     def file(
-        self, result_group: str, key: str, arrays: Arrays, problems: Iterable[Problem]
-    ) -> Entry:
-        if self.n_bytes > PACK_BYTES:
+        self, result_group: str, key: str, entry: Entry, lifetime: Lifetime = Lifetime.STORE
+    ) -> None:
+        if self._n_bytes > PACK_BYTES:
             self.publish()
-        self.n_bytes += bytes_in(arrays)
-        return super().file(result_group, key, arrays, problems)
+        self._n_bytes += bytes_in(entry.arrays)
+        self._fresh.setdefault((result_group, lifetime), {})[key] = entry
 
     def publish(self) -> None:
         self.reading.check()
-        for result_group, entries in self.fresh.items():
-            listing = self.store.write(result_group, entries)
+        for (result_group, lifetime), entries in self._fresh.items():
+            if lifetime == Lifetime.STORE:
+                listing = self.store.write(result_group, entries)
+            else:
+                listing = write_temporary(self.store, self.temporary_group, result_group, entries)
             self.known.setdefault(result_group, {}).update(listing)
             self.published.setdefault(result_group, {}).update(listing)
-        self.fresh, self.n_bytes = {}, 0
+        self._fresh, self._n_bytes = {}, 0
 
 
-def fill(collection: Collection[Arrays], cache: TaskCache, groups: Sequence[Group]) -> None:
-    for group in groups:
-        Item(cache, group).get(collection)
+def fill(
+    collections: Sequence[Collection[Any]], cache: PublishingCache, block: Sequence[Wanted]
+) -> None:
+    for group, numbers in block:
+        item = cache.turn_to(group)
+        for collection in map(collections.__getitem__, numbers):
+            entry = cache.entry(collection, item)
+            if (lifetime := collection.lifetime(group)) != Lifetime.STORE:
+                cache.file(collection.key, collection.key_for(group), entry, lifetime)
 
 
 def sum_block(
-    summand: Sum, result_group: str, cache: TaskCache, block: tuple[str, Sequence[Group]]
+    summand: Sum, result_group: str, cache: PublishingCache, block: tuple[str, Sequence[Group]]
 ) -> None:
     key, groups = block
 
@@ -102,31 +122,29 @@ def sum_block(
             return summand.compute([Item(cache, group).given_to(summand) for group in groups])
         return {}
 
-    cache.put(result_group, key, compute)
+    cache.file(result_group, key, cache.entry_of(compute))
 
 
-def sum_sums(result_group: str, cache: TaskCache, block: tuple[str, Sequence[EntryRef]]) -> None:
+def sum_sums(
+    result_group: str, cache: PublishingCache, block: tuple[str, Sequence[EntryRef]]
+) -> None:
     key, addresses = block
-    cache.put(result_group, key, lambda: add_up(map(cache.reader.read, addresses)))
+    cache.file(result_group, key, Entry(add_up(map(cache.reader.read, addresses))))
 
 
-class Tile(NamedTuple):
-    """Some tests, each with the models to be scored on it."""
-
-    keys: Sequence[str]
-    tests: Sequence[Group]
-    models: Sequence[Group]
-    rows: np.ndarray  # indices into `models`, test after test
-    counts: np.ndarray  # of each test's rows
-
-
-def score_tile(scorer: PairScorer, cache: TaskCache, tile: Tile) -> None:
-    rows, columns = tile.rows, np.repeat(np.arange(len(tile.tests)), tile.counts)
-    pairs = Pairs(tile.models, tile.tests, rows, columns)
-    cache.is_scoring = True
-    scores, model_problems, test_problems = scores_of_pairs(scorer, cache, pairs)
-    for column, (start, end) in enumerate(pairwise([0, *np.cumsum(tile.counts).tolist()])):
-        problems = [*test_problems.get(column, ())]
-        if model_problems:
-            problems += [p for row in rows[start:end] for p in model_problems.get(row, ())]
-        cache.file(scorer.key, tile.keys[column], {"scores": scores[start:end]}, problems)
+def score_tile(
+    scorers: PairScorers, cache: PublishingCache, block: tuple[Tile, Sequence[Sequence[str]]]
+) -> None:
+    """Files each test's scores, under the keys that come with each of the tile's parts."""
+    tile, keys_by_part = block
+    found = scores_of_tile(scorers, cache, tile)
+    for part, keys, (scores, of_models, of_tests) in zip(tile, keys_by_part, found, strict=True):
+        result_group, rows = scorers[part.scorer].key, part.pairs.rows
+        for column, (start, end) in enumerate(
+            pairwise([0, *np.cumsum(part.pairs.counts).tolist()])
+        ):
+            problems = of_tests.get(column, [])
+            if of_models:
+                problems = problems + [p for row in rows[start:end] for p in of_models.get(row, ())]
+            entry = Entry({"scores": scores[start:end]}, as_note(problems) if problems else None)
+            cache.file(result_group, keys[column], entry)

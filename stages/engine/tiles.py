@@ -1,78 +1,163 @@
-"""Scoring pairs of models and tests some at a time, which bounds the memory for large models."""
+"""Scoring a tile: some tests, each made once for all the scorers and models that it meets.
+
+Values are compared some at a time, which bounds the memory for large models.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.utterances import Group, Pairs
+from ..data.utterances import Pairs
 from ..items import Cache, Collection, Item, PairScorer, Problem
 
-TEST_BYTES, MODEL_BYTES = 24 << 20, 8 << 20  # compared at once
-HELD_BYTES = 64 << 20  # of the models that are held from one part of the tests to the next
+TEST_BYTES, MODEL_BYTES = 12 << 20, 8 << 20  # compared at once
+HELD_BYTES = 96 << 20  # of the models that are held from one batch of tests to the next
 MOST_VALUES = 300
 
-Troubles = dict[int, list[Problem]]  # by a model's or a test's position
+PairScorers = Sequence[PairScorer]
+Troubles = dict[int, list[Problem]]  # by a model's or a test's index
+Made = tuple[Any, list[Problem]]  # the value is None for a group that is unusable
 
 
-def scores_of_pairs(
-    scorer: PairScorer, cache: Cache, pairs: Pairs
-) -> tuple[np.ndarray, Troubles, Troubles]:
-    """Gives the scores, and the models' and the tests' problems. An unusable side scores NaN."""
-    scores = np.full(len(pairs), np.nan)
-    models = _Side(cache, scorer, scorer.models, pairs.models, MODEL_BYTES, room=HELD_BYTES)
-    tests = _Side(cache, scorer, scorer.tests, pairs.tests, TEST_BYTES)
-    for some_tests, test_places in tests.parts(range(len(pairs.tests))):
-        met = np.flatnonzero((test_places >= 0)[pairs.columns])
-        rows, columns = pairs.rows[met], test_places[pairs.columns[met]]
-        for some_models, places in models.parts(np.flatnonzero(np.bincount(rows)).tolist()):
-            own = np.flatnonzero((places >= 0)[rows])
-            found = scorer.compare(some_models, some_tests, places[rows[own]], columns[own])
-            scores[met[own]] = found
-    return scores, models.problems, tests.problems
+class Part(NamedTuple):
+    """The pairs that one scorer has in a tile."""
+
+    scorer: int  # its number
+    pairs: Pairs
+    positions: Sequence[int]  # of the pairs' tests. Those that parts share have the same.
+
+
+Tile = Sequence[Part]
+
+
+class Scores(NamedTuple):
+    scores: np.ndarray  # NaN where a side is unusable
+    model_problems: Troubles
+    test_problems: Troubles
+
+
+def scores_of_pairs(scorer: PairScorer, cache: Cache, pairs: Pairs) -> Scores:
+    return scores_of_tile([scorer], cache, [Part(0, pairs, range(len(pairs.tests)))])[0]
+
+
+def scores_of_tile(scorers: PairScorers, cache: Cache, tile: Tile) -> list[Scores]:
+    models = _Models(cache, room=HELD_BYTES)
+    parts = [_Scoring(scorers[part.scorer], part.pairs, models) for part in tile]
+    turns = sorted(
+        (position, number, column)
+        for number, part in enumerate(tile)
+        for column, position in enumerate(part.positions)
+    )
+    for _, own in groupby(turns, itemgetter(0)):
+        item, made = None, {}
+        for _, number, column in own:
+            collection = parts[number].scorer.tests
+            item = item or cache.turn_to(parts[number].pairs.tests[column])
+            if collection.key not in made:
+                made[collection.key] = _made(collection, item)
+            parts[number].add_test(column, *made[collection.key])
+        for part in parts:
+            if part.tests.is_full:
+                part.compare(is_last=False)
+    for part in parts:
+        part.compare(is_last=True)
+    return [part.found for part in parts]
 
 
 def bytes_in(value: Any) -> int:
     """Of a dict of arrays. What else a collection may hold is bounded by counting."""
-    return sum(np.asarray(each).nbytes for each in value.values()) if type(value) is dict else 0
+    return sum([np.asarray(each).nbytes for each in value.values()]) if type(value) is dict else 0
+
+
+def _made(collection: Collection[Any], item: Item) -> Made:
+    item.cache.problems = []
+    return item.get(collection), item.cache.problems
 
 
 @dataclass
-class _Side:
-    """A tile's models or its tests. As many values as fit into `room` bytes are made only once."""
+class _Batch:
+    """Some of a side's usable values, and their groups' indices."""
+
+    most_bytes: int
+    values: list[Any] = field(default_factory=list)
+    indices: list[int] = field(default_factory=list)
+    n_bytes: int = 0
+
+    def add(self, index: int, value: Any) -> None:
+        if value is not None:
+            self.values.append(value)
+            self.indices.append(index)
+            self.n_bytes += bytes_in(value)
+
+    @property
+    def is_full(self) -> bool:
+        return self.n_bytes > self.most_bytes or len(self.values) >= MOST_VALUES
+
+    def places(self, n_groups: int) -> np.ndarray:
+        """Gives each group's place among the values, or -1."""
+        places = np.full(n_groups, -1, np.int32)
+        places[self.indices] = np.arange(len(self.indices))
+        return places
+
+
+@dataclass
+class _Models:
+    """Makes a tile's models. As many as fit into `room` bytes are made only once."""
 
     cache: Cache
-    scorer: PairScorer
-    collection: Collection[Any]
-    groups: Sequence[Group]
-    part_bytes: int
-    room: int = 0
-    problems: Troubles = field(default_factory=dict)
-    held: dict[int, Any] = field(default_factory=dict)
+    room: int
 
-    def parts(self, positions: Sequence[int]) -> Iterator[tuple[Any, np.ndarray]]:
-        """Yields the usable values, some at a time, with each group's place among those, or -1."""
-        values, places, n_bytes = [], np.full(len(self.groups), -1), 0
-        for position in positions:
-            if (value := self._value(position)) is not None:
-                places[position] = len(values)
-                values.append(value)
-                n_bytes += bytes_in(value)
-            is_full = n_bytes > self.part_bytes or len(values) == MOST_VALUES
-            if values and (is_full or position == positions[-1]):
-                part = self.scorer.gather(values), places
-                values, places, n_bytes = [], np.full(len(self.groups), -1), 0
-                yield part
+    def batches(self, part: "_Scoring", rows: np.ndarray, is_last: bool) -> Iterator[_Batch]:
+        batch = _Batch(MODEL_BYTES)
+        for row in np.flatnonzero(np.bincount(rows)).tolist():
+            if (value := part.held.get(row)) is None:
+                value = self._make(part, row, is_last)
+            batch.add(row, value)
+            if batch.is_full:
+                yield batch
+                batch = _Batch(MODEL_BYTES)
+        if batch.values:
+            yield batch
 
-    def _value(self, position: int) -> Any:
-        if position in self.held:
-            return self.held[position]
-        self.cache.problems = []
-        value = Item(self.cache, self.groups[position]).get(self.collection)
-        if self.cache.problems:
-            self.problems[position] = self.cache.problems
-        if 0 < (size := bytes_in(value)) <= self.room:
-            self.held[position] = value
+    def _make(self, part: "_Scoring", row: int, is_last: bool) -> Any:
+        value, problems = _made(part.scorer.models, self.cache.turn_to(part.pairs.models[row]))
+        if problems:
+            part.found.model_problems[row] = problems
+        if not is_last and part.tests_met[row] > 1 and 0 < (size := bytes_in(value)) <= self.room:
+            part.held[row] = value
             self.room -= size
         return value
+
+
+class _Scoring:
+    """A part's scores so far, and the tests that wait to be compared."""
+
+    def __init__(self, scorer: PairScorer, pairs: Pairs, models: _Models) -> None:
+        self.scorer, self.pairs, self.models = scorer, pairs, models
+        self.found = Scores(np.full(len(pairs), np.nan), {}, {})
+        self.tests_met = np.bincount(pairs.rows)  # by each model
+        self.tests = _Batch(TEST_BYTES)
+        self.held: dict[int, Any] = {}  # models, by row
+
+    def add_test(self, column: int, value: Any, problems: list[Problem]) -> None:
+        self.tests.add(column, value)
+        if problems:
+            self.found.test_problems[column] = problems
+
+    def compare(self, *, is_last: bool) -> None:
+        batch, self.tests = self.tests, _Batch(TEST_BYTES)
+        if not batch.values:
+            return
+        scorer, pairs = self.scorer, self.pairs
+        tests, test_places = scorer.gather(batch.values), batch.places(len(pairs.tests))
+        met = np.flatnonzero((test_places >= 0)[pairs.columns])
+        rows, columns = pairs.rows[met], test_places[pairs.columns[met]]
+        for models in self.models.batches(self, rows, is_last):
+            places = models.places(len(pairs.models))[rows]
+            own = np.flatnonzero(places >= 0)
+            found = scorer.compare(scorer.gather(models.values), tests, places[own], columns[own])
+            self.found.scores[met[own]] = found

@@ -12,7 +12,7 @@ from ...cluster.keys import key_of
 from ...kernels.channels import Augmentation, draw_channel
 from ...kernels.vad.masks import mask_of
 from ..data.utterances import Effect, Group, Stretches, Utterance, as_stretches
-from ..items import Arrays, Collection, Computation, Item
+from ..items import Computation
 from ..products import Features
 
 PIECE_SECONDS = 30  # of audio that pass through a channel at once
@@ -48,20 +48,6 @@ class OfSpeech:
         for chunk in chunks:
             yield chunk[mask_of(bounds.clip(0, len(chunk)), len(chunk))]
             bounds -= len(chunk)
-
-
-class AnalysedTogether(Collection[Arrays], tag="analysed_together"):
-    """Asking for these stores several front ends' cepstra, and makes the audio only once."""
-
-    kept = True
-    per_utterance = True
-
-    front_ends: tuple[Features, ...]
-
-    def compute(self, item: Item) -> Arrays:
-        held = Item(item.cache, (item.utterance.cached(),))
-        found = [held.get(features) for features in self.front_ends]
-        return {"frames": np.array([len(speech.frames) if speech else 0 for speech in found])}
 
 
 class Copies(Computation, tag="copies"):
@@ -141,7 +127,7 @@ def part_of(utterance: Utterance, offset: float, seconds: float) -> Utterance:
     start = round((utterance.start or 0.0) + offset, 3)
     fingerprint = key_of(utterance.fingerprint, start, seconds)
     span = {"start": start, "end": start + seconds, "seconds": seconds}
-    return utterance._replace(fingerprint=fingerprint, text="", **span)
+    return utterance._replace(fingerprint=fingerprint, text="", is_derived=True, **span)
 
 
 def in_pieces(chunks: Iterator[np.ndarray], size: int) -> Iterator[np.ndarray]:

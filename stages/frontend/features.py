@@ -135,7 +135,8 @@ class FeaturesStage(Stage):
             return filters, WIDE_CEPSTRA
         return filters, NARROW_CEPSTRA
 
-    def _frames_of_corpus(self, work: Work) -> Frames:
+    def frames_of_corpus(self, work: Work) -> Frames:
+        """Gives the frames at the rate that suits the corpus."""
         rate, remark = (self.rate, "") if self.rate else corpus_rate(work)
         if remark:
             work.remark(remark)
@@ -156,7 +157,7 @@ class FeaturesStage(Stage):
         return {"rate": made.cepstra.analysis.rate}
 
     def run(self, work: Work) -> Features:
-        frames = self._frames_of_corpus(work)
+        frames = self.frames_of_corpus(work)
         work.fill(Lengths(frames), singly(utterances := work.data.utterances))
         unmarked = [each for each in utterances if each.speech is None]
         if len(unmarked) < len(utterances):

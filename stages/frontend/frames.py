@@ -10,7 +10,8 @@ from ...cluster.keys import added
 from ...kernels.frontend import Analysis, PostProcessing, SpeechRule, analyse, find_speech, shape
 from ...kernels.frontend.normalisation import Prior, moments
 from ...kernels.vad.masks import frames_within, stretches_of
-from ..items import Arrays, Collection, Item, Stored, unusable_if
+from ..data.utterances import Group
+from ..items import Arrays, Collection, Item, Lifetime, Stored, unusable_if
 from ..products import Features, Speech
 from .detector import DetectedSpeech
 
@@ -28,6 +29,9 @@ class Cepstra(Collection[Arrays], tag="cepstra"):
     per_utterance = True
 
     analysis: Analysis
+
+    def lifetime(self, group: Group) -> Lifetime:
+        return Lifetime.RUN if group[0].is_derived else Lifetime.STORE
 
     def compute(self, item: Item) -> Arrays:
         with unusable_if(ValueError):

@@ -15,7 +15,7 @@ from ..products import Scorer
 from ..vectors.compensation import with_remark
 from ..work import Work
 from .held_out import FOLDS, Fold, folds, normalisations, on_trial, sessions_of
-from .scorers import Calibrated, SideSeconds, seconds_of_sides, side_seconds
+from .scorers import Calibrated, SideSeconds, comparisons_of, seconds_of_sides, side_seconds
 from .trials import ScoredTrials, trials_among
 
 FEWEST_SPEAKERS = 3 * FOLDS
@@ -64,6 +64,7 @@ class HeldOutFit(Training, tag="held_out_fit"):
 
     def _scored(self, fold: Fold) -> ScoredTrials:
         pairs, speakers, matched = trials_among(*fold.sides(), with_unmatched=bool(self.lengths))
+        fold.work.compare_together(comparisons_of([fold.scorer], fold.work, pairs, self.lengths))
         scores: np.ndarray = fold.scorer.score(fold.work, pairs)
         seconds = seconds_of_sides(self.lengths, fold.work, pairs)
         return ScoredTrials(scores, speakers, matched, seconds).usable()

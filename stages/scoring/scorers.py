@@ -1,8 +1,8 @@
 """The scorers of a trained system that normalise, fuse or calibrate other scorers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ...cluster.keys import added, key_of
 from ...kernels.evaluation.calibration import Line
 from ...kernels.evaluation.fusion import Fusion
 from ..data.utterances import Group, Pairs
-from ..items import Arrays, PairScorer, Stored
+from ..items import Arrays, Comparison, PairScorer, Stored
 from ..products import Scorer
 from ..work import Work
 from .quality import SpeechSeconds
@@ -18,6 +18,8 @@ from .quality import SpeechSeconds
 PAIRS_AT_ONCE = 4_000_000
 SMALLEST_DEVIATION = 1e-12
 Side = Literal["models", "tests"]
+Cohort = dict[str, Group]  # by speaker
+Batch = tuple[np.ndarray, list[Group]]  # some of a side's groups, after their indices
 
 
 class Normalised(Scorer, tag="normalised"):
@@ -33,25 +35,51 @@ class Normalised(Scorer, tag="normalised"):
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         scores = self.raw.score(work, pairs)
-        sides = [(pairs.models, pairs.rows), (pairs.tests, pairs.columns)]
-        (replaced, replaced_at), (kept, kept_at) = (
-            sides if self.replaced == "models" else sides[::-1]
-        )
-        kinds = [work.data.column(self.by, group) if self.by else "" for group in replaced]
-        names, kind_of = np.unique(kinds, return_inverse=True)
-        for kind, name in enumerate(names):
-            own = np.flatnonzero(kind_of[replaced_at] == kind) if len(names) > 1 else slice(None)
-            places = kept_at[own]
-            needed = np.flatnonzero(np.bincount(places))
-            cohort = self._cohort(work, str(name))
+        kept, kept_at = self._kept_side(pairs)
+        for own, cohort, batches in self._cohorts(work, pairs):
             means, deviations = np.empty((2, len(kept)))
-            groups = [kept[at] for at in needed.tolist()]
-            means[needed], deviations[needed] = self._moments(work, cohort, groups)
-            scores[own] -= means[places]  # in two steps, to save memory on long lists
-            scores[own] /= deviations[places]
+            for places, groups in batches:
+                means[places], deviations[places] = self._moments(work, cohort, groups)
+            scores[own] -= means[kept_at[own]]  # in two steps, to save memory on long lists
+            scores[own] /= deviations[kept_at[own]]
         return scores
 
-    def _cohort(self, work: Work, kind: str) -> dict[str, Group]:
+    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+        yield from self.raw.comparisons(work, pairs)
+        for _, cohort, batches in self._cohorts(work, pairs):
+            for _, groups in batches:
+                yield from self.raw.comparisons(work, self._against(cohort, groups))
+
+    def _kept_side(self, pairs: Pairs) -> tuple[Sequence[Group], np.ndarray]:
+        if self.replaced == "models":
+            return pairs.tests, pairs.columns
+        return pairs.models, pairs.rows
+
+    def _cohorts(self, work: Work, pairs: Pairs) -> Iterator[tuple[Any, Cohort, list[Batch]]]:
+        """Yields each cohort with the pairs that it normalises, and the groups that it meets."""
+        kept, kept_at = self._kept_side(pairs)
+        for kind, own in self._kinds(work, pairs):
+            cohort = self._cohort(work, kind)
+            is_needed = np.zeros(len(kept), bool)
+            is_needed[kept_at[own]] = True
+            needed, step = np.flatnonzero(is_needed), max(1, PAIRS_AT_ONCE // len(cohort))
+            batches = np.split(needed, range(step, len(needed), step))
+            yield own, cohort, [(some, [kept[at] for at in some.tolist()]) for some in batches]
+
+    def _kinds(self, work: Work, pairs: Pairs) -> Iterator[tuple[str, Any]]:
+        """Yields each value that the replaced side has in the column `by`, with its pairs."""
+        if not self.by:
+            yield "", slice(None)
+            return
+        is_t_norm = self.replaced == "models"
+        groups, at = (pairs.models, pairs.rows) if is_t_norm else (pairs.tests, pairs.columns)
+        kinds = [work.data.column(self.by, group) for group in groups]
+        names, kind_of = np.unique(kinds, return_inverse=True)
+        for kind, name in enumerate(names):
+            if len(own := np.flatnonzero((kind_of == kind)[at])):
+                yield str(name), own
+
+    def _cohort(self, work: Work, kind: str) -> Cohort:
         """By speaker: all of their speech as a model, or one utterance as a test."""
         members = {}
         for speaker in _by_lot(self.seed, tuple(work.data.speakers)):
@@ -67,25 +95,25 @@ class Normalised(Scorer, tag="normalised"):
             return self._cohort(work, "")
         return members
 
+    def _against(self, cohort: Cohort, groups: Sequence[Group]) -> Pairs:
+        if self.replaced == "models":
+            return Pairs.every([*cohort.values()], groups)
+        return Pairs.every(groups, [*cohort.values()])
+
     def _moments(
-        self, work: Work, cohort: dict[str, Group], groups: Sequence[Group]
+        self, work: Work, cohort: Cohort, groups: Sequence[Group]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mean and deviation of each group's scores against the cohort."""
-        members, places = [*cohort.values()], {speaker: at for at, speaker in enumerate(cohort)}
-        moments = np.full((2, len(groups)), np.nan)
-        step = max(1, PAIRS_AT_ONCE // len(members))
-        for first in range(0, len(groups), step):
-            some = groups[first : first + step]
-            if self.replaced == "models":
-                scores = self.raw.score(work, Pairs.every(members, some)).reshape(len(some), -1)
-            else:
-                scores = self.raw.score(work, Pairs.every(some, members)).reshape(-1, len(some)).T
-            for row, group in enumerate(some):
-                # Under ZT-norm the cohort is itself normalised, and nobody is their own impostor.
-                if (place := places.get(work.data.background_speaker(group))) is not None:
-                    scores[row, place] = np.nan
-            moments[:, first : first + step] = _highest_moments(scores, self.top)
-        return moments[0], np.maximum(moments[1], SMALLEST_DEVIATION)
+        pairs = self._against(cohort, groups)
+        scores = self.raw.score(work, pairs).reshape(len(pairs.tests), -1)
+        scores = scores if self.replaced == "models" else scores.T
+        places = {speaker: at for at, speaker in enumerate(cohort)}
+        for row, group in enumerate(groups):
+            # Under ZT-norm the cohort is itself normalised, and nobody is their own impostor.
+            if (place := places.get(work.data.background_speaker(group))) is not None:
+                scores[row, place] = np.nan
+        means, deviations = _highest_moments(scores, self.top)
+        return means, np.maximum(deviations, SMALLEST_DEVIATION)
 
 
 @lru_cache(8)
@@ -114,6 +142,9 @@ class Mean(Scorer, tag="mean"):
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return np.mean([system.score(work, pairs) for system in self.systems], axis=0)
 
+    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+        return comparisons_of(self.systems, work, pairs)
+
 
 class Fused(Scorer, tag="fused"):
     systems: tuple[Scorer, ...]
@@ -126,6 +157,18 @@ class Fused(Scorer, tag="fused"):
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return self.fusion(scores_of(self.systems, work, pairs))
+
+    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+        return comparisons_of(self.systems, work, pairs)
+
+
+def comparisons_of(
+    systems: Sequence[Scorer], work: Work, pairs: Pairs, sides: Sequence[PairScorer] = ()
+) -> Iterator[Comparison]:
+    """Lists those of several systems, and of the measures of the pairs' `sides`."""
+    for system in systems:
+        yield from system.comparisons(work, pairs)
+    yield from ((side, pairs) for side in sides)
 
 
 def scores_of(systems: Sequence[Scorer], work: Work, pairs: Pairs) -> np.ndarray:
@@ -177,6 +220,9 @@ class Calibrated(Scorer, tag="calibrated"):
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return self.line(self.raw.score(work, pairs), seconds_of_sides(self.lengths, work, pairs))
+
+    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+        return comparisons_of([self.raw], work, pairs, self.lengths)
 
 
 def normalised(

@@ -12,19 +12,25 @@ from ...cluster.errors import UnusableError
 from ...kernels import scoring
 from ...kernels.estimation import Floors, Parameter, estimate
 from ...kernels.states import Search, States, Statistics
-from ..items import Arrays, Collection, Item
+from ..data.utterances import Group, seconds_of
+from ..items import Arrays, Collection, Item, Lifetime
 from ..products import Background, Decoder, statistics_from
+
+# Statistics take some 100 kB however short the speech is, and 20 s are decoded in about 1 ms.
+SHORTEST_STORED = 20.0  # seconds
 
 
 class BaumWelchStats(Collection[Arrays], tag="evidence"):
     """A group's whitened Baum-Welch statistics. States that count in no score are left empty."""
 
     kept = True
-    shortest_kept = 2.0  # they are over three times the size of such a test's frames
 
     background: Background
     search: Search
     squares: bool = False
+
+    def lifetime(self, group: Group) -> Lifetime:
+        return Lifetime.RUN if seconds_of(group) < SHORTEST_STORED else Lifetime.STORE
 
     def under(self, decoder: Decoder, item: Item) -> Statistics:
         statistics = decoder.statistics(item, squares=self.squares)
@@ -68,6 +74,10 @@ class SpeakerModels(Collection[Arrays], tag="speakers"):
     @property
     def background(self) -> Background:
         return self.evidence.background
+
+    def lifetime(self, group: Group) -> Lifetime:
+        lifetime = self.evidence.lifetime(group)
+        return Lifetime.TASK if lifetime == Lifetime.RUN and self.passes == 1 else lifetime
 
     @cached_property
     def adapted(self) -> frozenset[Parameter]:

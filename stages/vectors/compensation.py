@@ -10,7 +10,7 @@ from ...cluster.errors import InputError
 from ...cluster.keys import found_in
 from ...kernels.compensation.plda import Scatter
 from ..data.utterances import Group, singly
-from ..frontend.copies import AnalysedTogether, Copies
+from ..frontend.copies import Copies
 from ..frontend.detector import with_speech_marked
 from ..items import (
     AlreadyReportedError,
@@ -20,6 +20,7 @@ from ..items import (
     Item,
     Stored,
     Sum,
+    Together,
     Training,
 )
 from ..products import Vectors
@@ -63,7 +64,7 @@ def sessions(source: Collection[Any], copies: Copies | None, work: Work) -> list
         groups = [group + copies.of(own) for group, own in zip(groups, marked, strict=True)]
     if copies and copies.front_ends:
         made = [each for group in groups for each in group if each.effect]
-        work.fill(AnalysedTogether(copies.front_ends), singly(made))
+        work.fill(Together(copies.front_ends), singly(made))
     work.fill(source, singly([each for group in groups for each in group]))
     return groups
 

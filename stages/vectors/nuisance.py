@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ...kernels.compensation import nuisance
 from ..frontend.copies import Copies
-from ..items import Arrays, Stored, Training
+from ..items import Arrays, Lifetime, Stored, Training
 from ..products import Vectors
 from ..stage import Input
 from ..ubm.training import require_speech
@@ -44,6 +44,8 @@ def _first_basis(n_values: int, n_directions: int, seed: int) -> np.ndarray:
 
 class NapPass(Training, tag="nuisance_search"):
     """One pass of subspace iteration towards the main axes of the scatter within speakers."""
+
+    lifetime = Lifetime.RUN
 
     vectors: Vectors
     copies: Copies | None

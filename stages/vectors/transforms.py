@@ -9,7 +9,8 @@ from ...kernels.compensation import ivectors, nuisance
 from ...kernels.compensation.ivectors import Extractor
 from ...kernels.compensation.plda import Lda, Plda
 from ...kernels.scoring import even_supervector, unit_length
-from ..items import Arrays, Collection, Item, Stored
+from ..data.utterances import Group
+from ..items import Arrays, Collection, Item, Lifetime, Stored
 from ..products import Vectors, statistics_from
 from ..ubm.adaptation import BaumWelchStats
 from ..ubm.inner_products import InnerProducts, Supervectors
@@ -54,6 +55,9 @@ class WithoutNuisance(Vectors, tag="without_nuisance"):
 
     learnt: Stored
     vectors: Vectors
+
+    def lifetime(self, group: Group) -> Lifetime:
+        return Lifetime.TASK
 
     def compute(self, item: Item) -> Arrays:
         vector, directions = item[self.vectors]["vector"], self.learnt.arrays["directions"]

@@ -12,7 +12,7 @@ from segvox.pipeline.graph.catalogue import recipe_names
 from segvox.pipeline.running.dry_run import plan
 from segvox.pipeline.running.job import Job
 from segvox.stages.engine import dry_work
-from segvox.stages.engine.store_work import LONGEST_BLOCK, in_blocks
+from segvox.stages.engine.dealing import LONGEST_BLOCK, in_blocks
 
 
 def planned(corpus, out, *assignments, recipe="sgmm"):

@@ -12,6 +12,7 @@ import shutil
 import tempfile
 import wave
 from collections import defaultdict
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -27,7 +28,10 @@ from segvox.kernels.states import States
 from segvox.stages.engine.cluster_work import ClusterWork
 from segvox.stages.formats.htk import HtkFeatures, write_htk
 from segvox.stages.formats.kaldi_gmm import write_gmm
-from segvox.stages.items import PairScorer, Stored
+from segvox.stages.frontend.frames import Cepstra
+from segvox.stages.items import Collection, PairScorer, Stored
+from segvox.stages.ubm.adaptation import BaumWelchStats
+from segvox.stages.vectors.transforms import WithoutNuisance
 
 HERE = Path(__file__).parent
 ENTRIES = HERE / "entries.jsonl"
@@ -44,6 +48,10 @@ class NotingWork(ClusterWork):
         self.owners.update(collection.reach)
         super().fill(collection, groups)
 
+    def values(self, collection, groups):
+        self.owners.update(collection.reach)
+        return super().values(collection, groups)
+
     def keep(self, training):
         stored = super().keep(training)
         self.owners.update({**training.reach, stored.key: training})
@@ -51,7 +59,6 @@ class NotingWork(ClusterWork):
 
     def scores(self, comparison, pairs):
         self.owners.update({**comparison.reach, comparison.key: comparison})
-        self.fill(comparison.tests, pairs.tests)  # so that short tests' results are recorded too
         return super().scores(comparison, pairs)
 
 
@@ -68,14 +75,24 @@ def computed(folder):
     write_with_two_voices(folder / "corpus", folder / "summed")
     edits = earlier_edits.set({})  # the keys are those that this source would have if released
     try:
-        return dict([
-            *_entries(prepared(folder / "audio.yaml", folder / "corpus", folder / "first")),
-            *_entries(prepared(folder / "ready-made.yaml", folder / "htk", folder / "second")),
-            *_entries(prepared(folder / "wide-band.yaml", folder / "wide", folder / "third")),
-            *_entries(prepared(folder / "voices.yaml", folder / "summed", folder / "fourth")),
-        ])  # fmt: skip
+        with storing_everything():
+            return dict([
+                *_entries(prepared(folder / "audio.yaml", folder / "corpus", folder / "first")),
+                *_entries(prepared(folder / "ready-made.yaml", folder / "htk", folder / "second")),
+                *_entries(prepared(folder / "wide-band.yaml", folder / "wide", folder / "third")),
+                *_entries(prepared(folder / "voices.yaml", folder / "summed", folder / "fourth")),
+            ])  # fmt: skip
     finally:
         earlier_edits.reset(edits)
+
+
+@contextmanager
+def storing_everything():
+    """The recordings here are so short that many of their results would otherwise not be stored."""
+    with ExitStack() as patches:
+        for kind in (BaumWelchStats, Cepstra, WithoutNuisance):
+            patches.enter_context(patch.object(kind, "lifetime", Collection.lifetime))
+        yield
 
 
 def write_other_toolkits_files(folder):
@@ -122,7 +139,9 @@ def _entries(runner):
     for stage, node in runner.graph.nodes.items():
         work = runner.work(stage)
         runner.make(node, work)
-        runner.score(node, work)
+        runner.find_bad_files(node, work)
+        if runner.has_scores(stage):
+            runner.score(stage, work)
         assert stage not in runner.stand_ins, runner.progress[stage].remarks
         new = sorted({(group, key) for group in owners for key in runner.index[group]} - seen)
         seen.update(new)
