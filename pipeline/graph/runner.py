@@ -18,7 +18,7 @@ from ...cluster.errors import DamagedError, InputError
 from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
-from ...stages.data.utterances import Utterance, singly
+from ...stages.data.utterances import Pairs, Utterance, singly
 from ...stages.diarisation.trials import by_voice
 from ...stages.domain.scorers import unselected
 from ...stages.domain.selecting import run_selected, selection_of
@@ -26,7 +26,7 @@ from ...stages.engine.dealing import sharing_tests
 from ...stages.engine.progress import Progress
 from ...stages.frontend.features import FeaturesStage
 from ...stages.frontend.frames import Lengths
-from ...stages.items import Comparison, Computation, Together
+from ...stages.items import Comparison, Computation, PairScorer, Together
 from ...stages.products import Features, Scorer
 from ...stages.scoring.fuse import FuseStage
 from ...stages.ubm.training import NoBackgroundError
@@ -133,7 +133,7 @@ class Runner:
         for name in steps:
             work = self.work(name)
             own = self._scorer(name, work).comparisons(work, self.data.trials)
-            wanted += [(name, comparison) for comparison in own]
+            wanted += [(name, each) for each in own if not self._is_stored(*each)]
         for group in sharing_tests(wanted):
             (first, *others), comparisons = zip(*group, strict=True)
             steps[first].together.append(comparisons)
@@ -145,6 +145,10 @@ class Runner:
         for comparisons in together:
             work.compare_together(comparisons)
         self.scores[name] = self._scorer(name, work).score(work, self.data.trials)
+
+    def _is_stored(self, scorer: PairScorer, pairs: Pairs) -> bool:
+        keys = pairs.keys(with_text=scorer.depends_on_text)
+        return all(map(self.index[scorer.key].__contains__, keys))
 
     def _scorer(self, name: str, work: Work) -> Scorer:
         return by_voice(cast(Scorer, self.products[name]), work)

@@ -109,9 +109,8 @@ class ClusterWork(StoreWork):
                 parts.append(Part(numbers[scorer.key], pairs.on_tests(columns), positions))
                 every = pairs.keys(with_text=scorer.depends_on_text)
                 keys.append([every[column] for column in columns])
-            groups = {
-                id(g): g for part in parts for g in chain(part.pairs.models, part.pairs.tests)
-            }
+            sides = (chain(part.pairs.models, part.pairs.tests) for part in parts)
+            groups = {id(group): group for group in chain.from_iterable(sides)}
             return self._input((parts, keys), [*scorers.values()], [*groups.values()])
 
         self._send(partial(tasks.score_tile, [*scorers.values()]), map(input_of, tiles), len(tiles))

@@ -184,9 +184,8 @@ class StoreWork(Work, ABC):
             groups = [*groups]
             for result_group, collection in reader.reach.items():
                 units = zip(chain(*groups)) if collection.per_utterance else groups
-                if not all(
-                    map(self.index[result_group].__contains__, map(collection.key_for, units))
-                ):
+                is_there = self.index[result_group].__contains__
+                if not all(map(is_there, map(collection.key_for, units))):
                     lacking.add(result_group)
         return self.index.writing(lacking)
 

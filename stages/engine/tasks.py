@@ -140,9 +140,8 @@ def score_tile(
     found = scores_of_tile(scorers, cache, tile)
     for part, keys, (scores, of_models, of_tests) in zip(tile, keys_by_part, found, strict=True):
         result_group, rows = scorers[part.scorer].key, part.pairs.rows
-        for column, (start, end) in enumerate(
-            pairwise([0, *np.cumsum(part.pairs.counts).tolist()])
-        ):
+        bounds = [0, *np.cumsum(part.pairs.counts).tolist()]
+        for column, (start, end) in enumerate(pairwise(bounds)):
             problems = of_tests.get(column, [])
             if of_models:
                 problems = problems + [p for row in rows[start:end] for p in of_models.get(row, ())]

@@ -7,6 +7,7 @@ import pytest
 from encoders import write_encoder
 from runs import SMALL, command, computed, read_rows, run_inline
 
+from segvox.cluster.storage.index import StoreIndex
 from segvox.pipeline.graph import runner
 from segvox.pipeline.graph.catalogue import recipe_names
 from segvox.pipeline.running.dry_run import plan
@@ -31,6 +32,7 @@ def contents(folder):
 def test_it_foretells_the_tasks_results_and_space(small_corpus, tmp_path, settings, monkeypatch):
     # Side by side, a stage may ask for a result that another's tasks would have made on the way.
     monkeypatch.setattr(runner, "STAGES_AT_ONCE", 1)
+    monkeypatch.setattr(StoreIndex, "discard_temporary", lambda self: None)  # it needs room too
     out, settings = tmp_path / "out", ["seed.states=32", *settings]
     foretold = planned(small_corpus, out, *settings)
     assert not out.exists() and total(foretold.stages, "reused") == 0
@@ -48,7 +50,8 @@ def test_it_counts_the_frames_of_each_pass_and_each_model(corpus, tmp_path):
     tests = np.array([test.seconds for (test,) in data.trials.tests])
     assert foretold["ubm"].frames == pytest.approx(5 * 100 * background)
     decodings = tests[data.trials.columns].sum() + tests.sum()
-    assert foretold["ratio"].frames == pytest.approx(100 * decodings)
+    enrolment = sum(each.seconds for model in data.trials.models for each in model)
+    assert foretold["ratio"].frames == pytest.approx(100 * (decodings + enrolment))
 
 
 def test_it_finds_what_is_there_and_changes_nothing(corpus, finished, tmp_path):
@@ -56,7 +59,7 @@ def test_it_finds_what_is_there_and_changes_nothing(corpus, finished, tmp_path):
     before, change = contents(out), [*SMALL, "speakers.relevance=3"]
     assert total(planned(corpus, out, *SMALL).stages, "tasks") == 0
     foretold = planned(corpus, out, *change)
-    assert contents(out) == before and total(foretold.costs, "frames") == 0
+    assert contents(out) == before and foretold.costs["ubm"].frames == 0
     to_do = {name: stage.computed for name, stage in foretold.stages.items() if stage.computed}
     assert to_do == computed(run_inline("sgmm", corpus, out, *change))
 

@@ -46,7 +46,7 @@ stages:
 
   exact: {do: encoder, model: encoder.onnx, precision: float32, speech: both}
   fast: {do: encoder, model: encoder.onnx}
-  reduced: {do: lda, vectors: exact}
+  reduced: {do: lda, vectors: exact, dimensions: 2}  # further axes would be arbitrary
   probable: {do: plda, vectors: reduced}
 
   shrunk: {do: features, cepstra: 8, speech: both, normalise: variance, normalise_relevance: 50}

@@ -34,7 +34,7 @@ class Clip(Stage):
 
 
 @pytest.fixture(scope="module")
-def finished(small_corpus, tmp_path_factory):
+def finished(small_corpus, as_if_long, tmp_path_factory):
     out = tmp_path_factory.mktemp("finished") / "out"
     run_inline("sgmm", small_corpus, out, *SMALL)
     return out

@@ -6,6 +6,7 @@ from runs import copy_of, read_rows, run_inline, write_rows
 from segvox.cluster.errors import InputError
 from segvox.pipeline.report import read_figures
 from segvox.pipeline.report.state_scores import score_states
+from segvox.stages.ubm import adaptation
 
 RECIPE = """
 stages:
@@ -62,7 +63,8 @@ def test_states_scores_add_up_to_the_trials_scores(finished):
         assert found.ratios[row].sum() == pytest.approx(ratios[own].sum(), rel=1e-4)
 
 
-def test_damage_that_only_the_report_meets_is_mended(small_corpus, tmp_path):
+def test_damage_that_only_the_report_meets_is_mended(small_corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(adaptation, "SHORTEST_STORED", 0)
     run_inline(RECIPE, small_corpus, tmp_path / "out")
     figure = tmp_path / f"out/figures/state-scores-speakers,{SLOPED}.svg"
     before = figure.read_text()

@@ -10,12 +10,12 @@ from segvox.cluster.storage.index import StoreIndex
 from segvox.cluster.storage.store import Store
 from segvox.cluster.workers.pool import InlinePool
 from segvox.stages.data.dataset import Dataset
-from segvox.stages.data.utterances import Pairs, Utterance
+from segvox.stages.data.utterances import Pairs, Utterance, seconds_of
 from segvox.stages.engine import tiles
 from segvox.stages.engine.cache import TaskCache
 from segvox.stages.engine.cluster_work import ClusterWork
 from segvox.stages.engine.progress import Progress
-from segvox.stages.items import Collection, PairScorer
+from segvox.stages.items import Collection, Lifetime, PairScorer
 
 made = Counter()
 
@@ -59,7 +59,10 @@ def test_models_are_made_no_more_often_than_memory_demands(
 
 
 class LargeNumbers(Numbers):
-    kept, shortest_kept = True, 3.0
+    kept = True
+
+    def lifetime(self, group):
+        return Lifetime.RUN if seconds_of(group) < 3 else Lifetime.STORE
 
     def compute(self, item):
         if not item.utterance.seconds:
@@ -67,13 +70,58 @@ class LargeNumbers(Numbers):
         return super().compute(item)
 
 
+class Ratio(PairScorer):
+    def compare_pair(self, model, test):
+        return model["number"] / test["number"]
+
+
+def work_in(folder, run=""):
+    data, index = Dataset({}, Pairs.every([], [])), StoreIndex(Store(str(folder)), run)
+    return ClusterWork(data, index, Progress("scores"), InlinePool())
+
+
 def test_only_short_tests_are_made_again_for_other_models(tmp_path):
     made.clear()
     scorer = Difference(LargeNumbers(), LargeNumbers())
-    for models, seconds in ((MODELS[:1], 100), (groups("model", [1]), 1)):
-        pairs, index = Pairs.every(models, TESTS), StoreIndex(Store(str(tmp_path)))
-        work = ClusterWork(Dataset({}, pairs), index, Progress("scores"), InlinePool())
-        np.testing.assert_equal(work.scores(scorer, pairs), [np.nan, *(seconds - np.arange(1, 6))])
+    for models, seconds in ((MODELS[:1], 100), (MODELS[1:2], 200)):
+        work = work_in(tmp_path)
+        found = work.scores(scorer, Pairs.every(models, TESTS))
+        np.testing.assert_equal(found, [np.nan, *(seconds - np.arange(1, 6))])
         assert {*map(tuple, work.problems)} == {("test0", "it is empty")}
     assert [made[test.name] for (test,) in TESTS[1:]] == [2, 2, 1, 1, 1]
-    assert {*index[scorer.tests.key]} == {"model100", "model1", "test3", "test4", "test5"}
+    assert {*work.index[scorer.tests.key]} == {"model100", "model200", "test3", "test4", "test5"}
+
+
+def test_a_test_is_made_once_for_all_the_scorers_and_models_that_it_meets(tmp_path):
+    made.clear()
+    work, numbers, tests = work_in(tmp_path), LargeNumbers(), groups("test", [1, 2, 2.5])
+    sparse = Pairs(MODELS, tests[::-1], np.array([5, 0, 3, 1]), np.array([2, 1, 0, 2]))
+    comparisons = [
+        (kind(numbers, numbers), pairs)
+        for kind in (Difference, Ratio)
+        for pairs in (sparse, Pairs.every(MODELS[:2], tests[1:]))
+    ]
+    work.compare_together(comparisons)
+    n_tasks = work.progress.tasks
+    assert [work.scores(*each).tolist() for each in comparisons] == [
+        [599, 98, 397.5, 199],
+        [98, 198, 97.5, 197.5],
+        [600, 50, 160, 200],
+        [50, 100, 40, 80],
+    ]
+    assert {*made.values()} == {1} and work.progress.tasks == n_tasks
+    assert work.progress.computed == 4 + 2 * (3 + 2)  # the models, and each test's scores
+
+
+def test_a_short_model_is_kept_for_a_resumed_run_and_no_longer(tmp_path):
+    made.clear()
+    scorer, models = Difference(LargeNumbers(), LargeNumbers()), groups("model", [1])
+    first, resumed, other = (work_in(tmp_path, run) for run in ("a", "a", "b"))
+    first.scores(scorer, Pairs.every(models, TESTS[3:4]))
+    other.scores(scorer, Pairs.every(models, TESTS[4:5]))
+    other.index.discard_temporary()
+    assert resumed.scores(scorer, Pairs.every(models, TESTS[3:])).tolist() == [-2, -3, -4]
+    assert made["model1"] == 2  # once in each run
+    resumed.index.discard_temporary()
+    assert "model1" not in work_in(tmp_path, "a").index[scorer.models.key]
+    assert not [*tmp_path.glob("temporary-*")]
