@@ -1,8 +1,6 @@
 """Settings of the whole process, such as BLAS's and Dask's, that runs in several threads share."""
 
-import gc
 import logging
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -11,10 +9,9 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-Change = Callable[[], AbstractContextManager[Any]]
+from . import interpreter
 
-OBJECTS_BETWEEN_COLLECTIONS = 400_000  # more than a run imports
-SWITCH_SECONDS = 0.0005
+Change = Callable[[], AbstractContextManager[Any]]
 
 
 class SharedSettings:
@@ -64,21 +61,7 @@ def limit_blas_for_tasks() -> None:
 
 def tuned_interpreter() -> AbstractContextManager[None]:
     """Has Python look for garbage seldom, and switch threads often, within the block."""
-    return _interpreter.changed(_tuned)
-
-
-@contextmanager
-def _tuned() -> Iterator[None]:
-    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
-    # Searching the imported libraries for garbage takes a quarter of the start.
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    # A task that returns from a kernel would otherwise wait 5 ms for the GIL.
-    sys.setswitchinterval(SWITCH_SECONDS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
-        sys.setswitchinterval(interval)
+    return _interpreter.changed(interpreter.tuned)
 
 
 def dask_settings(settings: dict[str, Any]) -> AbstractContextManager[None]:

@@ -61,7 +61,6 @@ def run(
         for name, value in (settings or {}).items()
     ]
     with tuned_interpreter():
-        from .running.arrays import as_xarray
         from .running.cluster_options import ClusterOptions
         from .running.job import Job
         from .running.starting import run_job
@@ -78,4 +77,7 @@ def run(
             [by] if by and isinstance(by, str) else by,
         )
         options = ClusterOptions(workers, client=client)
-        return as_xarray(run_job(job, job.graph(), options, owns_process=False, quiet=quiet))
+        evaluation = run_job(job, job.graph(), options, owns_process=False, quiet=quiet)
+        from .running.arrays import as_xarray
+
+        return as_xarray(evaluation)

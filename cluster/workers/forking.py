@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import ClusterError
 from .health import WorkerHealth
-from .local import SETTINGS, local_cluster, worker_options
+from .local import SETTINGS, local_cluster, send_at_once, worker_options
 from .monitor import STALL_SECONDS, WAKE_THEM, WorkerMonitor
 from .payloads import tune_the_process
 from .pool import DaskPool, StoppedError
@@ -132,7 +132,9 @@ class ForkedPool(DaskPool):
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         logging.disable(logging.CRITICAL)
         gc.freeze()  # the run's garbage is not the fork's to finalise, nor its pages to copy
-        tune_the_process.__wrapped__()
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for a copy that a task is the first to load
+        tune_the_process.cache_clear()  # an earlier run's threads may have called it
+        tune_the_process()
         self._prepare()
         with suppress(EOFError):
             address, keys = pipe.recv()
@@ -178,5 +180,5 @@ async def _work(address: str, keys: "Security", n_threads: int) -> None:
 
     dask.config.set(SETTINGS)
     async with Worker(address, name=os.getpid(), **worker_options(keys, n_threads)) as worker:
-        worker.batched_stream.interval = 0  # as `local_cluster` has it for the other streams
+        send_at_once(worker.batched_stream)
         await worker.finished()

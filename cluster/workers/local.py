@@ -54,26 +54,31 @@ def local_cluster(n_threads: int | None, *, dashboard: bool = False) -> Iterator
         ) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        _send_at_once(client)
+        _hasten_streams(client)
         if dashboard:
             logging.getLogger("segvox").info("Dashboard: %s", client.dashboard_link)
         yield client
 
 
-def _send_at_once(client: Any) -> None:
+def send_at_once(stream: Any) -> None:
     """Stops Dask from saving up messages for 2 to 10 ms, which idles the cores between maps."""
+    stream.interval = 0
+
+
+def _hasten_streams(client: Any) -> None:
+    """Reaches every stream that begins in this process, also those to workers that join later."""
     from distributed import SchedulerPlugin
 
     class Prompt(SchedulerPlugin):
         def add_worker(self, scheduler: Any, worker: str) -> None:
-            scheduler.stream_comms[worker].interval = 0
+            send_at_once(scheduler.stream_comms[worker])
 
     scheduler = client.cluster.scheduler
     scheduler.add_plugin(Prompt(), name="segvox-prompt")
     streams = [*scheduler.client_comms.values(), *scheduler.stream_comms.values()]
     streams += [worker.batched_stream for worker in client.cluster.workers.values()]
     for stream in (client.scheduler_comm, *streams):
-        stream.interval = 0
+        send_at_once(stream)
 
 
 def worker_options(keys: "Security", n_threads: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...cluster.urls import redact
 from ...stages.data.utterances import singly
-from ...stages.frontend.frames import Frames, Lengths
+from ...stages.frontend.frames import Frames
 from ...stages.work import Work
 from ..graph.runner import Runner
 from .page import Listing, Section
@@ -19,7 +19,7 @@ def speech_section(runner: Runner, work: Work) -> Section:
     if frames is None:
         return Section("Speech", [])
     utterances = runner.data.utterances
-    lengths = work.values(Lengths(frames), singly(utterances))
+    lengths = work.values(frames.lengths, singly(utterances))
     kept = np.array([each["frames"] if each else 0 for each in lengths]) * frames.timing[0]
     whole = np.array([each.seconds for each in utterances])
     summary = (

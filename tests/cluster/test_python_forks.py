@@ -1,10 +1,15 @@
 """`segvox.pipeline.run` forks its workers where that is safe, and leaves its process as it was."""
 
+import signal
 import subprocess
 import sys
 
 import pytest
 from daemons import PATIENCE
+from jobs import succeeds
+
+import segvox.pipeline
+from segvox.cluster.errors import InputError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
 
@@ -71,3 +76,30 @@ def test_each_run_of_a_script_forks_and_leaves_nothing_behind(job, monkeypatch):
 def test_whether_it_is_safe_to_fork(program, answers, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     assert printed_by(ASK + program) == answers
+
+
+INTERRUPTED = """
+import sys, psutil, segvox.pipeline
+
+recipe, corpus, out, plugin = sys.argv[1:]
+try:
+    options = {"settings": {"seed.states": 16}, "plugins": [plugin], "workers": 2}
+    segvox.pipeline.run(recipe, corpus, out, **options)
+except KeyboardInterrupt:
+    print("children:", psutil.Process().children())
+"""
+
+
+def test_ctrl_c_reaches_the_script_and_ends_the_forks_in_their_tasks(job, daemons):
+    job.hold()
+    script = daemons.start(
+        sys.executable, "-c", INTERRUPTED, job.recipe, job.corpus, job.out, job.plugin
+    )
+    job.wait_for(script)
+    script.send_signal(signal.SIGINT)
+    assert "children: []" in succeeds(script)
+
+
+def test_a_run_needs_a_worker(tmp_path):
+    with pytest.raises(InputError, match="Give 1 or more"):
+        segvox.pipeline.run("gmm", tmp_path, tmp_path / "out", workers=0)
