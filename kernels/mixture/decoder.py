@@ -13,7 +13,6 @@ from ..states import Search, States, Statistics, longest_segments
 from . import forward_backward, gaussians, viterbi
 from .checks import check_states, checked_frames, checked_nats
 from .ordering import alike_together
-from .segments import Window
 from .tables import Tables
 from .tally import Totals
 
@@ -111,7 +110,7 @@ class Mixture:
         self, frames: np.ndarray, longest: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, float]:
         best, path = np.empty(len(frames) + 1), np.empty((2, len(frames)), np.int64)
-        space = self._workspace(Window.of)
+        space = self._workspace(viterbi.workspace)
         first = viterbi.decode(frames, longest, self._tables, space, best, path)
         return path[0, first:], path[1, first:], checked_nats(best[-1], frames)
 

@@ -17,10 +17,11 @@ from ..compile.jit import lean_helper, lean_kernel
 from ..compile.simd import PANEL, exp2_term, fma, load, load_scalar, store
 from ..compile.simd_types import LANES
 from .occupancy import Occupancy, Terms, count_segments, place_of
-from .segments import BLOCK, WINDOW, Window, fill_window, peak_of, score_block, scores_of, top_of
+from .segments import WINDOW, Window, fill_window, peak_of, score_block, scores_of, top_of
 from .tables import Tables
 from .tally import RUN, Tally, Totals, empty_into
 
+BLOCK = 2  # frames whose segments' scores are kept at once
 FAINT = 20.0  # bits below a frame's best term, from which on a whole panel of terms is skipped
 UNLIKELY = 1e-7  # a segment with a lower posterior, all states together, is not counted
 SETTLED = 1e-6  # how far later frames may still move the posterior of a boundary
@@ -42,7 +43,7 @@ def workspace(n_panels: int, n_features: int, max_duration: int) -> Workspace:
     wanted = min(48 + 24 * max_duration, MOST_TERMS // (n_panels * max_duration * PANEL) + 1)
     n_rows = simd.padded(wanted, WINDOW)
     return Workspace(
-        Window.of(n_panels, n_features, max_duration),
+        Window.of(n_panels, n_features, max_duration, block=BLOCK, keep=True),
         shifts=simd.aligned(max_duration),
         masses=simd.aligned((max_duration, LANES)),
         terms=Terms.of(n_rows, n_panels, max_duration),
@@ -121,7 +122,7 @@ def _go_forward(
         fill_window(frames, opening, closing, tables, space.window)
         for first in range(max(opening, start), closing, BLOCK):
             end = min(first + BLOCK, closing)
-            score_block(longest, first, end, opening, tables.offsets, space.window)
+            score_block(longest, first, end, opening, tables, space.window)
             for last in range(first, end):
                 place, row, limit = last - first, last % len(space.shares), longest[last]
                 best = _select_terms(last, place, row, limit, tables.beam, space, forward)

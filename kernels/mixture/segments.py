@@ -14,7 +14,6 @@ from .tables import IMPOSSIBLE, Tables
 
 FIT = 2 * PANEL  # a frame's log densities and slope terms, for one panel of states
 WINDOW = 4 * ROWS  # frames of one product
-BLOCK = 2  # frames whose segments' scores stay in the first cache
 
 
 class Window(NamedTuple):
@@ -22,18 +21,27 @@ class Window(NamedTuple):
 
     expanded: np.ndarray  # (WINDOW, ≥ 2D)
     fits: np.ndarray  # (panels, τ - 1 + WINDOW, FIT)
-    # Of the segments that end with the frames of one block:
-    scores: np.ndarray  # (BLOCK, panels, τ, PANEL)
-    tops: np.ndarray  # (BLOCK, panels + 1, τ, LANES): the best scores of each panel, and of all
+    # Of the segments that end with the frames of one block, which stay in the first cache:
+    tops: np.ndarray  # (block, panels + 1, τ, LANES): the best scores of each panel, and of all
+    scores: np.ndarray  # (block, panels, τ, PANEL) if they are kept, or else (1, 1, τ, PANEL)
 
     @classmethod
-    def of(cls, n_panels: int, n_features: int, max_duration: int) -> Self:
+    def of(
+        cls, n_panels: int, n_features: int, max_duration: int, *, block: int, keep: bool
+    ) -> Self:
         return cls(
             emissions.expansion_buffer(WINDOW, n_features),
             simd.aligned((n_panels, max_duration - 1 + WINDOW, FIT)),
-            simd.aligned((BLOCK, n_panels, max_duration, PANEL)),
-            simd.aligned((BLOCK, n_panels + 1, max_duration, LANES)),
+            simd.aligned((block, n_panels + 1, max_duration, LANES)),
+            simd.aligned(
+                (block, n_panels, max_duration, PANEL) if keep else (1, 1, max_duration, PANEL)
+            ),
         )
+
+
+@lean_helper
+def _has_slopes(tables: Tables) -> bool:
+    return tables.slope_weights.shape[1] > 1
 
 
 @lean_helper
@@ -47,44 +55,63 @@ def fill_window(frames: np.ndarray, start: int, stop: int, tables: Tables, windo
         for at in range(first, first + history, PANEL):
             store(fits, at, load_panel(fits, at + WINDOW * FIT))
     emissions.expand(frames, start, stop - start, tables.scaling, expanded)
-    for part in range(2):
+    for part in range(2 if _has_slopes(tables) else 1):
         weights = tables.slope_weights if part else tables.density_weights
         emissions.multiply(expanded, stop - start, weights, fits, history + part * PANEL, FIT, step)
 
 
 @lean_helper
+def score_panel(
+    panel: int, frame: int, place: int, longest: int, slot: int, tables: Tables, window: Window
+) -> None:
+    """Scores the segments that end with a window's `frame`, which is at `place` in its block.
+
+    It notes their tops, and keeps the scores themselves in a `slot` that is not negative.
+    """
+    # LLVM is left to unroll, since it then also moves the two conditions out of the loop.
+    _, fits, tops, scores = window
+    offsets, sloped = tables.offsets, _has_slopes(tables)
+    n_panels, max_duration, _ = offsets.shape
+    row = panel * fits.shape[1] + max_duration - 1 + frame
+    of_panel = (place * (n_panels + 1) + panel) * max_duration
+    of_all = (place * (n_panels + 1) + n_panels) * max_duration
+    total = slope_sum = simd.zero_panel()
+    half = simd.broadcast(0)
+    for back in range(longest):
+        at = (row - back) * FIT
+        added = load_panel(fits, at)
+        if sloped:
+            # `total` is Σ (log density + u * slope term). Each frame that is put before the
+            # segment has u = -half, and adds 1/2 to every other u.
+            slope_term = load_panel(fits, at + PANEL)
+            added = fma(slope_sum, 0.5, added - simd.repeat(half) * slope_term)
+            slope_sum += slope_term
+            half += 0.5
+        total += added
+        found = total + load_panel(offsets, (panel * max_duration + back) * PANEL)
+        if slot >= 0:
+            store(scores, (slot * max_duration + back) * PANEL, found)
+        top, at = simd.fold_max(found), (of_all + back) * LANES
+        store(tops, (of_panel + back) * LANES, top)
+        store(tops, at, simd.maximum(top, load(tops, at)))
+
+
+@lean_helper
 def score_block(
-    longest: np.ndarray, first: int, stop: int, start: int, offsets: np.ndarray, window: Window
+    longest: np.ndarray, first: int, stop: int, start: int, tables: Tables, window: Window
 ) -> None:
     """Scores the segments that end with frames `first` to `stop`, in a window from `start` on."""
     simd.no_unrolling()
-    _, fits, scores, tops = window
-    n_panels, max_duration, _ = offsets.shape
+    (n_panels, max_duration, _), keep = tables.offsets.shape, len(window.scores) > 1
     for place in range(stop - first):
         of_all = (place * (n_panels + 1) + n_panels) * max_duration
         for back in range(max_duration):
-            store(tops, (of_all + back) * LANES, simd.broadcast(IMPOSSIBLE))
+            store(window.tops, (of_all + back) * LANES, simd.broadcast(IMPOSSIBLE))
     for panel in range(n_panels):
-        for place in range(stop - first):
-            row = panel * fits.shape[1] + max_duration - 1 + first - start + place
-            of_scores = (place * n_panels + panel) * max_duration
-            of_tops = (place * (n_panels + 1) + panel) * max_duration
-            of_all = (place * (n_panels + 1) + n_panels) * max_duration
-            total = slope_sum = simd.zero_panel()
-            half = simd.broadcast(0)
-            for back in range(longest[first + place]):
-                # `total` is Σ (log density + u * slope term). Each frame that is put before the
-                # segment has u = -half, and adds 1/2 to every other u.
-                at = (row - back) * FIT
-                slope_term = load_panel(fits, at + PANEL)
-                total += fma(slope_sum, 0.5, load_panel(fits, at) - simd.repeat(half) * slope_term)
-                slope_sum += slope_term
-                half += 0.5
-                found = total + load_panel(offsets, (panel * max_duration + back) * PANEL)
-                store(scores, (of_scores + back) * PANEL, found)
-                top, at = simd.fold_max(found), (of_all + back) * LANES
-                store(tops, (of_tops + back) * LANES, top)
-                store(tops, at, simd.maximum(top, load(tops, at)))
+        for last in range(first, stop):
+            place = last - first
+            slot = place * n_panels + panel if keep else -1
+            score_panel(panel, last - start, place, longest[last], slot, tables, window)
 
 
 @lean_helper

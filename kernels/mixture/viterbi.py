@@ -11,14 +11,27 @@ from ..compile import simd
 from ..compile.jit import lean_helper, lean_kernel
 from ..compile.simd import PANEL
 from ..compile.simd_types import LANES
-from .segments import BLOCK, WINDOW, Window, fill_window, peak_of, score_block, scores_of, top_of
+from .segments import WINDOW, Window, fill_window, peak_of, score_block, score_panel, top_of
 from .tables import Tables
 from .tally import Totals
+
+BLOCK = 8  # frames whose segments' best scores are kept at once
+
+
+def workspace(n_panels: int, n_features: int, max_duration: int) -> Window:
+    return Window.of(n_panels, n_features, max_duration, block=BLOCK, keep=False)
 
 
 @lean_helper
 def _extend_paths(
-    longest: np.ndarray, first: int, stop: int, window: Window, best: np.ndarray, path: np.ndarray
+    longest: np.ndarray,
+    first: int,
+    stop: int,
+    start: int,
+    tables: Tables,
+    window: Window,
+    best: np.ndarray,
+    path: np.ndarray,
 ) -> None:
     """Notes the duration and state of the best segment to end with each frame of a block."""
     simd.no_unrolling()
@@ -32,9 +45,14 @@ def _extend_paths(
         top, winner = peak_of(tops, place, chosen), 0
         for panel in range(len(window.fits) - 1, -1, -1):
             winner = panel if simd.bits(top_of(tops, place, chosen, panel) == top) else winner
-        lanes = simd.bits(scores_of(window.scores, place, chosen, winner) == top)
-        best[last + 1], path[0, last] = score, chosen + 1
-        path[1, last] = winner * PANEL + simd.lowest_bit(lanes)
+        best[last + 1], path[0, last], path[1, last] = score, chosen + 1, winner
+    for last in range(first, stop):
+        duration, panel = path[0, last], path[1, last]
+        score_panel(panel, last - start, last - first, duration, 0 * panel, tables, window)
+        scores = simd.load_panel(window.scores, (duration - 1) * PANEL)
+        path[1, last] = panel * PANEL + simd.lowest_bit(
+            simd.bits(scores == simd.reduce_max(scores))
+        )
 
 
 @lean_kernel
@@ -57,8 +75,8 @@ def decode(
         fill_window(frames, start, stop, tables, window)
         for first in range(start, stop, BLOCK):
             end = min(first + BLOCK, stop)
-            score_block(longest, first, end, start, tables.offsets, window)
-            _extend_paths(longest, first, end, window, best, path)
+            score_block(longest, first, end, start, tables, window)
+            _extend_paths(longest, first, end, start, tables, window, best, path)
     column, last = n_frames, n_frames - 1
     while last >= 0:
         column -= 1
