@@ -11,14 +11,30 @@ independent instructions, which hide each other's latency.
 
 import math
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from .simd_types import INT32, LANES, REGISTERS, VectorType, address_of, call, lanewise, splat
+from .simd_series import exp as exp
+from .simd_series import exp2 as exp2
+from .simd_series import exp2_term as exp2_term
+from .simd_series import log as log
+from .simd_types import (
+    INT32,
+    LANES,
+    REGISTERS,
+    VectorType,
+    address_of,
+    call,
+    emit_fma,
+    emit_maximum,
+    emit_minimum,
+    lanewise,
+    splat,
+    vector_intrinsic,
+)
 
 PANEL = LANES * REGISTERS // 8
 Vector = Any  # for annotations: vectors exist in compiled code only
@@ -26,7 +42,6 @@ Vector = Any  # for annotations: vectors exist in compiled code only
 _CACHE_LINE = 64
 _EXACT = cgutils.false_bit  # asks LLVM to count the zeros of 0 as well
 _SINGLES = VectorType(types.float32)
-_intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 
 
 def padded(count: int, multiple: int = LANES) -> int:
@@ -54,13 +69,13 @@ def _load(array: Any, offset: Any, lanes: int) -> Any:
     return kind(array, offset), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     """Loads the LANES values from `offset` on."""
     return _load(array, offset, LANES)
 
 
-@_intrinsic
+@vector_intrinsic
 def load_panel(_: Any, array: Any, offset: Any) -> Any:
     """Loads the PANEL values from `offset` on."""
     return _load(array, offset, PANEL)
@@ -77,7 +92,7 @@ def _masked(builder: Any, verb: str, kind: VectorType, result: Any, *arguments: 
     return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), arguments)
 
 
-@_intrinsic
+@vector_intrinsic
 def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
     """Loads `count` values and fills the other lanes with zeros, without reading their memory."""
     kind = VectorType(array.dtype)
@@ -90,7 +105,7 @@ def load_first(_: Any, array: Any, offset: Any, count: Any) -> Any:
     return kind(array, offset, types.int64), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def store_first(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any:
     """Writes a vector's first `count` lanes, or all if it has fewer."""
     kind = VectorType(array.dtype)
@@ -103,7 +118,7 @@ def store_first(_: Any, array: Any, offset: Any, count: Any, vector: Any) -> Any
     return types.none(array, offset, types.int64, kind), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def load_scalar(_: Any, array: Any, offset: Any) -> Any:
     """Loads the one value at `offset`."""
 
@@ -113,7 +128,7 @@ def load_scalar(_: Any, array: Any, offset: Any) -> Any:
     return array.dtype(array, offset), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def load_broadcast(_: Any, array: Any, offset: Any) -> Any:
     """Loads the one value at `offset` into every lane."""
 
@@ -123,7 +138,7 @@ def load_broadcast(_: Any, array: Any, offset: Any) -> Any:
     return VectorType(array.dtype)(array, offset), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Writes a vector of the array's own precision from `offset` on."""
     kind = VectorType(array.dtype, vector.lanes)
@@ -135,7 +150,7 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     return types.none(array, offset, kind), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Adds a vector of any length to the values from `offset` on."""
     kind = VectorType(array.dtype, vector.lanes)
@@ -148,7 +163,7 @@ def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     return types.none(array, offset, kind), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def floats_at(_: Any, address: Any) -> Any:
     """Turns an address into a pointer to float32, which loads take in place of an array."""
     pointer = types.CPointer(types.float32)
@@ -159,7 +174,7 @@ def floats_at(_: Any, address: Any) -> Any:
     return pointer(types.intp), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def no_unrolling(_: Any) -> Any:
     """Stops LLVM from unrolling the calling function's loops, which panels unroll enough."""
 
@@ -169,87 +184,75 @@ def no_unrolling(_: Any) -> Any:
     return types.none(), generate
 
 
-@_intrinsic
+@vector_intrinsic
 def broadcast(_: Any, scalar: Any) -> Any:
     """Puts a number in every lane, as float32."""
     return lanewise(lambda builder, vector: vector, scalar)
 
 
-@_intrinsic
+@vector_intrinsic
 def zero_panel(_: Any) -> Any:
     kind = VectorType(types.float32, PANEL)
     return lanewise(lambda builder: kind.llvm(None), result=kind)
 
 
-@_intrinsic
+@vector_intrinsic
 def zero_words(_: Any) -> Any:
     """Returns a panel of int64 zeros, whose bits `|` and `select` can set."""
     kind = VectorType(types.int64, PANEL)
     return lanewise(lambda builder: kind.llvm(None), result=kind)
 
 
-@_intrinsic
+@vector_intrinsic
 def lane_numbers(_: Any) -> Any:
     """Returns 0, 1, 2 and so on, as float32."""
     return lanewise(lambda builder: _SINGLES.llvm([float(lane) for lane in range(LANES)]))
 
 
-@_intrinsic
+@vector_intrinsic
 def widen(_: Any, vector: Any) -> Any:
     """Converts float32 lanes to float64."""
     doubles = VectorType(types.float64, vector.lanes)
     return lanewise(lambda builder, a: builder.fpext(a, doubles.llvm), vector, result=doubles)
 
 
-@_intrinsic
+@vector_intrinsic
 def narrow(_: Any, vector: Any) -> Any:
     """Converts float64 lanes to float32."""
     singles = VectorType(types.float32, vector.lanes)
     return lanewise(lambda builder, a: builder.fptrunc(a, singles.llvm), vector, result=singles)
 
 
-def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return call(builder, "fmuladd", a, b, c)
-
-
-def _maximum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
-
-
-def _minimum(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
-
-
-@_intrinsic
+@vector_intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Computes a * b + c, in one instruction where there is one."""
-    return lanewise(_fma, a, b, c)
+    return lanewise(emit_fma, a, b, c)
 
 
-@_intrinsic
+@vector_intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """Takes the larger in each lane, or `b` where either is NaN."""
-    return lanewise(_maximum, a, b)
+    return lanewise(emit_maximum, a, b)
 
 
-@_intrinsic
+@vector_intrinsic
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """Takes the smaller in each lane, or `b` where either is NaN."""
-    return lanewise(_minimum, a, b)
+    return lanewise(emit_minimum, a, b)
 
 
-@_intrinsic
+@vector_intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
     return lanewise(lambda builder, a: call(builder, "sqrt", a), vector)
 
 
-@_intrinsic
+@vector_intrinsic
 def select(_: Any, mask: Any, a: Any, b: Any) -> Any:
     """Takes `a` in the lanes where a comparison held, and `b` in the others."""
     return lanewise(ir.IRBuilder.select, mask, a, b)
 
 
-@_intrinsic
+@vector_intrinsic
 def bits(_: Any, mask: Any) -> Any:
     """Turns a comparison into an integer, whose bit i is set if it held in lane i."""
 
@@ -259,19 +262,19 @@ def bits(_: Any, mask: Any) -> Any:
     return lanewise(emit, mask, result=types.int64)
 
 
-@_intrinsic
+@vector_intrinsic
 def lowest_bit(_: Any, number: Any) -> Any:
     """Returns the position of an integer's lowest set bit."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(*values, _EXACT)
 
 
-@_intrinsic
+@vector_intrinsic
 def leading_zeros(_: Any, number: Any) -> Any:
     """Counts the zeros before the highest set bit of a uint64."""
     return types.int64(types.uint64), lambda _, builder, __, values: builder.ctlz(*values, _EXACT)
 
 
-@_intrinsic
+@vector_intrinsic
 def count_bits(_: Any, number: Any) -> Any:
     """Counts the set bits of an integer."""
     return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
@@ -294,19 +297,19 @@ def _reduction(combine: Callable[..., Any], vector: VectorType, down_to: int = 1
     return lanewise(emit, vector, result=result)
 
 
-@_intrinsic
+@vector_intrinsic
 def fold_max(_: Any, panel: Any) -> Any:
     """Returns the lane-wise maximum of a panel's vectors."""
-    return _reduction(_maximum, panel, LANES)
+    return _reduction(emit_maximum, panel, LANES)
 
 
-@_intrinsic
+@vector_intrinsic
 def fold_sum(_: Any, panel: Any) -> Any:
     """Returns the lane-wise sum of a panel's vectors."""
     return _reduction(ir.IRBuilder.fadd, panel, LANES)
 
 
-@_intrinsic
+@vector_intrinsic
 def repeat(_: Any, vector: Any) -> Any:
     """Fills a panel with copies of a vector."""
     picks = ir.VectorType(INT32, PANEL)([lane % LANES for lane in range(PANEL)])
@@ -314,18 +317,18 @@ def repeat(_: Any, vector: Any) -> Any:
     return lanewise(lambda builder, a: builder.shuffle_vector(a, a, picks), vector, result=panel)
 
 
-@_intrinsic
+@vector_intrinsic
 def reduce_max(_: Any, vector: Any) -> Any:
-    return _reduction(_maximum, vector)
+    return _reduction(emit_maximum, vector)
 
 
-@_intrinsic
+@vector_intrinsic
 def reduce_sum(_: Any, vector: Any) -> Any:
     """Adds up the lanes, always in the same order."""
     return _reduction(ir.IRBuilder.fadd, vector)
 
 
-@_intrinsic
+@vector_intrinsic
 def sum_each(_: Any, panel: Any) -> Any:
     """Returns the `reduce_sum` of each of a panel's vectors, to the bit, as one short vector."""
 
@@ -339,71 +342,3 @@ def sum_each(_: Any, panel: Any) -> Any:
         return lanes
 
     return lanewise(emit, panel, result=VectorType(panel.element, PANEL // LANES))
-
-
-# 2^f on [-1/2, 1/2], highest power first: fits for the least relative error that are 1 at 0.
-_FINE_SERIES = (1.3264727e-3, 9.6715127e-3, 5.5507337e-2, 0.24022242, 0.69314698, 1.0)
-_COARSE_SERIES = (0.0095828535, 0.055906428, 0.24024099, 0.69312419, 1.0)
-_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
-
-
-def _exp2(builder: Any, x: Any, floor: int = -126, series: Any = _FINE_SERIES) -> Any:
-    # 2^x = 2^fraction 2^whole. The float made of `whole` has the exponent field `whole - floor`,
-    # which makes it 0 at the floor; the series makes up for that shift.
-    constant, integers = x.type, ir.VectorType(INT32, x.type.count)
-    x, rounder = _maximum(builder, x, constant(float(floor))), constant(_ROUNDER - floor)
-    rounded = builder.fadd(x, rounder)
-    fraction = builder.fsub(x, builder.fsub(rounded, rounder))
-    power, *coefficients = (constant(term * 2.0 ** (floor + 127)) for term in series)
-    for coefficient in coefficients:
-        power = _fma(builder, power, fraction, coefficient)
-    whole = builder.shl(builder.bitcast(rounded, integers), integers(23))
-    return builder.fmul(power, builder.bitcast(whole, constant))
-
-
-@_intrinsic
-def exp2(_: Any, vector: Any) -> Any:
-    """Computes 2^x of float32 lanes below 127, to 3e-7. It is 0 from -125.5 down, and for NaN."""
-    return lanewise(_exp2, vector)
-
-
-@_intrinsic
-def exp2_term(_: Any, vector: Any) -> Any:
-    """Computes 2^x faster, for x ≤ 0 in a sum that has a 1: to 3e-6, and 0 from -40 down.
-
-    Products of the results are never subnormal, which would be slow on some processors.
-    """
-    return lanewise(lambda builder, x: _exp2(builder, x, -40, _COARSE_SERIES), vector)
-
-
-@_intrinsic
-def exp(_: Any, vector: Any) -> Any:
-    """Computes e^x of float32 lanes below 88, to 3e-7 + 1e-7 |x|. It is 0 below -87 and for NaN."""
-
-    def emit(builder: Any, x: Any) -> Any:
-        return _exp2(builder, builder.fmul(x, x.type(math.log2(math.e))))
-
-    return lanewise(emit, vector)
-
-
-_ROOT_HALF_BITS = int(np.float32(math.sqrt(0.5)).view(np.int32))
-
-
-def _log(builder: Any, x: Any) -> Any:
-    # x = 2^k m with m in [√½, √2), and log m = 2 atanh s, where |s| = |(m - 1) / (m + 1)| < 0.18.
-    constant, integers = x.type, ir.VectorType(INT32, x.type.count)
-    pattern = builder.bitcast(x, integers)
-    k = builder.ashr(builder.sub(pattern, integers(_ROOT_HALF_BITS)), integers(23))
-    m = builder.bitcast(builder.sub(pattern, builder.shl(k, integers(23))), constant)
-    s = builder.fdiv(builder.fsub(m, constant(1.0)), builder.fadd(m, constant(1.0)))
-    series, square = constant(2 / 7), builder.fmul(s, s)
-    for coefficient in (2 / 5, 2 / 3, 2.0):
-        series = _fma(builder, series, square, constant(coefficient))
-    octaves = builder.fmul(builder.sitofp(k, constant), constant(math.log(2)))
-    return _fma(builder, series, s, octaves)
-
-
-@_intrinsic
-def log(_: Any, vector: Any) -> Any:
-    """Computes the logarithm of positive, normal float32 lanes, to a relative 3e-7."""
-    return lanewise(_log, vector)

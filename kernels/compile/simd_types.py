@@ -2,18 +2,20 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from .target import cpu_features
 
 _FEATURES = set(cpu_features().split(","))
 LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
 REGISTERS = 32 if _FEATURES & {"+avx512f", "+neon"} else 16
+
+vector_intrinsic = cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
 
 INT32 = ir.IntType(32)
 _ELEMENTS = {
@@ -49,6 +51,18 @@ def call(builder: Any, name: str, *vectors: Any) -> Any:
     signature = ir.FunctionType(kind, [kind] * len(vectors))
     name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), vectors)
+
+
+def emit_fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return call(builder, "fmuladd", a, b, c)
+
+
+def emit_maximum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def emit_minimum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
 def lanewise(
