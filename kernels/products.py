@@ -46,16 +46,17 @@ def paired_inner_products(a: Rows, b: Rows, rows: np.ndarray, columns: np.ndarra
     return out
 
 
-def weighted_sums(weights: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def weighted_sums(weights: np.ndarray, vectors: Rows) -> np.ndarray:
     """Returns `weights @ vectors` (R, V) in float32, for a few hundred long vectors (N, V)."""
-    if vectors.ndim != 2 or weights.shape[1:] != vectors.shape[:1]:
-        raise ValueError(f"weights {weights.shape} do not fit vectors {vectors.shape}")
+    located, _, width = _located_alike(vectors, [])
+    if weights.shape[1:] != (len(vectors),):
+        raise ValueError(f"weights {weights.shape} do not fit {len(vectors)} vectors")
     padded = np.zeros((simd.padded(len(weights), ROWS), len(vectors)), np.float32)
     padded[: len(weights)] = weights
-    out = np.empty((len(padded), simd.padded(vectors.shape[1], PANEL)), np.float32)
+    out = np.empty((len(padded), simd.padded(width, PANEL)), np.float32)
     panels = simd.aligned((len(vectors), PANEL))
-    _sum_weighted(padded, np.require(vectors, np.float32, ["C", "W"]), panels, out)
-    return out[: len(weights), : vectors.shape[1]]
+    _sum_weighted(padded, located.addresses, width, panels, out)
+    return out[: len(weights), :width]
 
 
 class _Located:
@@ -154,14 +155,14 @@ def _listed_pairs(a: np.ndarray, b: np.ndarray, width: int, out: np.ndarray) -> 
 
 @lean_kernel
 def _sum_weighted(
-    weights: np.ndarray, vectors: np.ndarray, panels: np.ndarray, out: np.ndarray
+    weights: np.ndarray, vectors: np.ndarray, width: int, panels: np.ndarray, out: np.ndarray
 ) -> None:
     simd.no_unrolling()
-    n_vectors, width = vectors.shape
+    n_vectors = len(vectors)
     for first in range(0, width, PANEL):
         for row in range(n_vectors):
             for k in range(0, PANEL, LANES):
-                values = load_first(vectors, row * width + first + k, width - first - k)
+                values = load_first(simd.floats_at(vectors[row]), first + k, width - first - k)
                 store(panels, row * PANEL + k, values)
         for top in range(0, len(weights), ROWS):
             zero, start = simd.zero_panel(), top * n_vectors

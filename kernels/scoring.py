@@ -125,8 +125,8 @@ def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) ->
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
     """Scales the last axis to length 1, so that an inner product is a cosine. Zeros stay zeros."""
-    lengths = np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True))
-    return vectors / np.where(lengths > 0, lengths, 1)
+    lengths = np.sqrt(np.vecdot(vectors, vectors, keepdims=True))
+    return vectors * (1 / np.where(lengths > 0, lengths, 1))
 
 
 def _log_ratio(speaker: np.ndarray, background: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import fields
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -241,6 +241,11 @@ def states_from(arrays: Mapping[str, np.ndarray]) -> States:
 def statistics_from(arrays: Mapping[str, np.ndarray]) -> Statistics:
     """Moments and squares that were not worth storing are zeros."""
     sums = arrays["sums"]
-    zeros = np.broadcast_to(np.zeros((), sums.dtype), sums.shape)
+    zeros = _zeros(sums.shape, sums.dtype)
     moments, squares = arrays.get("moments", zeros), arrays.get("squares", zeros)
     return Statistics(arrays["segments"], sums, moments, squares, float(arrays["log_likelihood"]))
+
+
+@lru_cache(16)
+def _zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    return np.broadcast_to(np.zeros((), dtype), shape)

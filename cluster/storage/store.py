@@ -13,7 +13,7 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -216,7 +216,9 @@ class Store:
 
     def open(self, pack: str, name: str) -> Any:
         path = f"{self.root}/{pack}/{name}"
-        return self._afresh(pack, lambda: self.fs.open(path, "rb", block_size=READ_AHEAD))
+        # fsspec takes several times as long as the system to open a local file.
+        opener = open if self.is_local else partial(self.fs.open, block_size=READ_AHEAD)
+        return self._afresh(pack, opener, path, "rb")
 
     def reader(self) -> closing[Reader]:
         return closing(Reader(self, self.is_local))

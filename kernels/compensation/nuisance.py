@@ -5,7 +5,7 @@ are found by subspace iteration, which only needs W times a thin basis, a sum ov
 
     basis = first_basis(n_values, n_directions, rng)
     for _ in range(passes):
-        basis = main_axes(basis, sum(scatter_times(basis, *block) for block in blocks))
+        basis = main_axes(basis, sum(scatter_times(basis, block) for block in blocks))
     directions = basis[:n_directions]
 
 Shapes: N vectors of V values, R axes.
@@ -15,7 +15,6 @@ import numpy as np
 
 from ..products import Rows, inner_products, weighted_sums
 from ..scoring import unit_length
-from .speakers import split_by_speaker
 
 # Axes with under this share of the largest one's spread are float32 rounding.
 NEGLIGIBLE = 1e-5
@@ -27,9 +26,8 @@ def first_basis(n_values: int, n_directions: int, rng: np.random.Generator) -> n
     return _orthonormal(np.eye(n_axes), rng.standard_normal((n_axes, n_values)))
 
 
-def scatter_times(basis: np.ndarray, vectors: Rows, speakers: np.ndarray) -> np.ndarray:
-    """Returns a block's share (R, V) of `basis @ W`. A speaker's rows are all in one block."""
-    *_, deviations = split_by_speaker(vectors, speakers)
+def scatter_times(basis: np.ndarray, deviations: Rows) -> np.ndarray:
+    """Returns a block's share (R, V) of `basis @ W`, from vectors less their speakers' means."""
     return weighted_sums(inner_products(basis, deviations), deviations)
 
 

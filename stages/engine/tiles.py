@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.utterances import Pairs
+from ..data.utterances import Group, Pairs
 from ..items import Cache, Collection, Item, PairScorer, Problem
 
-TEST_BYTES, MODEL_BYTES = 12 << 20, 8 << 20  # compared at once
+TEST_BYTES, MODEL_BYTES = 24 << 20, 32 << 20  # compared at once
 HELD_BYTES = 96 << 20  # of the models that are held from one batch of tests to the next
 MOST_VALUES = 300
 
@@ -62,9 +62,9 @@ def scores_of_tile(scorers: PairScorers, cache: Cache, tile: Tile) -> list[Score
             parts[number].add_test(column, *made[collection.key])
         for part in parts:
             if part.tests.is_full:
-                part.compare(is_last=False)
+                part.compare()
     for part in parts:
-        part.compare(is_last=True)
+        part.compare()
     return [part.found for part in parts]
 
 
@@ -106,31 +106,20 @@ class _Batch:
 
 @dataclass
 class _Models:
-    """Makes a tile's models. As many as fit into `room` bytes are made only once."""
+    """Makes a tile's models. Those that will be wanted again are held, as far as `room` goes."""
 
     cache: Cache
-    room: int
+    room: int  # in bytes
+    held: dict[tuple[str, int], Made] = field(default_factory=dict)
 
-    def batches(self, part: "_Scoring", rows: np.ndarray, is_last: bool) -> Iterator[_Batch]:
-        batch = _Batch(MODEL_BYTES)
-        for row in np.flatnonzero(np.bincount(rows)).tolist():
-            if (value := part.held.get(row)) is None:
-                value = self._make(part, row, is_last)
-            batch.add(row, value)
-            if batch.is_full:
-                yield batch
-                batch = _Batch(MODEL_BYTES)
-        if batch.values:
-            yield batch
-
-    def _make(self, part: "_Scoring", row: int, is_last: bool) -> Any:
-        value, problems = _made(part.scorer.models, self.cache.turn_to(part.pairs.models[row]))
-        if problems:
-            part.found.model_problems[row] = problems
-        if not is_last and part.tests_met[row] > 1 and 0 < (size := bytes_in(value)) <= self.room:
-            part.held[row] = value
+    def get(self, collection: Collection[Any], group: Group, *, recurs: bool) -> Made:
+        if made := self.held.get(place := (collection.key, id(group))):
+            return made
+        made = _made(collection, self.cache.turn_to(group))
+        if recurs and 0 < (size := bytes_in(made[0])) <= self.room:
+            self.held[place] = made
             self.room -= size
-        return value
+        return made
 
 
 class _Scoring:
@@ -141,14 +130,13 @@ class _Scoring:
         self.found = Scores(np.full(len(pairs), np.nan), {}, {})
         self.tests_met = np.bincount(pairs.rows)  # by each model
         self.tests = _Batch(TEST_BYTES)
-        self.held: dict[int, Any] = {}  # models, by row
 
     def add_test(self, column: int, value: Any, problems: list[Problem]) -> None:
         self.tests.add(column, value)
         if problems:
             self.found.test_problems[column] = problems
 
-    def compare(self, *, is_last: bool) -> None:
+    def compare(self) -> None:
         batch, self.tests = self.tests, _Batch(TEST_BYTES)
         if not batch.values:
             return
@@ -156,8 +144,22 @@ class _Scoring:
         tests, test_places = scorer.gather(batch.values), batch.places(len(pairs.tests))
         met = np.flatnonzero((test_places >= 0)[pairs.columns])
         rows, columns = pairs.rows[met], test_places[pairs.columns[met]]
-        for models in self.models.batches(self, rows, is_last):
+        for models in self._model_batches(np.flatnonzero(np.bincount(rows)).tolist()):
             places = models.places(len(pairs.models))[rows]
             own = np.flatnonzero(places >= 0)
             found = scorer.compare(scorer.gather(models.values), tests, places[own], columns[own])
             self.found.scores[met[own]] = found
+
+    def _model_batches(self, rows: list[int]) -> Iterator[_Batch]:
+        batch = _Batch(MODEL_BYTES)
+        for row in rows:
+            group, recurs = self.pairs.models[row], self.tests_met[row] > 1
+            value, problems = self.models.get(self.scorer.models, group, recurs=recurs)
+            if problems:
+                self.found.model_problems[row] = problems
+            batch.add(row, value)
+            if batch.is_full:
+                yield batch
+                batch = _Batch(MODEL_BYTES)
+        if batch.values:
+            yield batch

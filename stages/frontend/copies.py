@@ -1,7 +1,7 @@
 """Data augmentation: simulated copies of speech, which are made as audio is read."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -14,6 +14,8 @@ from ...kernels.vad.masks import mask_of
 from ..data.utterances import Effect, Group, Stretches, Utterance, as_stretches
 from ..items import Computation
 from ..products import Features
+from ..work import Work
+from .detector import detector_of, with_speech_marked
 
 PIECE_SECONDS = 30  # of audio that pass through a channel at once
 
@@ -65,6 +67,20 @@ class Copies(Computation, tag="copies"):
     def of(self, group: Group) -> Group:
         """A first copy of each utterance, then a second, and so on."""
         return tuple(self._copy(each, number) for number in range(self.count) for each in group)
+
+    def added_to(self, groups: Sequence[Group], reader: Computation, work: Work) -> list[Group]:
+        """Each group followed by its copies, which are of its speech if `reader` detects that."""
+        detector = detector_of(reader)
+        known = self._drawn.setdefault(detector.key if detector else "", {})
+        if new := [group for group in groups if group not in known]:
+            copies = [*map(self.of, with_speech_marked(new, reader, work))]
+            known.update(zip(new, copies, strict=True))
+        return [group + known[group] for group in groups]
+
+    @cached_property
+    def _drawn(self) -> dict[str, dict[Group, Group]]:
+        """By detector and group, since every pass of every training asks for the same copies."""
+        return {}
 
     def _copy(self, utterance: Utterance, number: int) -> Utterance:
         seed = int(key_of(self.seed, number, utterance.fingerprint), 16)

@@ -37,14 +37,17 @@ def shipped_network() -> Network:
         return Network(**arrays)
 
 
+def detector_of(reader: Computation) -> DetectedSpeech | None:
+    return next((part for part in reader.all_parts if isinstance(part, DetectedSpeech)), None)
+
+
 def with_speech_marked(groups: Sequence[Group], reader: Computation, work: Work) -> list[Group]:
     """The groups with each utterance's `speech` filled in, if `reader` uses the detector.
 
     Parts and copies then take their speech from the whole recording, where there is more to judge
     by, and where the other side of a call is at hand.
     """
-    detector = next((part for part in reader.all_parts if isinstance(part, DetectedSpeech)), None)
-    if detector is None:
+    if (detector := detector_of(reader)) is None:
         return [*groups]
     utterances = [each for group in groups for each in group]
     marked = {

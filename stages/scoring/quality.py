@@ -32,10 +32,10 @@ class SpeechSeconds(Collection[Arrays], tag="speech_seconds"):
         return {"seconds": np.array(sum(item.each(self._seconds)))}
 
     def _seconds(self, item: Item) -> float:
-        n_frames = len(item[self.features].frames)  # which also refuses what has no speech
-        if isinstance(self.features, Frames):
-            return len(self.features.speech_frames(item, "both")) * self.features.timing[0]
-        return n_frames * READY_MADE_TIMING[0]
+        if not isinstance(self.features, Frames):
+            return len(item[self.features].frames) * READY_MADE_TIMING[0]
+        self.features.count_speech(item)  # which refuses what has no speech
+        return len(self.features.speech_frames(item, "both")) * self.features.timing[0]
 
 
 class Bandwidth(Collection[float], tag="bandwidth"):

@@ -28,6 +28,8 @@ def retrained(scorer: Scorer, kind: type[Training], work: Work) -> Scorer:
         if isinstance(node, Stored):
             own = work.selecting(node.selection)
             made[node] = own.keep(made[sources[node][0]]) if sources[node] else node
+        elif all(made[source] is source for source in sources[node]):
+            made[node] = node  # with all that it has worked out
         else:
             made[node] = replace(
                 node, **{name: _swapped(p, made) for name, p in node.parts.items()}

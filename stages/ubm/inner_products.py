@@ -5,7 +5,7 @@ import numpy as np
 from ...cluster.keys import added
 from ...kernels import scoring
 from ...kernels.estimation import Parameter
-from ...kernels.products import inner_products, paired_inner_products
+from ...kernels.products import Rows, inner_products, paired_inner_products
 from ...kernels.states import Statistics
 from ..data.utterances import Group
 from ..items import Arrays, Item
@@ -22,11 +22,11 @@ class InnerProducts(TiledScorer, tag="inner_products"):
     def weight(self, test: Group) -> float:
         return 0.0  # a vector's cost does not depend on its audio
 
-    def gather(self, values: list[Arrays]) -> np.ndarray:
-        return np.stack([each["vector"] for each in values])
+    def gather(self, values: list[Arrays]) -> Rows:
+        return [each["vector"] for each in values]
 
     def compare(
-        self, models: np.ndarray, tests: np.ndarray, rows: np.ndarray, columns: np.ndarray
+        self, models: Rows, tests: Rows, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         if len(rows) > DENSE_SHARE * len(models) * len(tests):
             return inner_products(models, tests)[rows, columns]

@@ -11,7 +11,6 @@ from ...cluster.keys import found_in
 from ...kernels.compensation.plda import Scatter
 from ..data.utterances import Group, singly
 from ..frontend.copies import Copies
-from ..frontend.detector import with_speech_marked
 from ..items import (
     AlreadyReportedError,
     Arrays,
@@ -58,15 +57,23 @@ def with_remark(text: str) -> Arrays:
 
 def sessions(source: Collection[Any], copies: Copies | None, work: Work) -> list[Group]:
     """Each background speaker's utterances and copies, whose results are then in the store."""
+    groups = with_copies(source, copies, work)
+    analyse_copies(groups, copies, work)
+    work.fill(source, singly([each for group in groups for each in group]))
+    return groups
+
+
+def with_copies(source: Collection[Any], copies: Copies | None, work: Work) -> list[Group]:
+    """Each background speaker's utterances, and after them their copies."""
     groups = [*work.data.speakers.values()]
-    if copies:
-        marked = with_speech_marked(groups, source, work)
-        groups = [group + copies.of(own) for group, own in zip(groups, marked, strict=True)]
+    return copies.added_to(groups, source, work) if copies else groups
+
+
+def analyse_copies(groups: Sequence[Group], copies: Copies | None, work: Work) -> None:
+    """Simulates each copy once for all the front ends that will read it."""
     if copies and copies.front_ends:
         made = [each for group in groups for each in group if each.effect]
         work.fill(Together(copies.front_ends), singly(made))
-    work.fill(source, singly([each for group in groups for each in group]))
-    return groups
 
 
 class SpeakerSum(Sum):

@@ -21,7 +21,8 @@ class MeanVector(VectorSum, Training, tag="mean_vector"):
 
     def of(self, vectors: np.ndarray, speakers: np.ndarray) -> Arrays:
         shares = 1 / np.bincount(speakers)[speakers]
-        return {"sum": shares @ vectors, "count": np.array(shares.sum())}
+        total = shares.astype(vectors.dtype) @ vectors
+        return {"sum": total.astype(float), "count": np.array(shares.sum())}
 
 
 class CosineStage(Stage):

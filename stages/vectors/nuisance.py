@@ -1,13 +1,16 @@
 """The stage of nuisance attribute projection (NAP), and its training."""
 
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 from pydantic import Field
 
 from ...kernels.compensation import nuisance
+from ..data.utterances import Group, singly
 from ..frontend.copies import Copies
-from ..items import Arrays, Lifetime, Stored, Training
+from ..items import Arrays, Collection, Item, Lifetime, Stored, Training
 from ..products import Vectors
 from ..stage import Input
 from ..ubm.training import require_speech
@@ -16,8 +19,9 @@ from .compensation import (
     NO_SESSIONS,
     CompensationStage,
     CompensationTraining,
-    VectorSum,
-    sessions,
+    SpeakerSum,
+    analyse_copies,
+    with_copies,
     with_remark,
 )
 from .embeddings import are_pretrained
@@ -27,14 +31,41 @@ OWN_DIRECTIONS, PRETRAINED_DIRECTIONS = 50, 1
 LARGEST_SHARE = 0.25  # of a vector's dimensions that may be removed
 
 
-class ScatterProduct(VectorSum, tag="scatter_product"):
-    """The basis times the scatter within speakers."""
+class Deviations(Collection[Arrays], tag="deviations"):
+    """A speaker's vectors less their mean: the "deviations" (N, V), which every pass reads."""
 
-    search: "NapPass"
+    kept = True
 
-    def of(self, vectors: np.ndarray, speakers: np.ndarray) -> Arrays:
-        product = nuisance.scatter_times(self.search.basis(vectors.shape[1]), vectors, speakers)
-        return {"product": product.astype(np.float32)}
+    vectors: Vectors
+
+    def lifetime(self, group: Group) -> Lifetime:
+        return Lifetime.RUN
+
+    def compute(self, item: Item) -> Arrays:
+        vectors = np.array([each["vector"] for each in item.values(self.vectors)], np.float32)
+        vectors -= vectors.mean(axis=0)
+        return {"deviations": vectors}
+
+
+class ScatterProduct(SpeakerSum, tag="scatter_product"):
+    """The last pass's basis, or a random one, times the scatter within speakers."""
+
+    deviations: Deviations
+    n_directions: int
+    seed: int
+    previous: Stored | None
+
+    def basis(self, n_values: int) -> np.ndarray:
+        if self.previous:
+            return self.previous.arrays["basis"]
+        return _first_basis(n_values, self.n_directions, self.seed)
+
+    def compute(self, items: Sequence[Item]) -> Arrays:
+        found = [each["deviations"] for item in items if (each := item.get(self.deviations))]
+        if not found:
+            return {}
+        product = nuisance.scatter_times(self.basis(found[0].shape[1]), [*chain(*found)])
+        return {"product": np.ascontiguousarray(product)}
 
 
 @lru_cache(4)  # every task of a first pass needs it, and again in each fold
@@ -53,18 +84,13 @@ class NapPass(Training, tag="nuisance_search"):
     seed: int
     previous: Stored | None
 
-    def basis(self, n_values: int) -> np.ndarray:
-        if self.previous:
-            return self.previous.arrays["basis"]
-        return _first_basis(n_values, self.n_directions, self.seed)
-
     def train(self, work: Work) -> Arrays:
-        speakers = sessions(self.vectors, self.copies, work)
-        totals = require_speech(work.total(ScatterProduct(self.vectors, self), speakers))
-        product = totals["product"].astype(float)
+        step = ScatterProduct(Deviations(self.vectors), self.n_directions, self.seed, self.previous)
+        speakers = with_copies(self.vectors, self.copies, work)
+        product = require_speech(work.total(step, speakers))["product"]
         if not product.any():
-            return {"basis": totals["product"][:0]}
-        return {"basis": nuisance.main_axes(self.basis(product.shape[1]), product)}
+            return {"basis": product[:0]}
+        return {"basis": nuisance.main_axes(step.basis(product.shape[1]), product)}
 
 
 class NapDirections(CompensationTraining, tag="nuisance_directions"):
@@ -75,6 +101,10 @@ class NapDirections(CompensationTraining, tag="nuisance_directions"):
     seed: int
 
     def train(self, work: Work) -> Arrays:
+        work.fill(self.vectors, singly(work.data.background))  # which later stages read too
+        speakers = with_copies(self.vectors, self.copies, work)
+        analyse_copies(speakers, self.copies, work)
+        work.fill(Deviations(self.vectors), speakers)
         found = None
         for _ in range(self.passes):
             search = NapPass(self.vectors, self.copies, self.n_directions, self.seed, found)

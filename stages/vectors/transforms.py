@@ -57,7 +57,7 @@ class WithoutNuisance(Vectors, tag="without_nuisance"):
     vectors: Vectors
 
     def lifetime(self, group: Group) -> Lifetime:
-        return Lifetime.TASK
+        return Lifetime.RUN
 
     def compute(self, item: Item) -> Arrays:
         vector, directions = item[self.vectors]["vector"], self.learnt.arrays["directions"]

@@ -31,6 +31,7 @@ from segvox.stages.formats.kaldi_gmm import write_gmm
 from segvox.stages.frontend.frames import Cepstra
 from segvox.stages.items import Collection, PairScorer, Stored
 from segvox.stages.ubm.adaptation import BaumWelchStats
+from segvox.stages.vectors.nuisance import Deviations
 from segvox.stages.vectors.transforms import WithoutNuisance
 
 HERE = Path(__file__).parent
@@ -90,7 +91,7 @@ def computed(folder):
 def storing_everything():
     """The recordings here are so short that many of their results would otherwise not be stored."""
     with ExitStack() as patches:
-        for kind in (BaumWelchStats, Cepstra, WithoutNuisance):
+        for kind in (BaumWelchStats, Cepstra, Deviations, WithoutNuisance):
             patches.enter_context(patch.object(kind, "lifetime", Collection.lifetime))
         yield
 

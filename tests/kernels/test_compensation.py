@@ -10,6 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from segvox.kernels.compensation import nuisance
 from segvox.kernels.compensation.ivectors import CentredStats, Extractor
 from segvox.kernels.compensation.plda import Lda, Plda, Scatter
+from segvox.kernels.compensation.speakers import split_by_speaker
 from segvox.kernels.scoring import even_supervector, whiten
 from segvox.kernels.states import States, Statistics
 
@@ -29,7 +30,7 @@ def in_blocks(vectors, speakers, n_blocks):
 def nuisance_directions(blocks, n_directions, passes=3):
     basis = nuisance.first_basis(blocks[0][0].shape[1], n_directions, np.random.default_rng(0))
     for _ in range(passes):
-        product = sum(nuisance.scatter_times(basis, *block) for block in blocks)
+        product = sum(nuisance.scatter_times(basis, split_by_speaker(*each)[2]) for each in blocks)
         basis = nuisance.main_axes(basis, product)
     return basis[:n_directions]
 
