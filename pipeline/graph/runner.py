@@ -5,19 +5,18 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import NamedTuple, cast
 
-import numpy as np
-
 from ...cluster.errors import DamagedError, InputError
 from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
+from ...stages.data.score_shelf import LONG_LIST, ScoreShelf
 from ...stages.data.utterances import Pairs, Utterance, singly
 from ...stages.diarisation.trials import by_voice
 from ...stages.domain.scorers import unselected
@@ -56,9 +55,10 @@ class Runner:
     progress: Mapping[str, Progress]  # by node
     make_work: MakeWork
     products: dict[str, Computation] = field(default_factory=dict)  # by node
-    scores: dict[str, np.ndarray] = field(default_factory=dict)  # by system, in trial order
+    scores: ScoreShelf = field(default_factory=ScoreShelf)  # by system, in trial order
     repairs: Counter[str] = field(default_factory=Counter)  # by result group
     stand_ins: dict[str, str] = field(default_factory=dict)  # for the systems that were left out
+    _scoring: threading.Lock = field(default_factory=threading.Lock, init=False)
 
     @property
     def skip_bad_files(self) -> bool:
@@ -144,7 +144,9 @@ class Runner:
     def score(self, name: str, work: Work, together: Iterable[Sequence[Comparison]] = ()) -> None:
         for comparisons in together:
             work.compare_together(comparisons)
-        self.scores[name] = self._scorer(name, work).score(work, self.data.trials)
+        trials = self.data.trials
+        with self._scoring if len(trials) >= LONG_LIST else nullcontext():  # to bound the memory
+            self.scores[name] = self._scorer(name, work).score(work, trials)
 
     def _is_stored(self, scorer: PairScorer, pairs: Pairs) -> bool:
         keys = pairs.keys(with_text=scorer.depends_on_text)

@@ -37,7 +37,7 @@ def check(graph: Graph, corpus: Corpus) -> None:
 def write(runner: Runner, corpus: Corpus, folder: Path, job: Job) -> Assessment:
     """Writes the results, the times and the report into `folder`, on their way to the job's."""
     options = runner.graph.recipe.options
-    scores = {name: runner.scores[name] for name in runner.graph.nodes if name in runner.scores}
+    scores = runner.scores.among(runner.graph.nodes)
     costs, by = parse_costs(options["costs"]), options.get("split_by")
     assessment = assess(scores, corpus.trials, corpus, costs=costs, by=by)
     assessment = replace(assessment, result=runner.result)

@@ -19,6 +19,7 @@ from ...cluster.workers.pool import Pool
 from ...stages.corpus import Corpus, read_corpus
 from ...stages.data.dataset import Dataset
 from ...stages.data.recordings import Recording
+from ...stages.data.score_shelf import ScoreShelf
 from ...stages.domain.selecting import check_selected
 from ...stages.engine.cluster_work import ClusterWork
 from ...stages.engine.probing import probe_audio
@@ -70,6 +71,7 @@ def evaluate(
         ):
             with _showing(progress, quiet=quiet):
                 runner = prepare(graph, corpus, index, pool, progress)
+                runner.scores = ScoreShelf(job.out)
                 _run(runner, folder, output)
             release_freed_memory()
             with folder.replacing(output, about | {"edits": edits_in_keys.copy()}) as staging:

@@ -92,6 +92,11 @@ class Dataset:
         """Returns the speaker of a group of background speech, or "" for any other group."""
         return self._speaker_by_utterance.get(group[0].name, "")
 
+    def background_speakers(self, groups: Sequence[Group]) -> dict[int, str]:
+        """Returns the speakers of those groups that are background speech, by their places."""
+        known = self._speaker_by_utterance
+        return {at: known[name] for at, g in enumerate(groups) if (name := g[0].name) in known}
+
     @cached_property
     def _speaker_by_utterance(self) -> dict[str, str]:
         return {each.name: speaker for speaker, group in self.speakers.items() for each in group}

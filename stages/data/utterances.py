@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from ...cluster.keys import digest, key_of
+from ...kernels.long_arrays import AT_ONCE, counts_of, grouped, parts
 
 LONGEST_CACHED = 1200  # seconds of audio, over all channels, that are held in memory
 
@@ -103,14 +104,30 @@ def group_key(group: Sequence[Utterance], *, with_text: bool) -> str:
     return digest(" ".join(each.fingerprint for each in group).encode())
 
 
-def singly(utterances: Sequence[Utterance]) -> list[Group]:
-    return [(utterance,) for utterance in utterances]
+def group_keys(groups: Iterable[Group], *, with_text: bool) -> list[str]:
+    """Gives each group's key, and spares the usual group of one utterance a call."""
+    if with_text:
+        return [group_key(group, with_text=True) for group in groups]
+    return [g[0].fingerprint if len(g) == 1 else group_key(g, with_text=False) for g in groups]
+
+
+def singly(utterances: Iterable[Utterance]) -> list[Group]:
+    return [*zip(utterances)]
+
+
+def taken_apart(groups: Sequence[Group]) -> Sequence[Group]:
+    """Returns a group for each of the groups' utterances."""
+    return groups if {*map(len, groups)} <= {1} else singly(chain.from_iterable(groups))
 
 
 def in_reading_order(groups: Sequence[Group]) -> list[int]:
     """Returns the groups' indices by file and time, the order in which results are packed."""
-    by_time = np.argsort([group[0].start or 0.0 for group in groups], kind="stable").tolist()
-    return sorted(by_time, key=[group[0].path for group in groups].__getitem__)
+    firsts = [group[0] for group in groups]
+    by_time = np.argsort([each.start or 0.0 for each in firsts], kind="stable").tolist()
+    return sorted(by_time, key=[each.path for each in firsts].__getitem__)
+
+
+CohortKeys = dict[tuple[str, str], list[str]]  # by the digests of the models and of the tests
 
 
 class Pairs:
@@ -123,11 +140,17 @@ class Pairs:
     ) -> None:
         self.models, self.tests, self.rows, self.columns = models, tests, rows, columns
         self._keys: dict[bool, list[str]] = {}
+        self._cohort_keys: CohortKeys = {}
 
     @staticmethod
-    def every(models: Sequence[Group], tests: Sequence[Group]) -> "Pairs":
-        """Returns all pairs, so that their scores reshape to (tests, models)."""
-        return _EveryPair(models, tests)
+    def every(
+        models: Sequence[Group], tests: Sequence[Group], *, beside: "Pairs | None" = None
+    ) -> "Pairs":
+        """Returns all pairs, so that their scores reshape to (tests, models).
+
+        Equal pairs that are made `beside` the same others work out their keys only once.
+        """
+        return _EveryPair(models, tests, {} if beside is None else beside._cohort_keys)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -135,27 +158,32 @@ class Pairs:
     @cached_property
     def counts(self) -> np.ndarray:
         """The number of pairs that each test is in."""
-        return np.bincount(self.columns, minlength=len(self.tests))
+        return counts_of(self.columns, len(self.tests))
 
     @cached_property
-    def _by_test(self) -> list[np.ndarray]:
-        """The indices of each test's pairs."""
-        order = np.arange(len(self), dtype=np.uint32)
-        # A stable argsort, several times as fast and in less memory.
-        keys = np.left_shift(self.columns, 32, dtype=np.int64)
-        keys |= order
-        keys.sort()
-        order[:] = keys  # their lower halves
-        return [order[start:end] for start, end in pairwise([0, *np.cumsum(self.counts).tolist()])]
+    def _by_test(self) -> np.ndarray:
+        """The indices of the pairs, test after test."""
+        return grouped(self.columns, self.counts)
+
+    @cached_property
+    def _bounds(self) -> np.ndarray:
+        """Where each test's pairs start in `_by_test`, and where the last test's end."""
+        return np.append(0, self.counts.cumsum())
 
     def places_of(self, columns: Sequence[int]) -> np.ndarray:
         """Returns the indices of these tests' pairs, test after test."""
-        return np.concatenate([self._by_test[column] for column in columns])
+        chosen = np.asarray(columns, int)
+        counts = self.counts[chosen]
+        shifts = (self._bounds[chosen + 1] - counts.cumsum()).repeat(counts)
+        return self._by_test[shifts + np.arange(len(shifts))]
 
     def models_of(self, columns: Sequence[int]) -> Sequence[Group]:
         """Returns the models that any of these tests meet."""
-        rows = np.flatnonzero(np.bincount(self.rows[self.places_of(columns)]))
-        return [self.models[row] for row in rows.tolist()]
+        is_chosen, is_met = np.zeros(len(self.tests), bool), np.zeros(len(self.models), bool)
+        is_chosen[columns] = True
+        for part in parts(len(self)):
+            is_met[self.rows[part][is_chosen[self.columns[part]]]] = True
+        return [self.models[row] for row in np.flatnonzero(is_met).tolist()]
 
     def on_tests(self, columns: Sequence[int]) -> "Pairs":
         """Returns these tests' pairs, test after test, with only the models that they meet."""
@@ -175,15 +203,19 @@ class Pairs:
     def keys(self, *, with_text: bool) -> list[str]:
         """Returns a key for each test, which stands for it and the models that it meets."""
         if with_text not in self._keys:
-            models = np.array([group_key(each, with_text=with_text) for each in self.models], "S")
-            self._keys[with_text] = [
-                digest(f"{group_key(test, with_text=with_text)} {own_models}".encode())
-                for test, own_models in zip(self.tests, self._model_digests(models), strict=True)
-            ]
+            models = np.array(group_keys(self.models, with_text=with_text), "S")
+            tests = group_keys(self.tests, with_text=with_text)
+            self._keys[with_text] = self._keys_from(models, tests)
         return self._keys[with_text]
 
-    def _model_digests(self, model_keys: np.ndarray) -> Iterable[str]:
-        return (digest(model_keys[self.rows[at]].tobytes()) for at in self._by_test)
+    def _keys_from(self, model_keys: np.ndarray, test_keys: list[str]) -> list[str]:
+        digests, step = [], max(AT_ONCE * len(self.tests) // max(len(self), 1), 1)
+        for first in range(0, len(self.tests), step):
+            bounds = self._bounds[first : first + step + 1]
+            met = model_keys.take(self.rows[self._by_test[bounds[0] : bounds[-1]]]).tobytes()
+            spans = pairwise(((bounds - bounds[0]) * model_keys.itemsize).tolist())
+            digests += [digest(met[start:end]) for start, end in spans]
+        return _joint_keys(test_keys, digests)
 
 
 class _EveryPair(Pairs):
@@ -191,8 +223,8 @@ class _EveryPair(Pairs):
 
     is_complete = True
 
-    def __init__(self, models: Sequence[Group], tests: Sequence[Group]) -> None:
-        self.models, self.tests, self._keys = models, tests, {}
+    def __init__(self, models: Sequence[Group], tests: Sequence[Group], known: CohortKeys) -> None:
+        self.models, self.tests, self._keys, self._cohort_keys = models, tests, {}, known
 
     def __len__(self) -> int:
         return len(self.models) * len(self.tests)
@@ -217,11 +249,19 @@ class _EveryPair(Pairs):
         return self.models
 
     def on_tests(self, columns: Sequence[int]) -> Pairs:
-        return _EveryPair(self.models, [self.tests[column] for column in columns])
+        return _EveryPair(self.models, [self.tests[column] for column in columns], {})
 
-    def _model_digests(self, model_keys: np.ndarray) -> Iterable[str]:
-        return [digest(model_keys.tobytes())] * len(self.tests)
+    def _keys_from(self, model_keys: np.ndarray, test_keys: list[str]) -> list[str]:
+        models = digest(model_keys.tobytes())
+        sides = models, digest(" ".join(test_keys).encode())
+        if sides not in self._cohort_keys:
+            self._cohort_keys[sides] = _joint_keys(test_keys, [models] * len(test_keys))
+        return self._cohort_keys[sides]
+
+
+def _joint_keys(tests: list[str], models: list[str]) -> list[str]:
+    return [digest(f"{test} {own}".encode()) for test, own in zip(tests, models, strict=True)]
 
 
 def seconds_of(group: Group) -> float:
-    return sum([utterance.seconds for utterance in group])
+    return group[0].seconds if len(group) == 1 else sum([each.seconds for each in group])

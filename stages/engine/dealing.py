@@ -3,14 +3,16 @@
 So sums are the same on any cluster. Weights are in seconds of audio.
 """
 
-from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from itertools import chain, count, pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ...cluster.blocks import deal
-from ..data.utterances import Group, Pairs, group_key, in_reading_order, seconds_of
+from ..data.utterances import Group, Pairs, group_keys, in_reading_order, seconds_of
 from ..items import Comparison, PairScorer
 
 Thing = TypeVar("Thing")
@@ -34,9 +36,25 @@ class Unscored(NamedTuple):
     pairs: Pairs
     columns: list[int]
 
-    @property
-    def tests(self) -> list[Group]:
-        return [*map(self.pairs.tests.__getitem__, self.columns)]
+
+class DistinctTests(NamedTuple):
+    """The tests that several comparisons lack scores of, each once."""
+
+    keys: list[str]
+    groups: list[Group]
+    places: list[np.ndarray]  # of each comparison's among them
+
+    @classmethod
+    def of(cls, unscored: Sequence[Unscored]) -> "DistinctTests":
+        with_text = any(each.scorer.depends_on_text for each in unscored)
+        numbers, groups, places = defaultdict(count().__next__), [], []
+        for _, pairs, columns in unscored:
+            own = [*map(pairs.tests.__getitem__, columns)]
+            keys = group_keys(own, with_text=with_text)
+            places.append(np.fromiter(map(numbers.__getitem__, keys), int))
+            found, firsts = np.unique(places[-1], return_index=True)
+            groups += map(own.__getitem__, firsts[found >= len(groups)].tolist())
+        return cls([*numbers], groups, places)
 
 
 class Share(NamedTuple):
@@ -54,53 +72,61 @@ def in_blocks(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequenc
 
 def in_blocks_by_group(missing: Sequence[Mapping[str, Group]]) -> list[Sequence[Wanted]]:
     """Deals the groups that several collections lack, each group once, in reading order."""
-    by_key: dict[str, Wanted] = {}
-    for number, groups in enumerate(missing):
-        for key, group in groups.items():
-            by_key.setdefault(key, (group, []))[1].append(number)
-    wanted = [*by_key.values()]
-    wanted = [wanted[at] for at in in_reading_order([group for group, _ in wanted])]
-    return in_blocks(wanted, (seconds_of(group) for group, _ in wanted))
+    by_key = merged(missing)
+    groups = [*by_key.values()]
+    order = in_reading_order(groups)
+    masks = (np.fromiter(map(own.__contains__, by_key), bool, len(groups)) for own in missing)
+    lacking = zip(*(mask[order].tolist() for mask in masks), strict=True)
+    numbers = cache(lambda marks: [number for number, lacks in enumerate(marks) if lacks])
+    wanted = [*zip(map(groups.__getitem__, order), map(numbers, lacking), strict=True)]
+    return in_blocks(wanted, np.fromiter(map(seconds_of, groups), float)[order].tolist())
 
 
-def in_tiles(unscored: Sequence[Unscored], undecoded: Container[str]) -> list[list[Share]]:
+def merged(missing: Sequence[Mapping[str, Group]]) -> Mapping[str, Group]:
+    if len(missing) == 1:
+        return missing[0]
+    groups: dict[str, Group] = {}
+    for some in missing:
+        groups.update(some)
+    return groups
+
+
+def in_tiles(
+    unscored: Sequence[Unscored], tests: DistinctTests, undecoded: Mapping[str, Group]
+) -> list[list[Share]]:
     """Deals the tests, so that each falls to one tile for all the comparisons that have it.
 
     The tests whose keys are among the `undecoded` weigh their audio too.
     """
-    tests, positions = _distinct_tests(unscored)
-    weights = np.array([seconds_of(test) if key in undecoded else 0.0 for key, test in tests])
-    counts = np.zeros(len(tests))
-    for (scorer, pairs, columns), own in zip(unscored, positions, strict=True):
-        each = np.array([scorer.weight(pairs.tests[column]) for column in columns])
-        np.add.at(weights, own, each * np.maximum(pairs.counts[columns] / MODELS_A_WEIGHT, 1))
-        np.add.at(counts, own, pairs.counts[columns])
-    weights += np.clip(counts / SCORES_A_SECOND, TEST_SECONDS, ITEM_SECONDS)
-    starts = [block[0] for block in _dealt(range(len(tests)), weights, TILE_SIZE * USUAL_BLOCK)]
+    order = in_reading_order(tests.groups)
+    weights, ranks = _tile_weights(unscored, tests, undecoded)[order], np.argsort(order)
+    starts = [block[0] for block in _dealt(range(len(order)), weights, TILE_SIZE * USUAL_BLOCK)]
     tiles: list[list[Share]] = [[] for _ in starts]
-    for (scorer, pairs, columns), own in zip(unscored, positions, strict=True):
-        order, columns = np.argsort(own, kind="stable"), np.array(columns)
-        cuts = np.searchsorted(own[order], starts[1:])
-        for tile, some in zip(tiles, np.split(order, cuts), strict=True):
-            if len(some):
-                tile.append(Share(scorer, pairs, columns[some].tolist(), own[some].tolist()))
+    for (scorer, pairs, columns), places in zip(unscored, tests.places, strict=True):
+        turns = np.argsort(own := ranks[places], kind="stable")
+        columns, own = np.array(columns)[turns], own[turns]
+        spans = pairwise([*np.searchsorted(own, starts).tolist(), len(own)])
+        for tile, (start, end) in zip(tiles, spans, strict=True):
+            if start < end:
+                tile.append(
+                    Share(scorer, pairs, columns[start:end].tolist(), own[start:end].tolist())
+                )
     return tiles
 
 
-def _distinct_tests(
-    unscored: Sequence[Unscored],
-) -> tuple[list[tuple[str, Group]], list[np.ndarray]]:
-    """Lists the tests with their keys, in reading order, and finds each comparison's among them."""
-    with_text = any(each.scorer.depends_on_text for each in unscored)
-    found: dict[str, Group] = {}
-    keys = []
-    for each in unscored:
-        tests = each.tests
-        keys.append([group_key(test, with_text=with_text) for test in tests])
-        found.update(zip(keys[-1], tests, strict=True))
-    ordered = [*map([*found.items()].__getitem__, in_reading_order([*found.values()]))]
-    position = {key: number for number, (key, _) in enumerate(ordered)}
-    return ordered, [np.array([position[key] for key in own]) for own in keys]
+def _tile_weights(
+    unscored: Sequence[Unscored], tests: DistinctTests, undecoded: Mapping[str, Group]
+) -> np.ndarray:
+    weights, counts = np.zeros((2, len(tests.keys)))
+    if undecoded:
+        is_undecoded = np.fromiter(map(undecoded.__contains__, tests.keys), bool)
+        weights[is_undecoded] = np.fromiter(map(seconds_of, tests.groups), float)[is_undecoded]
+    for (scorer, pairs, columns), own in zip(unscored, tests.places, strict=True):
+        each = np.fromiter(map(scorer.weight, map(pairs.tests.__getitem__, columns)), float)
+        n_models = pairs.counts[columns].astype(float)
+        np.add.at(weights, own, each * np.maximum(n_models / MODELS_A_WEIGHT, 1))
+        np.add.at(counts, own, n_models)
+    return weights + np.clip(counts / SCORES_A_SECOND, TEST_SECONDS, ITEM_SECONDS)
 
 
 def sharing_tests(

@@ -3,23 +3,25 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from toolz import groupby
 
 from ...cluster.storage.index import StoreIndex
 from ...cluster.storage.packs import Entry, EntryRef
 from ...cluster.storage.store import Listing, Store
 from ...cluster.workers.pool import InlinePool, Pool
 from ..data.recordings import Recording
-from ..data.utterances import Group, Pairs, seconds_of, singly
+from ..data.utterances import Group, Pairs, seconds_of, taken_apart
 from ..items import Arrays, Collection, Computation, Sum, Training, Value
 from . import probing
-from .dealing import Share, in_blocks_by_group
+from .dealing import Share, in_blocks, merged
 from .estimates import RECORD, decodes, kept_sources, n_frames, stored_bytes, supervector_bytes
 from .progress import Progress
-from .store_work import FAN_IN, Results, StoreWork
+from .store_work import FAN_IN, Results, StoreWork, keyed
 
 PLANNED = EntryRef("", 0, None)
 FILES_READ = 3000  # of those that no run has seen: the others' lengths are guessed from their sizes
@@ -82,7 +84,8 @@ class DryWork(StoreWork):
     def make(self, missing: Sequence[Results]) -> None:
         for collection, groups in missing:
             self._plan(collection, self.missing(collection.key, groups))
-        self.progress.tasks += len(in_blocks_by_group([groups for _, groups in missing]))
+        groups = merged([groups for _, groups in missing]).values()
+        self.progress.tasks += len(in_blocks(range(len(groups)), map(seconds_of, groups)))
 
     def leave_to_tiles(self, missing: Iterable[Results]) -> None:
         for collection, groups in missing:
@@ -100,9 +103,13 @@ class DryWork(StoreWork):
 
     def compare(self, tiles: Sequence[Sequence[Share]]) -> None:
         self.progress.tasks += len(tiles)
-        for scorer, pairs, columns, _ in chain(*tiles):
-            keys = pairs.keys(with_text=scorer.depends_on_text)
-            self.index[scorer.key].update(dict.fromkeys([keys[at] for at in columns], PLANNED))
+        for shares in groupby(
+            lambda each: (each.scorer.key, id(each.pairs)), chain(*tiles)
+        ).values():
+            scorer, pairs = shares[0][:2]
+            columns = np.sort(np.concatenate([share.columns for share in shares]))
+            keys = map(pairs.keys(with_text=scorer.depends_on_text).__getitem__, columns.tolist())
+            self.index[scorer.key].update(zip(keys, repeat(PLANNED)))
             self._cost.bytes += len(columns) * RECORD + 8 * int(pairs.counts[columns].sum())
             if decodes(scorer.tests):
                 seconds = np.array([seconds_of(pairs.tests[column]) for column in columns])
@@ -113,10 +120,9 @@ class DryWork(StoreWork):
         self._is_making_up = True
         return np.zeros(len(pairs))
 
-    def count(self, result_group: str, keys: Any, n_computed: int) -> None:
+    def count(self, entries: Sequence[EntryRef], n_computed: int) -> None:
         """Does not count as reused what an earlier stage would still have to compute."""
-        listing = self.index[result_group]
-        super().count(result_group, [key for key in keys if listing[key].pack], 0)
+        super().count([*filter(attrgetter("pack"), entries)], 0)
         self.progress.computed += n_computed
 
     def _end_training(self) -> None:
@@ -134,8 +140,8 @@ class DryWork(StoreWork):
     def _plan_sources(self, computation: Computation, groups: Sequence[Group]) -> None:
         """Counts the stored results that tasks would make on the way."""
         for source in kept_sources(computation):
-            units = singly([*chain.from_iterable(groups)]) if source.per_utterance else groups
-            self._plan(source, self.missing(source.key, {source.key_for(u): u for u in units}))
+            units = taken_apart(groups) if source.per_utterance else groups
+            self._plan(source, self.missing(source.key, keyed(source, units)))
 
     def _decode(self, computation: Computation, seconds: float) -> None:
         if decodes(computation):

@@ -1,37 +1,42 @@
 """Work on a store: finding which of the results that a stage asks for are missing."""
 
 from abc import ABC, abstractmethod
-from collections import ChainMap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, compress
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import numpy as np
+from toolz import groupby
 
 from ...cluster.keys import key_of
 from ...cluster.storage.index import StoreIndex
 from ...cluster.storage.packs import EntryRef
 from ..data.dataset import Dataset
-from ..data.utterances import Group, Pairs, singly
+from ..data.utterances import Group, Pairs, taken_apart
 from ..items import (
     Collection,
     Comparison,
     Computation,
     Lifetime,
     PairScorer,
+    Problem,
     Stored,
     Sum,
     Training,
     computations_in,
 )
 from ..work import Work
-from .dealing import Share, Unscored, in_blocks, in_tiles
+from .dealing import DistinctTests, Share, Unscored, in_blocks, in_tiles, merged
 from .early_stores import SecondOpinion
 from .progress import Progress
 
 Thing = TypeVar("Thing")
-Results = tuple[Collection[Any], dict[str, Group]]  # of these groups, which are given by their keys
+Results = tuple[
+    Collection[Any], Mapping[str, Group]
+]  # of these groups, which are given by their keys
+Source = tuple[Collection[Any], Sequence[Group]]
 
 FAN_IN = 16  # the sums of blocks that one task adds up
 
@@ -84,22 +89,30 @@ class StoreWork(Work, ABC):
             missing = [(each, self.missing(each.key, groups)) for each, groups in wanted]
             self.make([(each, groups) for each, groups in missing if groups])
         for (collection, groups), (_, made) in zip(wanted, missing, strict=True):
-            self.count(collection.key, groups, len(made))
+            self.count(self.located(collection.key, groups), len(made))
 
     def nearest_stored(
-        self, collection: Collection[Any], groups: Sequence[Group], shortest: Lifetime
+        self,
+        collection: Collection[Any],
+        groups: Sequence[Group],
+        shortest: Lifetime,
+        *,
+        only_missing: bool = False,
     ) -> Iterator[Results]:
         """Yields the collection's results if they live so long, and else those of its sources."""
         if collection.per_utterance:
-            groups = singly([*chain.from_iterable(groups)])
+            groups = taken_apart(groups)
         if collection.is_stored:
-            by_key = {collection.key_for(group): group for group in groups}
-            brief = {k: g for k, g in by_key.items() if collection.lifetime(g) < shortest}
-            yield collection, {key: group for key, group in by_key.items() if key not in brief}
+            by_key, lifetime = keyed(collection, groups), collection.lifetime
+            if only_missing:
+                by_key = self.missing(collection.key, by_key)
+            if brief := {key: group for key, group in by_key.items() if lifetime(group) < shortest}:
+                by_key = {key: group for key, group in by_key.items() if key not in brief}
+            yield collection, by_key
             groups = [*self.missing(collection.key, brief).values()]
         for source in computations_in(collection.parts) if groups else ():
             if isinstance(source, Collection):
-                yield from self.nearest_stored(source, groups, shortest)
+                yield from self.nearest_stored(source, groups, shortest, only_missing=only_missing)
 
     def keep(self, training: Training) -> Stored:
         kind = training.key.partition("-")[0]
@@ -115,7 +128,7 @@ class StoreWork(Work, ABC):
                 self.trainings.pop()
             else:
                 self.progress.rounds_done += 1
-        self.count(key, [key], int(missing))
+        self.count(self.located(key, [key]), int(missing))
         read = partial(self.index.store.read, self.index[key][key])
         return Stored(key, read, training, self.data.selection)
 
@@ -123,41 +136,55 @@ class StoreWork(Work, ABC):
         """Scores are stored by test, so a new test costs only its own."""
         keys = pairs.keys(with_text=scorer.depends_on_text)
         self.compare_together([(scorer, pairs)])
-        distinct, uncounted = set(keys), self.index.uncounted[scorer.key]
-        uncounted -= (new := uncounted & distinct)
-        self.count(scorer.key, distinct, len(new))
-        return self.read_scores(self.located(scorer.key, keys), pairs)
+        entries, distinct = self.located(scorer.key, keys), set(keys)
+        with self.index.writing([scorer.key]):
+            n_uncounted = len(uncounted := self.index.uncounted[scorer.key])
+            uncounted -= distinct
+            n_computed = n_uncounted - len(uncounted)
+        counted = entries if len(distinct) == len(keys) else self.located(scorer.key, distinct)
+        self.count(counted, n_computed)
+        return self.read_scores(entries, pairs)
 
     def compare_together(self, comparisons: Iterable[Comparison]) -> None:
         comparisons = [*comparisons]
         with self.index.writing({scorer.key for scorer, _ in comparisons}):
             if not (unscored := [*self._unscored(comparisons)]):
                 return
-            self.fill_all(chain.from_iterable(map(self._read_by_tiles, unscored)))
-            left = _merged(chain.from_iterable(map(self._left_to_tiles, unscored)))
+            tests = DistinctTests.of(unscored)
+            sources = _sources_of_tests(unscored, tests)
+            self.fill_all(self._read_by_tiles(unscored, sources))
+            left = _merged(
+                chain.from_iterable(
+                    self.nearest_stored(*each, Lifetime.RUN, only_missing=True) for each in sources
+                )
+            )
             self.leave_to_tiles(left)
-            self.compare(in_tiles(unscored, ChainMap(*(groups for _, groups in left))))
+            self.compare(in_tiles(unscored, tests, merged([groups for _, groups in left])))
 
     def _unscored(self, comparisons: Sequence[Comparison]) -> Iterator[Unscored]:
         planned: dict[str, set[str]] = {}  # by scorer, since comparisons may repeat each other
         for scorer, pairs in comparisons:
             self.index.used.update(scorer.reach)
-            there, seen = self.index[scorer.key], planned.setdefault(scorer.key, set())
-            keys = enumerate(pairs.keys(with_text=scorer.depends_on_text))
-            if missing := {key: at for at, key in keys if key not in there and key not in seen}:
+            keys, there = pairs.keys(with_text=scorer.depends_on_text), self.index[scorer.key]
+            if all(map(there.__contains__, keys)):
+                continue
+            missing = self.missing(scorer.key, dict(zip(keys, range(len(keys)), strict=True)))
+            if not (seen := planned.setdefault(scorer.key, set())).isdisjoint(missing):
+                missing = {key: column for key, column in missing.items() if key not in seen}
+            if missing:
                 seen.update(missing)
-                self.index.uncounted[scorer.key].update(missing)
                 yield Unscored(scorer, pairs, [*missing.values()])
+        for result_group, keys in planned.items():
+            self.index.uncounted[result_group] |= keys
 
-    def _read_by_tiles(self, unscored: Unscored) -> Iterator[Results]:
+    def _read_by_tiles(
+        self, unscored: Sequence[Unscored], sources: Sequence[Source]
+    ) -> Iterator[Results]:
         """A test is in one tile, but a model may be in many: its temporary results are stored."""
-        scorer, pairs, columns = unscored
-        yield from self.nearest_stored(scorer.models, pairs.models_of(columns), Lifetime.RUN)
-        yield from self.nearest_stored(scorer.tests, unscored.tests, Lifetime.STORE)
-
-    def _left_to_tiles(self, unscored: Unscored) -> Iterator[Results]:
-        needed = self.nearest_stored(unscored.scorer.tests, unscored.tests, Lifetime.RUN)
-        return ((each, self.missing(each.key, groups)) for each, groups in needed)
+        for scorer, pairs, columns in unscored:
+            yield from self.nearest_stored(scorer.models, pairs.models_of(columns), Lifetime.RUN)
+        for source, tests in sources:
+            yield from self.nearest_stored(source, tests, Lifetime.STORE)
 
     def blocks_to_sum(
         self, summand: Sum, groups: Sequence[Group], one_block: bool
@@ -169,8 +196,9 @@ class StoreWork(Work, ABC):
             scratch.append(sums := f"sums-{key_of(sums)}")
         return sums, [groups] if one_block else in_blocks(groups, map(summand.weight, groups))
 
-    def missing(self, result_group: str, wanted: Mapping[str, Thing]) -> dict[str, Thing]:
-        listing = self.index[result_group]
+    def missing(self, result_group: str, wanted: Mapping[str, Thing]) -> Mapping[str, Thing]:
+        if (listing := self.index[result_group]).keys().isdisjoint(wanted.keys()):
+            return wanted
         return {key: thing for key, thing in wanted.items() if key not in listing}
 
     def located(self, result_group: str, keys: Iterable[str]) -> list[EntryRef]:
@@ -183,25 +211,50 @@ class StoreWork(Work, ABC):
             self.index.used.update(reader.reach)
             groups = [*groups]
             for result_group, collection in reader.reach.items():
-                units = zip(chain(*groups)) if collection.per_utterance else groups
+                units = taken_apart(groups) if collection.per_utterance else groups
                 is_there = self.index[result_group].__contains__
                 if not all(map(is_there, map(collection.key_for, units))):
                     lacking.add(result_group)
         return self.index.writing(lacking)
 
-    def count(self, result_group: str, keys: Any, n_computed: int) -> None:
+    def count(self, entries: Sequence[EntryRef], n_computed: int) -> None:
         self.progress.computed += n_computed
-        self.progress.reused += len(keys) - n_computed
-        self.note_problems(result_group, keys)
+        self.progress.reused += len(entries) - n_computed
+        self.problems += _problems_in(entries)
 
     def note_problems(self, result_group: str, keys: Iterable[str]) -> None:
-        for entry in self.located(result_group, keys):
-            self.problems += entry.note or ()
+        self.problems += _problems_in(self.located(result_group, keys))
+
+
+def keyed(collection: Collection[Any], groups: Sequence[Group]) -> Mapping[str, Group]:
+    return dict(zip(map(collection.key_for, groups), groups, strict=True))
+
+
+def _problems_in(entries: Iterable[EntryRef]) -> list[Problem]:
+    return [*chain.from_iterable(filter(None, map(attrgetter("note"), entries)))]
+
+
+def _sources_of_tests(unscored: Sequence[Unscored], tests: DistinctTests) -> list[Source]:
+    """Lists once each collection that the scorers' tests are made from, with its tests."""
+    found: dict[str, tuple[Collection[Any], np.ndarray]] = {}
+    for (scorer, _, _), places in zip(unscored, tests.places, strict=True):
+        for source in _sources_of(scorer.tests):
+            _, is_read = found.setdefault(source.key, (source, np.zeros(len(tests.keys), bool)))
+            is_read[places] = True
+    return [(each, [*compress(tests.groups, is_read.tolist())]) for each, is_read in found.values()]
+
+
+def _sources_of(collection: Collection[Any]) -> Iterator[Collection[Any]]:
+    """Yields the nearest collections that are stored, or that take their groups apart."""
+    if collection.is_stored or collection.per_utterance:
+        yield collection
+        return
+    for source in computations_in(collection.parts):
+        if isinstance(source, Collection):
+            yield from _sources_of(source)
 
 
 def _merged(results: Iterable[Results]) -> list[Results]:
     """Lists each collection once, with all the groups that are wanted of it."""
-    merged: dict[str, Results] = {}
-    for collection, groups in results:
-        merged.setdefault(collection.key, (collection, {}))[1].update(groups)
-    return [*merged.values()]
+    alike = groupby(lambda each: each[0].key, results).values()
+    return [(each[0][0], merged([groups for _, groups in each])) for each in alike]

@@ -9,6 +9,7 @@ import numpy as np
 from ...cluster.keys import added, key_of
 from ...kernels.evaluation.calibration import Line
 from ...kernels.evaluation.fusion import Fusion
+from ...kernels.long_arrays import parts
 from ..data.utterances import Group, Pairs
 from ..items import Arrays, Comparison, PairScorer, Stored
 from ..products import Scorer
@@ -16,6 +17,7 @@ from ..work import Work
 from .quality import SpeechSeconds
 
 PAIRS_AT_ONCE = 4_000_000
+SCORES_IN_CACHE = 1 << 16
 SMALLEST_DEVIATION = 1e-12
 Side = Literal["models", "tests"]
 Cohort = dict[str, Group]  # by speaker
@@ -39,16 +41,17 @@ class Normalised(Scorer, tag="normalised"):
         for own, cohort, batches in self._cohorts(work, pairs):
             means, deviations = np.empty((2, len(kept)))
             for places, groups in batches:
-                means[places], deviations[places] = self._moments(work, cohort, groups)
-            scores[own] -= means[kept_at[own]]  # in two steps, to save memory on long lists
-            scores[own] /= deviations[kept_at[own]]
+                means[places], deviations[places] = self._moments(work, cohort, groups, pairs)
+            for some in parts(len(pairs)) if own is None else (own[p] for p in parts(len(own))):
+                places = kept_at[some].astype(int)
+                scores[some] = (scores[some] - means[places]) / deviations[places]
         return scores
 
     def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
         yield from self.raw.comparisons(work, pairs)
         for _, cohort, batches in self._cohorts(work, pairs):
             for _, groups in batches:
-                yield from self.raw.comparisons(work, self._against(cohort, groups))
+                yield from self.raw.comparisons(work, self._against(cohort, groups, pairs))
 
     def _kept_side(self, pairs: Pairs) -> tuple[Sequence[Group], np.ndarray]:
         if self.replaced == "models":
@@ -61,15 +64,18 @@ class Normalised(Scorer, tag="normalised"):
         for kind, own in self._kinds(work, pairs):
             cohort = self._cohort(work, kind)
             is_needed = np.zeros(len(kept), bool)
-            is_needed[kept_at[own]] = True
+            is_needed[kept_at if own is None else kept_at[own]] = True
             needed, step = np.flatnonzero(is_needed), max(1, PAIRS_AT_ONCE // len(cohort))
             batches = np.split(needed, range(step, len(needed), step))
             yield own, cohort, [(some, [kept[at] for at in some.tolist()]) for some in batches]
 
     def _kinds(self, work: Work, pairs: Pairs) -> Iterator[tuple[str, Any]]:
-        """Yields each value that the replaced side has in the column `by`, with its pairs."""
+        """Yields each value that the replaced side has in the column `by`, with its pairs.
+
+        None stands for all of the pairs.
+        """
         if not self.by:
-            yield "", slice(None)
+            yield "", None
             return
         is_t_norm = self.replaced == "models"
         groups, at = (pairs.models, pairs.rows) if is_t_norm else (pairs.tests, pairs.columns)
@@ -95,24 +101,25 @@ class Normalised(Scorer, tag="normalised"):
             return self._cohort(work, "")
         return members
 
-    def _against(self, cohort: Cohort, groups: Sequence[Group]) -> Pairs:
+    def _against(self, cohort: Cohort, groups: Sequence[Group], trials: Pairs) -> Pairs:
         if self.replaced == "models":
-            return Pairs.every([*cohort.values()], groups)
-        return Pairs.every(groups, [*cohort.values()])
+            return Pairs.every([*cohort.values()], groups, beside=trials)
+        return Pairs.every(groups, [*cohort.values()], beside=trials)
 
     def _moments(
-        self, work: Work, cohort: Cohort, groups: Sequence[Group]
+        self, work: Work, cohort: Cohort, groups: Sequence[Group], trials: Pairs
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mean and deviation of each group's scores against the cohort."""
-        pairs = self._against(cohort, groups)
+        pairs = self._against(cohort, groups, trials)
         scores = self.raw.score(work, pairs).reshape(len(pairs.tests), -1)
         scores = scores if self.replaced == "models" else scores.T
         places = {speaker: at for at, speaker in enumerate(cohort)}
-        for row, group in enumerate(groups):
-            # Under ZT-norm the cohort is itself normalised, and nobody is their own impostor.
-            if (place := places.get(work.data.background_speaker(group))) is not None:
-                scores[row, place] = np.nan
-        means, deviations = _highest_moments(scores, self.top)
+        for row, speaker in work.data.background_speakers(groups).items():
+            if speaker in places:  # under ZT-norm, and nobody is their own impostor
+                scores[row, places[speaker]] = np.nan
+        step = max(SCORES_IN_CACHE // len(cohort), 1)
+        blocks = (scores[first : first + step] for first in range(0, len(scores), step))
+        means, deviations = np.hstack([_highest_moments(each, self.top) for each in blocks])
         return means, np.maximum(deviations, SMALLEST_DEVIATION)
 
 
@@ -126,13 +133,15 @@ def _highest_moments(scores: np.ndarray, top: int | None) -> tuple[np.ndarray, n
     """Of each row's `top` highest scores. NaNs are left out, and too few scores give NaN."""
     # One copy, changed in place: for a large corpus this is much of the client's own work.
     highest = np.array(scores if top is None else -np.sort(-scores)[:, :top], order="C")
-    unknown = np.isnan(highest)
-    counts = highest.shape[1] - np.count_nonzero(unknown, axis=1)
-    counts = np.where(counts > 1, counts, np.nan)
-    highest[unknown] = 0
-    means = highest.sum(axis=1) / counts
-    highest -= means[:, None]
-    highest[unknown] = 0
+    counts = np.full(len(highest), float(highest.shape[1]))
+    sums, unknown = highest.sum(axis=1), None
+    if np.isnan(sums).any():
+        highest[unknown := np.isnan(highest)] = 0
+        counts, sums = counts - np.count_nonzero(unknown, axis=1), highest.sum(axis=1)
+    counts[counts < 2] = np.nan
+    highest -= (means := sums / counts)[:, None]
+    if unknown is not None:
+        highest[unknown] = 0
     return means, np.sqrt(np.square(highest, out=highest).sum(axis=1) / counts)
 
 
@@ -140,7 +149,12 @@ class Mean(Scorer, tag="mean"):
     systems: tuple[Scorer, ...]
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
-        return np.mean([system.score(work, pairs) for system in self.systems], axis=0)
+        first, *others = self.systems
+        total = first.score(work, pairs)
+        for system in others:  # in place, since a list may be long
+            total += system.score(work, pairs)
+        total /= len(self.systems)
+        return total
 
     def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
         return comparisons_of(self.systems, work, pairs)
