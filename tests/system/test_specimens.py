@@ -22,7 +22,7 @@ from segvox.stages.items import Sum, Training
 
 SPECIMENS = Path(__file__).parent
 NAMES = ["segments", "compensated", "chain"]
-MOST_FILES = 45  # outside kernels/. The aim is 35; this is today's count, which must not grow
+MOST_FILES = 35  # outside kernels/
 NOTE_CALLS = """
 import atexit, sys
 entered = set()
