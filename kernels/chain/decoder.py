@@ -9,8 +9,8 @@ import numpy as np
 
 from ..compile.simd import aligned
 from ..compile.simd_types import LANES
-from ..emissions import slope_energy
-from ..states import NoPathError, Search, longest_segments, spread_of_durations
+from ..emissions import segment_priors
+from ..states import NoPathError, Search, longest_segments
 from .graph import Graph
 from .states import Chain, ChainStatistics
 from .trellis import NEVER, Nodes, Sums
@@ -73,7 +73,7 @@ class ChainDecoder:
             if unpruned == self.search:
                 raise NoPathError(f"no path through its text lasts {len(frames)} frames")
             return ChainDecoder(self.chain, unpruned)._forward(frames, breaks, graph)
-        ends = np.zeros(len(nodes.states))
+        ends = np.zeros(len(nodes.stay))
         if self._summed:
             ends[forward.last_band] = np.exp(scores - best)
         else:
@@ -96,7 +96,7 @@ class ChainDecoder:
         coefficients = _in_lanes(self._coefficients, states)
         constants = _in_lanes(self._constants, states)
         stay, leave = self._transitions.take(states, axis=1)
-        return Nodes(coefficients, constants, stay, leave, *graph.links)
+        return Nodes(coefficients, constants, stay, leave, graph.links)
 
     @cached_property
     def _transitions(self) -> np.ndarray:
@@ -117,17 +117,14 @@ class ChainDecoder:
     @cached_property
     def _constants(self) -> np.ndarray:
         """Returns the part (states, G, τ) of a segment's score that does not depend on frames."""
-        states, search = self.chain.states, self.search
-        per_frame = np.log(2 * np.pi * states.variances).sum(axis=1)
-        gaussian = np.outer(per_frame, np.arange(1, states.max_duration + 1))
-        gaussian += np.outer(slope_energy(states), spread_of_durations(states.max_duration))
-        least = np.minimum(search.min_duration_probability, states.durations.max(axis=1))
-        allowed = np.where(states.durations >= least[:, None], states.durations, 0.0)
-        weights = self.chain.by_state(states.weights)
-        weights = (weights / weights.sum(axis=1, keepdims=True)).reshape(-1, 1)
-        with np.errstate(divide="ignore"):
-            priors = np.log(allowed * weights**search.weight_scale) - search.penalty
-        return self.chain.by_state((priors - search.scale * gaussian / 2).astype(np.float32))
+        states, weights = self.chain.states, self.chain.by_state(self.chain.states.weights)
+        shares = (weights / weights.sum(axis=1, keepdims=True)).ravel()
+        # Each keeps its likeliest duration, so that a path through the text is likely to remain.
+        likeliest = states.durations == states.durations.max(axis=1, keepdims=True)
+        priors = segment_priors(replace(states, weights=shares), self.search, likeliest)
+        per_frame = self.search.scale * np.log(2 * np.pi * states.variances).sum(axis=1) / 2
+        constants = priors - np.outer(per_frame, np.arange(1, states.max_duration + 1))
+        return self.chain.by_state(constants.astype(np.float32))
 
 
 def _in_lanes(table: np.ndarray, states: np.ndarray) -> np.ndarray:

@@ -36,6 +36,7 @@ from ..compile.simd import (
     widen,
 )
 from ..compile.simd_types import LANES
+from .graph import Links
 
 WIDEST_BAND = 1024 // LANES  # this many groups bound the work on a frame when the beam does not
 NEGLIGIBLE = 1e-7  # a smaller occupancy joins a larger one instead of being followed
@@ -52,12 +53,15 @@ class Nodes(NamedTuple):
     constants: np.ndarray  # (groups, G, τ, LANES) float32
     stay: np.ndarray  # (N,) log probability
     leave: np.ndarray  # (N,) log probability
-    states: np.ndarray  # this and the rest are a graph's `Links`
-    needs: np.ndarray
-    first_successor: np.ndarray
-    successors: np.ndarray
-    first_predecessor: np.ndarray
-    predecessors: np.ndarray
+    links: Links
+
+
+class Frontier(NamedTuple):
+    """What the forward pass carries from one frame to the next. Each has a row for each group."""
+
+    arriving: np.ndarray  # (groups, LANES): the next entries' terms that come from other nodes
+    staying: np.ndarray  # (groups, LANES): their terms that come from self-loops
+    alive_until: np.ndarray  # (groups,): the last frame that a segment begun in a group can reach
 
 
 class Trellis(NamedTuple):
@@ -89,22 +93,17 @@ def forward(
     position: Position,
     nodes: Nodes,
     trellis: Trellis,
-    arriving: np.ndarray,
-    staying: np.ndarray,
-    alive_until: np.ndarray,
+    frontier: Frontier,
     summed: bool,
     beam: float,
 ) -> Position:
-    """Goes on until the frames end or the trellis is full, and returns the position it reached.
-
-    `arriving` and `staying` (N,) are the two kinds of term of the next frame's entries, and
-    `alive_until` (groups,) is the last frame that a segment begun in a group can reach.
-    """
+    """Goes on until the frames end or the trellis is full, and returns the position it reached."""
+    arriving, staying, _ = frontier
     (start, low, high, leader, used), n_frames = position, len(frames)
     for t in range(start, n_frames):
         if used + min(high - low, WIDEST_BAND) > len(trellis.emitted):
             return t, low, high, leader, used
-        low, high = _band(t, low, high, leader, arriving, staying, alive_until)
+        low, high = _band(t, low, high, leader, frontier)
         trellis.lows[t], trellis.highs[t], trellis.bases[t] = low, high, used - low
         used += high - low
         # A beam keeps paths too late to finish: if they push out all others, the caller drops it.
@@ -116,27 +115,20 @@ def forward(
             store(arriving, group * LANES, widen(broadcast(NEVER)))
             _emit(frames, t, nodes.coefficients, group, trellis.emitted, cell)
             n_terms = _end_segments(t, group, nodes.constants, trellis)
-            in_time = load(nodes.needs, group * LANES) < time_left
+            in_time = load(nodes.links.needs, group * LANES) < time_left
             exits = select(in_time, _join_terms(trellis.terms, n_terms, summed), NEVER)
             store(trellis.exits, cell * LANES, exits)
             if reduce_max(exits) > best:
                 best, leader = reduce_max(exits), group
         if t < n_frames - 1:
-            high = _move_on(t, nodes, trellis, best - beam, arriving, staying, alive_until, summed)
+            high = _move_on(t, nodes, trellis, best - beam, frontier, summed)
     return n_frames, low, high, leader, used
 
 
 @lean_helper
-def _band(
-    t: int,
-    low: int,
-    high: int,
-    leader: int,
-    arriving: np.ndarray,
-    staying: np.ndarray,
-    alive_until: np.ndarray,
-) -> tuple[int, int]:
+def _band(t: int, low: int, high: int, leader: int, frontier: Frontier) -> tuple[int, int]:
     """Drops dead groups from both ends and then, if need be, those furthest from the best path."""
+    arriving, staying, alive_until = frontier
     while low < high and alive_until[low] < t:
         low += 1
     while low < high and alive_until[high - 1] < t:
@@ -220,17 +212,11 @@ def _join_terms(terms: np.ndarray, n_terms: int, summed: bool) -> Vector:
 
 @lean_helper
 def _move_on(
-    t: int,
-    nodes: Nodes,
-    trellis: Trellis,
-    threshold: float,
-    arriving: np.ndarray,
-    staying: np.ndarray,
-    alive_until: np.ndarray,
-    summed: bool,
+    t: int, nodes: Nodes, trellis: Trellis, threshold: float, frontier: Frontier, summed: bool
 ) -> int:
     """Prunes frame t's exits and passes on the others. Returns where the next band may end."""
-    high, reach = trellis.highs[t], t + nodes.constants.shape[2]
+    arriving, staying, alive_until = frontier
+    links, high, reach = nodes.links, trellis.highs[t], t + nodes.constants.shape[2]
     for group in range(trellis.lows[t], trellis.highs[t]):
         at = (trellis.bases[t] + group) * LANES
         survives = load(trellis.exits, at) > threshold
@@ -246,14 +232,14 @@ def _move_on(
             lanes &= lanes - 1
             node = group * LANES + lane
             score = trellis.exits[at + lane] + nodes.leave[node]
-            for arc in range(nodes.first_successor[node], nodes.first_successor[node + 1]):
-                successor = nodes.successors[arc]
-                rival = arriving[successor]
-                arriving[successor] = max(score, rival)
+            for arc in range(links.first_successor[node], links.first_successor[node + 1]):
+                successor = links.successors[arc]
+                row, place = successor // LANES, successor % LANES
+                rival = arriving[row, place]
+                arriving[row, place] = max(score, rival)
                 if summed and rival > NEVER:
-                    arriving[successor] += math.log1p(math.exp(-abs(score - rival)))
-                alive_until[successor // LANES] = reach
-                high = max(high, successor // LANES + 1)
+                    arriving[row, place] += math.log1p(math.exp(-abs(score - rival)))
+                alive_until[row], high = reach, max(high, row + 1)
     return high
 
 
@@ -297,7 +283,7 @@ def backward(
                 lanes &= lanes - 1
                 occupancy, entering[slot, node] = float(entering[slot, node]), 0.0
                 stayed = _move_back(t, node, occupancy, nodes, trellis, leaving, shares, summed)
-                sums.entries[nodes.states[node]] += occupancy - stayed
+                sums.entries[nodes.links.states[node]] += occupancy - stayed
 
 
 @lean_helper
@@ -335,7 +321,7 @@ def _collect(
     """Counts the segments of a node that end at t, visiting each frame once for all durations."""
     n_gaussians = nodes.constants.shape[1]
     for gaussian in range(n_gaussians):
-        row = nodes.states[node] * n_gaussians + gaussian
+        row = nodes.links.states[node] * n_gaussians + gaussian
         weight = centres = 0.0  # of the segments that cover the frame
         for back in range(n_terms // n_gaussians - 1, -1, -1):
             share = shares[back * n_gaussians + gaussian]
@@ -370,15 +356,15 @@ def _move_back(
     """Hands an entry's occupancy to the previous frame's exits. Returns the self-loop's share."""
     if t == 0:
         return 0.0
-    first = nodes.first_predecessor[node]
-    n_arcs = nodes.first_predecessor[node + 1] - first
+    first, predecessors = nodes.links.first_predecessor[node], nodes.links.predecessors
+    n_arcs = nodes.links.first_predecessor[node + 1] - first
     for arc in range(n_arcs):
-        source = int(nodes.predecessors[first + arc])
+        source = int(predecessors[first + arc])
         shares[arc] = _exit(trellis, t - 1, source) + nodes.leave[source]
     shares[n_arcs] = _exit(trellis, t - 1, node) + nodes.stay[node]
     _divide(occupancy, shares, n_arcs + 1, summed)
     for arc in range(n_arcs):
-        leaving[nodes.predecessors[first + arc]] += shares[arc]
+        leaving[predecessors[first + arc]] += shares[arc]
     leaving[node] += shares[n_arcs]
     return float(shares[n_arcs])
 

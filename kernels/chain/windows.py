@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compile.simd import aligned
 from ..compile.simd_types import LANES
-from .trellis import NEVER, WIDEST_BAND, Nodes, Sums, Trellis, backward, forward
+from .trellis import NEVER, WIDEST_BAND, Frontier, Nodes, Sums, Trellis, backward, forward
 
 WINDOW_BYTES = 64 * 2**20  # an utterance whose trellis fits in this many is decoded only once
 
@@ -21,7 +21,7 @@ class _Checkpoint(NamedTuple):
     start: int
     low: int  # the band's first group
     leader: int  # the group of the best path
-    frontier: tuple[np.ndarray, ...]  # the band's part of `arriving`, `staying` and `alive_until`
+    frontier: tuple[np.ndarray, ...]  # the band's part of the `Frontier`
     bases: np.ndarray  # those of the frames just before `start`, in which segments may have begun
     cells: tuple[np.ndarray, ...]  # those frames' `entries`, `exits` and `emitted`
 
@@ -52,8 +52,8 @@ class ForwardPass:
     def go_back(self, leaving: np.ndarray, sums: Sums) -> np.ndarray:
         """Adds to `sums` and returns the path. It uses up `leaving` (N,), the final posteriors."""
         frames, nodes, trellis = self._frames, self._nodes, self._trellis
-        entering = np.zeros((self._max_duration, len(nodes.states)))
-        shares = np.empty(len(trellis.terms) + len(nodes.predecessors))
+        entering = np.zeros((self._max_duration, len(nodes.stay)))
+        shares = np.empty(len(trellis.terms) + len(nodes.links.predecessors))
         path, stop = np.empty(len(frames), np.int64), len(frames)
         for checkpoint in reversed(self._checkpoints):
             if stop < len(frames):  # the last window is still in the trellis
@@ -84,17 +84,8 @@ class ForwardPass:
         trellis.bases[start - len(checkpoint.bases) : start] = checkpoint.bases
 
         position = start, low, high, checkpoint.leader, used
-        arriving, staying, alive_until = (part.ravel() for part in frontier)
         stop, low, high, leader, used = forward(
-            self._frames,
-            position,
-            self._nodes,
-            trellis,
-            arriving,
-            staying,
-            alive_until,
-            self._summed,
-            self._beam,
+            self._frames, position, self._nodes, trellis, frontier, self._summed, self._beam
         )
         if stop == len(self._frames):
             return None
@@ -105,10 +96,9 @@ class ForwardPass:
         return _Checkpoint(stop, low, leader, band, trellis.bases[oldest:stop] - first_cell, cells)
 
 
-def _empty_frontier(nodes: Nodes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns `arriving`, `staying` and `alive_until`, with a row for each group and no path."""
+def _empty_frontier(nodes: Nodes) -> Frontier:
     arriving, staying = aligned((2, len(nodes.constants), LANES), NEVER, np.float64)
-    return arriving, staying, np.full(len(nodes.constants), -1)
+    return Frontier(arriving, staying, np.full(len(nodes.constants), -1))
 
 
 def _empty_trellis(nodes: Nodes, longest: np.ndarray) -> Trellis:
