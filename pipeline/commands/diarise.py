@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Literal
-from urllib.parse import quote
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -18,6 +17,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+VOICES_HELP = "How many people speak. `many` estimates it."
+
 
 @app.command()
 def diarise(
@@ -26,7 +27,7 @@ def diarise(
         list[str], typer.Argument(metavar="AUDIO...", help="Each recording is taken by itself.")
     ],
     voices: Annotated[
-        str, typer.Option(metavar="N|many", help="How many people speak. `many` estimates it.")
+        Any, typer.Option(metavar="N|many", parser=voice_count, help=VOICES_HELP)
     ] = "many",
     file_format: Annotated[
         Literal["rttm", "textgrid"],
@@ -48,12 +49,12 @@ def diarise(
     from ..system import System
     from ..system.roster import shown
     from ..system.search_run import audio_files
-    from ..system.turns import as_rttm, as_tiers, recording_ids
+    from ..system.turns import as_rttm, recording_ids
 
-    system, count, files = System(folder, plugin or ()), voice_count(voices), audio_files(audio)
+    system, files = System(folder, plugin or ()), audio_files(audio)
 
     def diarised(file: str) -> "Diarisation":
-        found = system.diarise(file, voices="many" if count is None else count, channel=channel)
+        found = system.diarise(file, voices=voices, channel=channel)
         print(shown(f"{found.source}: {', '.join(found.speakers) or 'no speech'}"), file=sys.stderr)
         return found
 
@@ -63,14 +64,12 @@ def diarise(
             turns, sources = [t for each in every for t in each.turns], [e.source for e in every]
             path.write_text("".join(as_rttm(turns, sources)), "utf-8")
         return
-    from ...stages.formats.output import Output
-    from ..workbench.exporting import write_textgrids
+    from ..workbench.exporting import Target, speaker_tiers, write_textgrids
 
-    ids = recording_ids(files)
-    names = [f"{quote(each, safe='')}.TextGrid" for each in ids.values()]
-    output = Output(out, "diarise", names, overwrite=overwrite, inputs=files)
+    ids, target = recording_ids(files), Target(out, "diarise", overwrite, files)
     every = ((ids[file], diarised(file)) for file in files)
-    write_textgrids(output, ((name, as_tiers(e.turns, e.start, e.end)) for name, e in every))
+    tiers = ((name, speaker_tiers(e.turns, e.start, e.end)) for name, e in every)
+    write_textgrids(target, ids.values(), tiers)
 
 
 @contextmanager

@@ -137,36 +137,24 @@ def features(
     overwrite: Overwrite = False,
 ) -> None:
     """Write each utterance's frames as the models saw them, after VAD, deltas and CMVN."""
-    from ...stages.formats.output import Output
     from ...stages.products import Features
-    from ..workbench import exporting
+    from ..workbench.exporting import HTK_LIST, Target, write_htk_features, write_kaldi
 
+    made, target = _reopened(run, Features, stage), Target(out, "export-features", overwrite)
     if file_format == "zarr":
-        _zarr_features(run, out, stage, overwrite)
+        from ..workbench.array_files import write_zarr
+        from ..workbench.frames import frames_of
+
+        frames = frames_of(made.run, made.stage, made.product).rename("frames")
+        count = write_zarr(target, name := "feats.zarr", frames)
+        typer.echo(f"Wrote {count:,} frames of {made.stage} to {out / name}.")
         return
-    names = exporting.KALDI_FILES if file_format == "kaldi" else [exporting.HTK_LIST]
-    output = Output(out, "export-features", names, overwrite=overwrite)
-    made = _reopened(run, Features, stage)
     if file_format == "kaldi":
-        listing = exporting.write_kaldi_features(output, made)
+        rows = ((each.name, speech.frames) for each, speech in made.results(made.product))
+        count, name = write_kaldi(target, "feats", rows), "feats.scp"
     else:
-        output = replace(output, names=[*names, *exporting.file_names(made, "htk")])
-        listing = exporting.write_htk_features(output, made)
-    n_written = listing.read_bytes().count(b"\n")
-    typer.echo(f"Wrote {made.stage} for {made.out_of_all(n_written)}, listed in {listing}.")
-
-
-def _zarr_features(run: Path, out: Path, stage: str | None, overwrite: bool) -> None:
-    from ...stages.products import Features
-    from ..workbench.array_files import write_zarr, zarr_output
-    from ..workbench.frames import frames_of
-
-    output = zarr_output(out, "export-features", name := "feats.zarr", overwrite=overwrite)
-    made = _reopened(run, Features, stage)
-    n_frames = write_zarr(
-        output, name, frames_of(made.run, made.stage, made.product).rename("frames")
-    )
-    typer.echo(f"Wrote {n_frames:,} frames of {made.stage} to {out / name}.")
+        count, name = write_htk_features(target, made), HTK_LIST
+    typer.echo(f"Wrote {made.stage} for {made.out_of_all(count)}, listed in {out / name}.")
 
 
 @export.command()
@@ -184,25 +172,16 @@ def vectors(
     overwrite: Overwrite = False,
 ) -> None:
     """Write supervectors, i-vectors or embeddings."""
-    from ...stages.formats.output import Output
     from ...stages.products import Vectors
-    from ..workbench import array_files
+    from ..workbench.array_files import write_kaldi_vectors, write_numpy_vectors, write_zarr
+    from ..workbench.exporting import Target
     from ..workbench.products import vectors_array
 
     made = _reopened(run, Vectors, stage)
     found = vectors_array(made.run, made.stage, made.product, by).rename("vectors")
     name = f"{by}-vectors.{'scp' if file_format == 'kaldi' else file_format}"
-    if file_format == "zarr":
-        output = array_files.zarr_output(out, "export-vectors", name, overwrite=overwrite)
-        count = array_files.write_zarr(output, name, found)
-    elif file_format == "npz":
-        output = Output(out, "export-vectors", [name], overwrite=overwrite)
-        count = array_files.write_numpy_vectors(output, name, found)
-    else:
-        output = Output(
-            out, "export-vectors", [ark := f"{by}-vectors.ark", name], overwrite=overwrite
-        )
-        count = array_files.write_kaldi_vectors(output, ark, name, found)
+    write = {"kaldi": write_kaldi_vectors, "npz": write_numpy_vectors, "zarr": write_zarr}
+    count = write[file_format](Target(out, "export-vectors", overwrite), name, found)
     typer.echo(f"Wrote {made.stage} for {count:,} of {len(found):,} {by}s to {out / name}.")
 
 
@@ -224,15 +203,12 @@ def alignments(
     run: Run, out: OutFolder, stage: StageName = None, overwrite: Overwrite = False
 ) -> None:
     """Write where a chain found each word, phone and state, as Praat TextGrids."""
-    from ...stages.formats.output import Output
     from ...stages.hmm.background import ChainBackground
-    from ..workbench import exporting
+    from ..workbench.exporting import Target, aligned_tiers, write_textgrids
 
     made = _reopened(run, ChainBackground, stage)
-    output = Output(
-        out, "export-alignments", exporting.file_names(made, "TextGrid"), overwrite=overwrite
-    )
-    n_written = exporting.write_textgrids(output, exporting.aligned_tiers(made))
+    target = Target(out, "export-alignments", overwrite)
+    n_written = write_textgrids(target, made.names, aligned_tiers(made))
     typer.echo(f"Wrote the alignments by {made.stage} of {made.out_of_all(n_written)} to {out}.")
 
 
@@ -250,7 +226,6 @@ def speech(
     overwrite: Overwrite = False,
 ) -> None:
     """Write where each utterance has speech. As a corpus's speech.rttm, it replaces the VAD."""
-    from ...stages.formats.output import Output
     from ...stages.frontend.frames import Frames
     from ..workbench import exporting
 
@@ -259,10 +234,8 @@ def speech(
         with _file(out, "speech", overwrite) as path:
             count = exporting.write_rttm(path, made)
     else:
-        output = Output(
-            out, "export-speech", exporting.file_names(made, "TextGrid"), overwrite=overwrite
-        )
-        count = exporting.write_textgrids(output, exporting.speech_tiers(made))
+        target = exporting.Target(out, "export-speech", overwrite)
+        count = exporting.write_textgrids(target, made.names, exporting.speech_tiers(made))
     typer.echo(f"Wrote the speech that {made.stage} found in {made.out_of_all(count)} to {out}.")
 
 

@@ -4,7 +4,7 @@ import json
 import sys
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -15,6 +15,28 @@ app = typer.Typer()
 DECIDING = ("verify", "identify", "compare", "find")  # with these statuses, and 2 for any error
 STATUSES = {True: 0, False: 1, None: 2}
 STANDARD_INPUT = "-"
+
+
+def voice_count(text: str) -> int | str:
+    if not text.isdecimal() and text.lower() != "many":
+        raise typer.BadParameter(f"write a number or many, not {text!r}")
+    return int(text) if text.isdecimal() else "many"
+
+
+def _span(text: str) -> tuple[float | None, float | None]:
+    try:
+        start, end = (float(time) if time else None for time in text.split("-"))
+    except ValueError:
+        raise typer.BadParameter(f"write seconds, such as 2.5-14 or 30-, not {text!r}") from None
+    return start, end
+
+
+def _rate(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise typer.BadParameter(f"write 1% or 0.01, not {text!r}") from None
+
 
 SystemFolder = Annotated[
     Path, typer.Argument(metavar="SYSTEM", help="A folder that `export system` or `create` wrote.")
@@ -30,7 +52,9 @@ ChannelNames = Annotated[
 Spans = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="START-END", help="Use only these seconds, as in 2.5-14. May be repeated."
+        metavar="START-END",
+        parser=_span,
+        help="Use only these seconds, as in 2.5-14. May be repeated.",
     ),
 ]
 Texts = Annotated[
@@ -42,9 +66,10 @@ CohortLabels = Annotated[
     typer.Option(metavar="COLUMN=VALUE", help="Choose a matched cohort, as in sex=f."),
 ]
 FalseAlarms = Annotated[
-    str | None,
+    float | None,
     typer.Option(
         metavar="RATE",
+        parser=_rate,
         help="How often a stranger may be accepted. By default it is 1%, or the least that the "
         "calibration can show.",
     ),
@@ -59,13 +84,18 @@ Plugins = Annotated[
 ]
 Voices = Annotated[
     str | None,
-    typer.Option(metavar="N|many", help="So many people speak in a recording. Split it by voice."),
+    typer.Option(
+        metavar="N|many",
+        parser=voice_count,
+        help="So many people speak in a recording. Split it by voice.",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, with hashes and the version.")]
 
 
 @app.command()
 def enrol(
+    ctx: typer.Context,
     folder: SystemFolder,
     name: Annotated[str | None, typer.Argument(metavar="NAME", help="The speaker's name.")] = None,
     audio: Annotated[
@@ -85,11 +115,8 @@ def enrol(
     as_json: Json = False,
 ) -> None:
     """Add a named speaker to a trained system, or extend, replace, remove or list speakers."""
-    adding, n_flags = (
-        not (listing or removing),
-        [listing, removing, replacing, extending].count(True),
-    )
-    if (name is None) != listing or bool(audio) != adding or n_flags > 1:
+    n_flags = [listing, removing, replacing, extending].count(True)
+    if (name is None) != listing or bool(audio) == (listing or removing) or n_flags > 1:
         raise typer.BadParameter(
             "give NAME AUDIO... [--replace | --add], or NAME --remove, or --list"
         )
@@ -105,15 +132,8 @@ def enrol(
         system.remove(name)
         data, words = {"removed": name}, f"Removed {shown(name)}."
     else:
-        options = _audio_options(channel, span, text, label)
-        speaker = system.enrol(
-            name,
-            _sources(audio),
-            replace=replacing,
-            add=extending,
-            voices=voice_count(voices),
-            **options,
-        )
+        how = {"replace": replacing, "add": extending, **_keywords(ctx)}
+        speaker = system.enrol(name, _sources(audio), **how)
         data = asdict(speaker) | stamp(system.sha256, speaker)
         words = f"Enrolled {shown(name)} from {speaker.speech_seconds:.1f} s of speech."
     print(json.dumps(data | stamp(system.sha256)) if as_json else words)
@@ -121,6 +141,7 @@ def enrol(
 
 @app.command()
 def verify(
+    ctx: typer.Context,
     folder: SystemFolder,
     name: Annotated[str, typer.Argument(metavar="NAME", help="An enrolled speaker.")],
     audio: AudioPaths,
@@ -140,23 +161,12 @@ def verify(
     """
     from ..system import System
 
-    rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
-    system = System(folder, plugin or ())
-    _decide(
-        system.verify(
-            name,
-            _sources(audio),
-            false_alarms=rate,
-            costs=costs,
-            voices=voice_count(voices),
-            **options,
-        ),
-        as_json,
-    )
+    _decide(System(folder, plugin or ()).verify(name, _sources(audio), **_keywords(ctx)), as_json)
 
 
 @app.command()
 def identify(
+    ctx: typer.Context,
     folder: SystemFolder,
     audio: AudioPaths,
     top: Annotated[int, typer.Option(min=1, help="The number of speakers to list.")] = 10,
@@ -176,15 +186,13 @@ def identify(
     """
     from ..system import System
 
-    rate, options = _rate(false_alarms), _audio_options(channel, span, text, label)
-    found = System(folder, plugin or ()).identify(
-        _sources(audio), false_alarms=rate, costs=costs, voices=voice_count(voices), **options
-    )
+    found = System(folder, plugin or ()).identify(_sources(audio), **_keywords(ctx))
     _decide(replace(found, ranking=found.ranking[:top]), as_json)
 
 
 @app.command()
 def compare(
+    ctx: typer.Context,
     folder: SystemFolder,
     known: Annotated[str, typer.Argument(metavar="KNOWN", help="The known speaker's recording.")],
     questioned: Annotated[str, typer.Argument(metavar="QUESTIONED", help="The other recording.")],
@@ -207,14 +215,13 @@ def compare(
         raise typer.BadParameter("give --channel, --span and --text at most twice each")
     from ..system import System
 
+    shared, (one, other) = _keywords(ctx), _sources([known, questioned])
     first, last = (
-        _audio_options(channel and channel[at], span and span[at], text and text[at], label)
+        {name: shared[name][at] for name in ("channel", "spans", "text") if shared[name]}
         for at in (slice(1), slice(-1, None))
     )
-    del first["labels"]
-    system, audio = System(folder, plugin or ()), _sources([known, questioned])
-    rule = {"false_alarms": _rate(false_alarms), "costs": costs, "voices": voice_count(voices)}
-    _decide(system.compare(*audio, **rule, known_options=first, **last), as_json)  # pyright: ignore[reportArgumentType]
+    keywords = {**shared, **last, "known_options": first}
+    _decide(System(folder, plugin or ()).compare(one, other, **keywords), as_json)
 
 
 @app.command()
@@ -280,14 +287,6 @@ def print_refusal(message: str) -> None:
     print(json.dumps({"error": message, "accepted": None}))
 
 
-def voice_count(text: str | None) -> int | Literal["many"] | None:
-    if text is None or text.isdecimal():
-        return None if text is None else int(text)
-    if text.lower() != "many":
-        raise typer.BadParameter(f"write a number or many, not {text!r}", param_hint="--voices")
-    return "many"
-
-
 def _sources(audio: list[str]) -> list[str | bytes]:
     if audio.count(STANDARD_INPUT) > 1:
         raise typer.BadParameter("standard input holds one recording, so give - once")
@@ -303,32 +302,13 @@ def _print(answer: Any, as_json: bool) -> None:
     print(json.dumps(answer.as_dict()) if as_json else answer)
 
 
-def _audio_options(
-    channel: ChannelNames, spans: Spans, text: Texts, labels: CohortLabels
-) -> dict[str, Any]:
-    """Turns the options that describe the audio into the keywords of `System`'s methods."""
+def _keywords(ctx: typer.Context) -> dict[str, Any]:
+    """Turns the options that these commands share into the keywords of `System`'s methods."""
+    given = ctx.params
     return {
-        "channel": channel or None,
-        "spans": [*map(_span, spans or ())],
-        "text": text or None,
-        "labels": {name: value for name, _, value in (x.partition("=") for x in labels or ())},
+        **{name: given[name] for name in ("false_alarms", "costs", "voices") if name in given},
+        "channel": given["channel"] or None,
+        "spans": given["span"],
+        "text": given["text"] or None,
+        "labels": dict(each.partition("=")[::2] for each in given["label"] or ()),
     }
-
-
-def _span(text: str) -> tuple[float | None, float | None]:
-    try:
-        start, end = (float(time) if time else None for time in text.split("-"))
-    except ValueError:
-        raise typer.BadParameter(
-            f"write seconds, such as 2.5-14 or 30-, not {text!r}", param_hint="--span"
-        ) from None
-    return start, end
-
-
-def _rate(text: str | None) -> float | None:
-    try:
-        return None if text is None else float(text.removesuffix("%")) / (100 if "%" in text else 1)
-    except ValueError:
-        raise typer.BadParameter(
-            f"write 1% or 0.01, not {text!r}", param_hint="--false-alarms"
-        ) from None

@@ -4,13 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import cycle
 from pathlib import PurePath
 
 import numpy as np
 
 from ...stages.data.rttm import Turn, rttm_lines
-from ...stages.hmm.labels import Interval
 from .recordings import AudioRecord
 from .roster import shown
 
@@ -65,15 +63,3 @@ def as_rttm(turns: Sequence[SpeakerTurn], sources: Sequence[str]) -> Iterator[st
 def _one_word(text: str) -> str:
     """RTTM parts its fields by white space."""
     return "".join(c if c.isprintable() else "_" for c in re.sub(r"\s", "_", text))
-
-
-def as_tiers(turns: Sequence[SpeakerTurn], start: float, end: float) -> dict[str, list[Interval]]:
-    """A tier for each speaker of one recording, or an empty one if nobody speaks."""
-    edges: dict[str, list[float]] = {}
-    for turn in turns:
-        edges.setdefault(turn.speaker, [start]).extend([turn.start, min(turn.end, end)])
-    tiers = {}
-    for speaker, own in (edges or {"speech": [start]}).items():
-        intervals = map(Interval, own, [*own[1:], end], cycle(["", "speech"]))
-        tiers[speaker] = [each for each in intervals if each.start < each.end]
-    return tiers

@@ -1,29 +1,25 @@
 """An opened run's frames and vectors, written as Zarr groups or as files of vectors."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import chain
 
 import numpy as np
 import xarray as xr
 from zarr.storage import LocalStore
 
-from ...stages.formats.kaldi import write_ark
-from ...stages.formats.output import Output, created
+from ...stages.formats.output import created
+from .exporting import Target, write_kaldi
 
 CHUNK_BYTES = 16 << 20
 ZARR_FILES = ("zarr.json", "*/zarr.json", "*/c.*")
 FLAT_CHUNKS = {"name": "default", "configuration": {"separator": "."}}
 
 
-def zarr_output(folder: Path, command: str, name: str, *, overwrite: bool) -> Output:
-    patterns = [f"{name}/{pattern}" for pattern in ZARR_FILES]
-    return Output(folder, command, [f"{name}/zarr.json"], patterns, overwrite)
-
-
-def write_zarr(output: Output, name: str, array: xr.DataArray) -> int:
+def write_zarr(target: Target, name: str, array: xr.DataArray) -> int:
     """Writes an array with its coordinates, a chunk at a time, and returns its count of rows."""
     n_rows, dimension = 0, array.dims[0]
-    with output.replacing() as staging:
+    patterns = [f"{name}/{pattern}" for pattern in ZARR_FILES]
+    with target.replacing(f"{name}/zarr.json", patterns=patterns) as staging:
         store = LocalStore(staging / name)
         for piece in _pieces(array):
             dataset = piece.to_dataset()
@@ -39,20 +35,14 @@ def write_zarr(output: Output, name: str, array: xr.DataArray) -> int:
     return n_rows
 
 
-def write_kaldi_vectors(output: Output, ark: str, scp: str, vectors: xr.DataArray) -> int:
-    rows = (
-        row
-        for piece in _pieces(vectors)
-        for row in zip(piece[piece.dims[0]].values, piece.values, strict=True)
-    )
-    with output.replacing() as staging:
-        write_ark(staging / ark, staging / scp, rows, listed_as=output.folder / ark)
-    return (output.folder / scp).read_bytes().count(b"\n")
+def write_kaldi_vectors(target: Target, name: str, vectors: xr.DataArray) -> int:
+    rows = (zip(p[p.dims[0]].values, p.values, strict=True) for p in _pieces(vectors))
+    return write_kaldi(target, name.removesuffix(".scp"), chain.from_iterable(rows))
 
 
-def write_numpy_vectors(output: Output, name: str, vectors: xr.DataArray) -> int:
+def write_numpy_vectors(target: Target, name: str, vectors: xr.DataArray) -> int:
     whole = xr.concat([*_pieces(vectors)], vectors.dims[0])
-    with output.replacing() as staging, created(staging / name) as file:
+    with target.replacing(name) as staging, created(staging / name) as file:
         np.savez(file, ids=whole[whole.dims[0]].values.astype(str), vectors=whole.values)
     return len(whole)
 

@@ -1,10 +1,11 @@
 """A run's scores, features and GMM, in the formats of other toolkits."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -30,7 +31,20 @@ from .finding import StageProduct
 Tiers = dict[str, list[Interval]]
 
 SPEECH = "speech"  # the label of a stretch of it
-KALDI_FILES, HTK_LIST = ("feats.ark", "feats.scp"), "htk.scp"
+HTK_LIST = "htk.scp"
+
+
+class Target(NamedTuple):
+    """The folder that a command writes into. See `Output`."""
+
+    folder: Path
+    command: str
+    overwrite: bool
+    inputs: Sequence[str] = ()
+
+    def replacing(self, *names: str, patterns: Sequence[str] = ()) -> AbstractContextManager[Path]:
+        output = Output(self.folder, self.command, names, patterns, self.overwrite, self.inputs)
+        return output.replacing()
 
 
 def scored_trials(
@@ -80,52 +94,59 @@ def write_lines(path: Path, lines: Iterable[str]) -> None:
         file.writelines(map(str.encode, lines))
 
 
-def write_kaldi_features(output: Output, made: StageProduct[Features]) -> Path:
-    """Writes one archive, and returns the path of its list."""
-    ark, scp = KALDI_FILES
-    frames = ((each.name, speech.frames) for each, speech in made.results(made.product))
-    with output.replacing() as staging:
-        write_ark(staging / ark, staging / scp, frames, listed_as=output.folder / ark)
-    return output.folder / scp
+def write_kaldi(target: Target, stem: str, rows: Iterable[tuple[str, np.ndarray]]) -> int:
+    """Writes one archive with its list, and returns the number of entries."""
+    with target.replacing(ark := f"{stem}.ark", scp := f"{stem}.scp") as staging:
+        write_ark(staging / ark, staging / scp, rows, listed_as=target.folder / ark)
+        return (staging / scp).read_bytes().count(b"\n")
 
 
-def write_htk_features(output: Output, made: StageProduct[Features]) -> Path:
-    """Writes a file for each utterance, and returns the path of their list."""
+def write_htk_features(target: Target, made: StageProduct[Features]) -> int:
+    """Writes a file for each utterance and their list, and returns their number."""
     milliseconds, lines = getattr(made.run.runner.graph.nodes[made.stage].stage, "shift", 10), []
-    with output.replacing() as staging:
+    with target.replacing(HTK_LIST, *(_file_name(each, "htk") for each in made.names)) as staging:
         for utterance, speech in made.results(made.product):
             file = _file_name(utterance.name, "htk")
             write_htk(staging / file, HtkFeatures(speech.frames, milliseconds / 1000))
-            lines.append(f"{utterance.name} {output.folder.absolute() / file}\n")
+            lines.append(f"{utterance.name} {target.folder.absolute() / file}\n")
         write_lines(staging / HTK_LIST, lines)
-    return output.folder / HTK_LIST
+    return len(lines)
 
 
-def write_textgrids(output: Output, utterances: Iterable[tuple[str, Tiers]]) -> int:
-    """Writes a TextGrid for each utterance, and returns their number."""
-    n_written = 0
-    with output.replacing() as staging:
-        for name, tiers in utterances:
+def write_textgrids(
+    target: Target, names: Iterable[str], found: Iterable[tuple[str, Tiers]]
+) -> int:
+    """Writes a TextGrid for each of the names that has tiers, and returns their number."""
+    with target.replacing(*(_file_name(each, "TextGrid") for each in names)) as staging:
+        for name, tiers in found:
             write_lines(staging / _file_name(name, "TextGrid"), [textgrid(tiers)])
-            n_written += 1
-    return n_written
+        return len([*staging.iterdir()])
 
 
 def aligned_tiers(made: StageProduct[ChainBackground]) -> Iterator[tuple[str, Tiers]]:
     """Each utterance's words, phones and states. Times count from the start of its file."""
     clock = clock_of(made.product.features)
     for utterance, arrays in made.results(Alignments(made.product)):
-        start = utterance.start or 0.0
-        span = start, start + utterance.seconds
-        yield utterance.name, tiers_in_seconds(arrays, clock, *span)
+        yield utterance.name, tiers_in_seconds(arrays, clock, *_span(utterance))
 
 
 def speech_tiers(made: StageProduct[Frames]) -> Iterator[tuple[str, Tiers]]:
     for utterance, stretches in _speech(made):
-        start = utterance.start or 0.0
-        edges = [start, *stretches.ravel().tolist(), start + utterance.seconds]
-        intervals = map(Interval, edges, edges[1:], cycle(["", SPEECH]))
-        yield utterance.name, {SPEECH: [each for each in intervals if each.start < each.end]}
+        yield utterance.name, {SPEECH: _tier(stretches.ravel().tolist(), *_span(utterance))}
+
+
+def speaker_tiers(turns: Sequence[Any], start: float, end: float) -> Tiers:
+    """A tier for each speaker of one recording, or an empty one if nobody speaks."""
+    edges: dict[str, list[float]] = {} if turns else {SPEECH: []}
+    for turn in turns:
+        edges.setdefault(turn.speaker, []).extend([turn.start, min(turn.end, end)])
+    return {speaker: _tier(own, start, end) for speaker, own in edges.items()}
+
+
+def _tier(edges: Sequence[float], start: float, end: float) -> list[Interval]:
+    """Makes a tier from the times at which speech starts and ends, by turns."""
+    intervals = map(Interval, [start, *edges], [*edges, end], cycle(["", SPEECH]))
+    return [each for each in intervals if each.start < each.end]
 
 
 def write_rttm(path: Path, made: StageProduct[Frames]) -> int:
@@ -145,8 +166,8 @@ def _speech(made: StageProduct[Frames]) -> Iterator[tuple[Utterance, np.ndarray]
             yield utterance, found["stretches"] + (utterance.start or 0.0)
 
 
-def file_names(made: StageProduct[Any], suffix: str) -> list[str]:
-    return [_file_name(each.name, suffix) for each in made.run.utterances]
+def _span(utterance: Utterance) -> tuple[float, float]:
+    return (start := utterance.start or 0.0), start + utterance.seconds
 
 
 def _file_name(utterance: str, suffix: str) -> str:

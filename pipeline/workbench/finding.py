@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar, cast
 
+from toolz import partition_all
+
 from ...cluster.errors import InputError, suggestion
 from ...stages.data.utterances import Utterance, singly
 from ...stages.items import Collection, Value
@@ -25,14 +27,17 @@ class StageProduct(Generic[Product]):
 
     def results(self, collection: Collection[Value]) -> Iterator[tuple[Utterance, Value]]:
         """Gives each usable utterance with its result, in Kaldi's order of ids."""
-        work, utterances = self.run.work(self.stage), self.run.utterances
-        for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
-            batch = utterances[first : first + UTTERANCES_AT_ONCE]
+        work = self.run.work(self.stage)
+        for batch in partition_all(UTTERANCES_AT_ONCE, self.run.utterances):
             with self.run.as_run():
                 values = work.values(collection, singly(batch))
             for utterance, value in zip(batch, values, strict=True):
                 if value:
                     yield utterance, value
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name for each in self.run.utterances]
 
     def out_of_all(self, count: int) -> str:
         return f"{count:,} of {len(self.run.utterances):,} utterances"
