@@ -145,7 +145,7 @@ def features(
         from ..workbench.array_files import write_zarr
         from ..workbench.frames import frames_of
 
-        frames = frames_of(made.run, made.stage, made.product).rename("frames")
+        frames = frames_of(made).rename("frames")
         count = write_zarr(target, name := "feats.zarr", frames)
         typer.echo(f"Wrote {count:,} frames of {made.stage} to {out / name}.")
         return
@@ -178,7 +178,7 @@ def vectors(
     from ..workbench.products import vectors_array
 
     made = _reopened(run, Vectors, stage)
-    found = vectors_array(made.run, made.stage, made.product, by).rename("vectors")
+    found = vectors_array(made, by).rename("vectors")
     name = f"{by}-vectors.{'scp' if file_format == 'kaldi' else file_format}"
     write = {"kaldi": write_kaldi_vectors, "npz": write_numpy_vectors, "zarr": write_zarr}
     count = write[file_format](Target(out, "export-vectors", overwrite), name, found)

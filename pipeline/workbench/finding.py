@@ -1,14 +1,15 @@
 """Finding the stage of a finished run that made some kind of thing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from toolz import partition_all
 
 from ...cluster.errors import InputError, suggestion
-from ...stages.data.utterances import Utterance, singly
-from ...stages.items import Collection, Value
+from ...stages.data.utterances import Group, Utterance, singly
+from ...stages.engine.reading_work import BlockReader
+from ...stages.items import Collection, Computation, Item, Value
 from ...stages.products import Vectors
 from ..running.reopening import FinishedRun
 
@@ -34,6 +35,10 @@ class StageProduct(Generic[Product]):
             for utterance, value in zip(batch, values, strict=True):
                 if value:
                     yield utterance, value
+
+    def reader(self, function: Callable[[Item], Any], groups: Sequence[Group]) -> BlockReader[Any]:
+        """Prepares to call `function`, which may read all that the product does, on some groups."""
+        return self.run.work(self.stage).reader(cast(Computation, self.product), function, groups)
 
     @property
     def names(self) -> list[str]:

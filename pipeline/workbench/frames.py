@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from toolz import partition_all
 from xarray.core.indexing import IndexSelResult
 from xarray.indexes import CoordinateTransform, CoordinateTransformIndex
 
@@ -15,20 +16,21 @@ from ...stages.frontend.frames import Cepstra, Frames, Lengths
 from ...stages.items import Arrays, Collection, Item, computations_in
 from ...stages.products import Features
 from ..running.reopening import FinishedRun
+from .finding import StageProduct
 from .lazy import joined_lazily
 
 COUNTED_AT_ONCE = 256  # utterances
 
 
-def frames_of(run: FinishedRun, stage: str, features: Features) -> xr.DataArray:
+def frames_of(made: StageProduct[Features]) -> xr.DataArray:
     """Gives the frames of all usable utterances, in the order of their ids."""
-    groups = singly(run.utterances)
-    with run.as_run():
-        counts = _counts(run, stage, features, groups)
+    groups, features = singly(made.run.utterances), made.product
+    with made.run.as_run():
+        counts = _counts(made, groups)
     groups, counts = [groups[at] for at in np.flatnonzero(counts)], counts[counts > 0]
-    arrays = joined_lazily(run, stage, features, partial(frame_rows, features), groups, counts)
+    arrays = joined_lazily(made, partial(frame_rows, features), groups, counts)
     owners = FrameOwners(pd.Index([group[0].name for group in groups], dtype=object), counts)
-    frames = labelled_frames(arrays, features, stage)
+    frames = labelled_frames(arrays, features, made.stage)
     return frames.assign_coords(xr.Coordinates.from_xindex(UtteranceIndex(owners)))
 
 
@@ -70,35 +72,28 @@ def _times(features: Features, item: Item, n_frames: int) -> np.ndarray:
         return np.asarray(times, float)
     if isinstance(features, Frames):
         shift, window = features.timing
-        has_all = features.shaping.keep_silence
-        return (
-            np.arange(n_frames) if has_all else features.speech_frames(item)
-        ) * shift + window / 2
+        own = np.arange(n_frames) if features.shaping.keep_silence else features.speech_frames(item)
+        return own * shift + window / 2
     for source in computations_in(features.parts):
         if isinstance(source, Features) and len(item[source].frames) == n_frames:
             return _times(source, item, n_frames)
     return np.full(n_frames, np.nan)
 
 
-def _counts(
-    run: FinishedRun, stage: str, features: Features, groups: Sequence[Group]
-) -> np.ndarray:
+def _counts(made: StageProduct[Features], groups: Sequence[Group]) -> np.ndarray:
     """Counts each utterance's frames, or 0 if it is unusable, reading as little as it can."""
+    run, features = made.run, made.product
     if features.is_stored:
         counts = _stored_lengths(run, features, "frames", groups)
     elif isinstance(features, Frames):
-        counts = _stored_counts(run, Lengths(features), groups)
+        counts = _stored_counts(run, features.lengths, groups)
         if features.shaping.keep_silence:  # for which `Lengths` counts only the speech
             whole = _stored_lengths(run, features.cepstra, "cepstra", groups)
             counts = np.where(counts > 0, whole, counts)
     else:
         counts = np.full(len(groups), -1)
-    unknown = np.flatnonzero(counts < 0)
-    for first in range(0, len(unknown), COUNTED_AT_ONCE):
-        some = unknown[first : first + COUNTED_AT_ONCE]
-        read = run.work(stage).reader(
-            features, lambda item: len(item[features].frames), [groups[at] for at in some]
-        )
+    for some in map(list, partition_all(COUNTED_AT_ONCE, np.flatnonzero(counts < 0))):
+        read = made.reader(lambda item: len(item[features].frames), [groups[at] for at in some])
         counts[some] = [count or 0 for count in read()]
     return counts
 

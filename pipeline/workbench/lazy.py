@@ -12,27 +12,25 @@ import numpy as np
 from ...cluster.blocks import deal
 from ...cluster.errors import InputError
 from ...stages.data.utterances import Group
-from ...stages.items import Arrays, Computation, Item
-from ..running.reopening import FinishedRun
+from ...stages.items import Arrays, Item
+from .finding import StageProduct
 
 BLOCK_BYTES = 4 << 20
 MOST_ITEMS = 256  # in a block
 
 
 def joined_lazily(
-    run: FinishedRun,
-    stage: str,
-    source: Computation,
+    made: StageProduct[Any],
     rows_of: Callable[[Item], Arrays],
     groups: Sequence[Group],
     counts: np.ndarray,
 ) -> dict[str, da.Array]:
     """Joins the groups' arrays end to end, by name. A group that is unusable gives NaN.
 
-    `rows_of` gives an item's arrays, which have `counts` rows, and reads no more than `source`.
+    `rows_of` gives an item's arrays, which have `counts` rows, and reads what the product does.
     """
-    reader = partial(run.work(stage).reader, source, rows_of)
-    with run.as_run():
+    reader, stage = partial(made.reader, rows_of), made.stage
+    with made.run.as_run():
         example = next(filter(None, (reader([group])()[0] for group in groups)), None)
         if example is None:
             raise InputError(f"{stage} has no result for any of these. Name another stage.")

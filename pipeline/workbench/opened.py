@@ -1,6 +1,7 @@
 """`open_run`: a finished run, stage by stage, for a notebook."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -74,23 +75,23 @@ class Run:
         return [*self]
 
     def __getitem__(self, stage: str) -> Any:
-        run = self._run
         if self._nodes[self._named(stage)].is_system:
             return self._scores(stage)
-        match product := run.product(stage):
+        made = StageProduct[Any](self._run, stage, self._run.product(stage))
+        match product := made.product:
             case Features():
-                return frames_of(run, stage, product)
+                return frames_of(made)
             case Background():
                 return products.background_dataset(product)
             case SpeakerModels():
-                return products.speakers_dataset(run, stage, product)
+                return products.speakers_dataset(made)
             case Vectors():
                 return self.vectors(stage)
             case Alignments():
-                return products.alignments_dataset(run, stage, product)
+                return products.alignments_dataset(replace(made, product=product.background))
             case Collection():
                 side = "utterance" if product.per_utterance else "model"
-                return products.results_dataset(run, stage, product, side)
+                return products.results_dataset(made, side)
         return self.trained(stage)
 
     @property
@@ -120,7 +121,7 @@ class Run:
     def vectors(self, stage: str | None = None, by: Side = "utterance") -> xr.DataArray:
         """Gives a vector for each `utterance`, `model` or `test`."""
         made = self._find(Vectors, stage)
-        return products.vectors_array(self._run, made.stage, made.product, by)
+        return products.vectors_array(made, by)
 
     def statistics(self, stage: str | None = None, by: Side = "test") -> xr.Dataset:
         """Gives the Baum-Welch statistics that a stage works from, by utterance, model or test.
@@ -130,7 +131,7 @@ class Run:
         name = self._named(stage or self.result)
         for part in self._run.product(name).all_parts:
             if isinstance(part, BaumWelchStats):
-                return products.statistics_dataset(self._run, name, part, by)
+                return products.statistics_dataset(StageProduct(self._run, name, part), by)
         raise InputError(f"{name} works from no statistics. Name a stage that adapts or scores.")
 
     def trained(self, stage: str) -> xr.Dataset:
@@ -171,19 +172,17 @@ class Run:
         else:
             made = self._find(SpeakerModels, stage)
             speakers, background = made.product, made.product.background
-            states = speakers.states(
-                self._read(made, lambda i: i[speakers], self._group("model", model))
-            )
+            offsets = self._read(made, lambda item: item[speakers], self._group("model", model))
+            states = speakers.states(offsets)
         features = background.features
         rows, text = self._read(
             made,
             lambda item: (frame_rows(features, item), item[features].text),
             self._group("utterance", utterance),
         )
+        frames = labelled_frames(rows, features, "frames")
         try:
-            found = by_background(
-                labelled_frames(rows, features, "frames"), text, background, states
-            )
+            found = by_background(frames, text, background, states)
         except UnusableError as error:
             raise InputError(f"{utterance}: {error}") from None
         return found.assign_attrs(utterance=utterance, stage=made.stage)
@@ -211,10 +210,8 @@ class Run:
         known = segments.feature.values.tolist()
         chosen = known[:3] if features is None else np.ravel(features).tolist()
         if unknown := [each for each in chosen if each not in known]:
-            feature = unknown[0]
-            raise InputError(
-                f"there is no feature {feature!r}. {suggestion(feature, map(str, known))}"
-            )
+            hint = suggestion(unknown[0], map(str, known))
+            raise InputError(f"there is no feature {unknown[0]!r}. {hint}")
         first, last = float(segments.start[0]), float(segments.end[-1])
         start = first if start is None else start
         end = min(start + SECONDS_DRAWN, last) if end is None else end
@@ -255,7 +252,7 @@ class Run:
 
     def _read(self, made: StageProduct[Any], function: Any, group: Group) -> Any:
         with self._run.as_run():
-            (found,) = self._run.work(made.stage).reader(made.product, function, [group])()
+            (found,) = made.reader(function, [group])()
         if found is None:
             raise InputError(f"{made.stage} could not use {group[0].name}: see bad-files.tsv.")
         return found

@@ -12,7 +12,7 @@ from ...cluster.errors import InputError, suggestion
 from ...cluster.keys import found_in
 from ...cluster.storage.packs import Dimensions
 from ...stages.data.utterances import Group
-from ...stages.hmm.background import Alignments
+from ...stages.hmm.background import ChainBackground
 from ...stages.items import Arrays, Collection, Computation, Item, Stored
 from ...stages.products import DIMENSIONS, Background, Vectors, arrays_of
 from ...stages.ubm.adaptation import BaumWelchStats, SpeakerModels
@@ -43,34 +43,30 @@ def background_dataset(background: Background) -> xr.Dataset:
     return _with_state_labels(_dataset(arrays), background)
 
 
-def speakers_dataset(run: FinishedRun, stage: str, speakers: SpeakerModels) -> xr.Dataset:
-    models = _stacked(run, stage, speakers, partial(_speaker_states, speakers), "model")
-    return _with_state_labels(models, speakers.background)
+def speakers_dataset(made: StageProduct[SpeakerModels]) -> xr.Dataset:
+    models = _stacked(made, partial(_speaker_states, made.product), "model")
+    return _with_state_labels(models, made.product.background)
 
 
-def statistics_dataset(
-    run: FinishedRun, stage: str, statistics: BaumWelchStats, side: Side
-) -> xr.Dataset:
-    found = _with_state_labels(results_dataset(run, stage, statistics, side), statistics.background)
+def statistics_dataset(made: StageProduct[BaumWelchStats], side: Side) -> xr.Dataset:
+    found = _with_state_labels(results_dataset(made, side), made.product.background)
     return found.assign(occupancy=(found.segments * found.duration).sum("duration", skipna=False))
 
 
-def vectors_array(run: FinishedRun, stage: str, vectors: Vectors, side: Side) -> xr.DataArray:
-    return results_dataset(run, stage, vectors, side)["vector"].rename(stage)
+def vectors_array(made: StageProduct[Vectors], side: Side) -> xr.DataArray:
+    return results_dataset(made, side)["vector"].rename(made.stage)
 
 
-def results_dataset(
-    run: FinishedRun, stage: str, collection: Collection[Any], side: Side
-) -> xr.Dataset:
+def results_dataset(made: StageProduct[Any], side: Side) -> xr.Dataset:
     """Gives any collection whose results are dicts of arrays, alike in shape."""
-    return _stacked(run, stage, collection, partial(_stored_form, collection), side)
+    return _stacked(made, partial(_stored_form, made.product), side)
 
 
-def alignments_dataset(run: FinishedRun, stage: str, alignments: Alignments) -> xr.Dataset:
+def alignments_dataset(made: StageProduct[ChainBackground]) -> xr.Dataset:
     """Gives the words, phones and states of every utterance, in seconds from its file's start."""
     rows = [
         (utterance, tier, each.name, each.start, each.end)
-        for utterance, tiers in aligned_tiers(StageProduct(run, stage, alignments.background))
+        for utterance, tiers in aligned_tiers(made)
         for tier, intervals in tiers.items()
         for each in intervals
     ]
@@ -101,14 +97,10 @@ def _as_one_row(arrays_for: Callable[[Item], Arrays], item: Item) -> Arrays:
 
 
 def _stacked(
-    run: FinishedRun,
-    stage: str,
-    source: Computation,
-    arrays_for: Callable[[Item], Arrays],
-    side: Side,
+    made: StageProduct[Any], arrays_for: Callable[[Item], Arrays], side: Side
 ) -> xr.Dataset:
-    groups, rows = groups_by(run, side), partial(_as_one_row, arrays_for)
-    arrays = joined_lazily(run, stage, source, rows, [*groups.values()], np.ones(len(groups), int))
+    groups, rows = groups_by(made.run, side), partial(_as_one_row, arrays_for)
+    arrays = joined_lazily(made, rows, [*groups.values()], np.ones(len(groups), int))
     return _dataset(arrays, side).assign_coords({side: np.array([*groups], object)})
 
 
