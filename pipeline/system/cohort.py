@@ -4,8 +4,7 @@ No scorer declares that. So it is asked to score a made-up trial, with work that
 """
 
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -53,8 +52,8 @@ def cohort_of(runner: Runner, scorer: Scorer) -> tuple[Dataset, Memory]:
     """
     data = runner.data
     reads, columns = _reads(data, scorer)
-    with stored_results(runner, scorer) as source:
-        cache = NotingCache(source)
+    with runner.index.store.reader() as reader:
+        cache = NotingCache(TaskCache(reader, {key: runner.index[key] for key in scorer.reach}))
         for collection, group in reads:
             Item(cache, group).get(collection)
     chosen = {data.background_speaker(group) for _, group in reads}
@@ -86,10 +85,3 @@ def _reads(data: Dataset, scorer: Scorer) -> tuple[list[tuple[Collection[Any], G
             work.data = replace(data, columns=labelled)
             scorer.score(work, trial)
     return [*work.reads], columns
-
-
-@contextmanager
-def stored_results(runner: Runner, scorer: Scorer) -> Iterator[TaskCache]:
-    """Opens the run's store for reading all that the scorer is made from."""
-    with runner.index.store.reader() as reader:
-        yield TaskCache(reader, {key: runner.index[key] for key in scorer.reach})

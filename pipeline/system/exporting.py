@@ -1,8 +1,7 @@
 """From a finished run to a system's folder, which is tried out before it takes its name."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,8 +38,7 @@ UNPORTABLE = {
 }
 
 
-@dataclass(frozen=True)
-class Exported:
+class Exported(NamedTuple):
     name: str
     plugins: list[str]  # the copies in its folder
     uncalibrated: str | None  # the reason, if it has no calibration

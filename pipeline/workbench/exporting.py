@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import cycle
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -27,6 +27,9 @@ from ...stages.hmm.labels import Interval
 from ...stages.products import Features
 from ..results.folder import RunFolder
 from .finding import StageProduct
+
+if TYPE_CHECKING:
+    from ..system.turns import SpeakerTurn
 
 Tiers = dict[str, list[Interval]]
 
@@ -135,7 +138,7 @@ def speech_tiers(made: StageProduct[Frames]) -> Iterator[tuple[str, Tiers]]:
         yield utterance.name, {SPEECH: _tier(stretches.ravel().tolist(), *_span(utterance))}
 
 
-def speaker_tiers(turns: Sequence[Any], start: float, end: float) -> Tiers:
+def speaker_tiers(turns: "Sequence[SpeakerTurn]", start: float, end: float) -> Tiers:
     """A tier for each speaker of one recording, or an empty one if nobody speaks."""
     edges: dict[str, list[float]] = {} if turns else {SPEECH: []}
     for turn in turns:

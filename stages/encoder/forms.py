@@ -28,19 +28,22 @@ class Float32Form(Training, tag="float32_form"):
     front_end: FrontEnd
 
     def train(self, work: Any = None) -> Arrays:
-        network = Network(self.graph.tobytes(), self.front_end)
-        return _form(self.graph.tobytes(), "float32", network)
+        return self.form_of(Network(self.graph.tobytes(), self.front_end))
+
+    def form_of(self, exact: Network) -> Arrays:
+        probe = synthetic_rows(self.front_end, N_MEASURED + N_CHECKED + 2)
+        (vector,) = exact.vectors(probe[None])
+        if not np.isfinite(vector).all():
+            raise GraphError("it gives NaN or infinite values for a test signal")
+        arrays = _graph_arrays(self.graph.tobytes(), "float32")
+        return {**arrays, "probe": probe, "probe_vector": vector}
 
 
-class Int8Form(Training, tag="int8_form"):
+class Int8Form(Float32Form, tag="int8_form"):
     """Its grids come from synthetic speech, so it is the same for every corpus."""
 
-    graph: np.ndarray
-    front_end: FrontEnd
-
-    def train(self, work: Any = None) -> Arrays:
-        exact = Network(self.graph.tobytes(), self.front_end)
-        form = _form(self.graph.tobytes(), "float32", exact)
+    def form_of(self, exact: Network) -> Arrays:
+        form = super().form_of(exact)
         try:
             return {**form, **_graph_arrays(self._checked_int8(exact), "int8")}
         except GraphError as reason:
@@ -84,14 +87,6 @@ def synthetic_rows(front_end: FrontEnd, seed: int) -> np.ndarray:
         samples *= 1 + 0.05 * rng.standard_normal(len(samples), np.float32)
         samples = augment(samples, front_end.rate, rng)
     return np.concatenate([*front_end.rows([samples])])[:SAMPLE_FRAMES]
-
-
-def _form(graph: bytes, precision: str, exact: Network) -> Arrays:
-    probe = synthetic_rows(exact.front_end, N_MEASURED + N_CHECKED + 2)
-    (vector,) = exact.vectors(probe[None])
-    if not np.isfinite(vector).all():
-        raise GraphError("it gives NaN or infinite values for a test signal")
-    return {**_graph_arrays(graph, precision), "probe": probe, "probe_vector": vector}
 
 
 def _graph_arrays(graph: bytes, precision: str) -> Arrays:

@@ -92,9 +92,7 @@ class _Rewriter:
 
     def concatenation(self, node: NodeProto) -> None:
         if attributes_of(node)["axis"] == 1 and {*node.input} <= self.in_bytes.keys():
-            names, steps, zeros, n_axes = zip(
-                *map(self.in_bytes.__getitem__, node.input), strict=True
-            )
+            names, steps, zeros, n_axes = zip(*(self.in_bytes[n] for n in node.input), strict=True)
             joined = self.graph.add("Concat", *names, axis=-1)
             grid = np.concatenate(steps), np.concatenate(zeros)
             self._define(node.output[0], Bytes(joined, *grid, n_axes[0]))
@@ -160,10 +158,8 @@ class _Rewriter:
     def _with_one_zero(self, name: str) -> Bytes:
         if (found := self.in_bytes.get(name)) and found.has_one_zero:
             return found
-        (step, zero), n_axes = (
-            self.ranges[name].grid(by_channel=False),
-            len(self.ranges[name].shape),
-        )
+        step, zero = self.ranges[name].grid(by_channel=False)
+        n_axes = len(self.ranges[name].shape)
         rounded = self.graph.add("QuantizeLinear", name, step[0], zero[0])
         moved = self.graph.add("Transpose", rounded, perm=[0, *range(2, n_axes), 1])
         self.in_bytes[name] = Bytes(moved, step, zero, n_axes)
@@ -173,11 +169,7 @@ class _Rewriter:
         """An unsigned grid clips at zero, so it does the work of a ReLU."""
         add, last = self.graph.add, tensor.n_axes - 1
         steps = add("Sub", add("Cast", tensor.name, to=TensorProto.FLOAT), np.float32(tensor.zero))
-        add(
-            "Transpose",
-            add("Mul", steps, tensor.step),
-            perm=[0, last, *range(1, last)],
-            output=name,
-        )
+        values = add("Mul", steps, tensor.step)
+        add("Transpose", values, perm=[0, last, *range(1, last)], output=name)
         self.in_bytes[name] = tensor
         self.replaced |= {name, *(before_relu.output if before_relu else ())}

@@ -23,11 +23,7 @@ _MAKERS_NAMES: dict[tuple[str, ...], Family] = {
     ("feats", "embs"): "wespeaker",
     ("audio_signal", "length", "logits", "embs"): "nemo",
 }
-_FRAMEWORKS: dict[str, Family] = {
-    "wespeaker": "wespeaker",
-    "3d-speaker": "3d-speaker",
-    "nemo": "nemo",
-}
+_FRAMEWORKS: dict[str, Family] = {name: name for name in ("wespeaker", "3d-speaker", "nemo")}
 
 Shape = list[int]  # with 0 for an axis of any size
 
@@ -63,9 +59,8 @@ def read_model(model: str | Path, family: Family | None = None, rate: int | None
                 "it is no ONNX model, or only part of one. Download it again, or export a PyTorch "
                 "or NeMo checkpoint to ONNX with its makers' script"
             )
-        return Model(
-            np.frombuffer(loaded.SerializeToString(), np.uint8), _front_end(loaded, family, rate)
-        )
+        front_end = _front_end(loaded, family, rate)
+    return Model(np.frombuffer(loaded.SerializeToString(), np.uint8), front_end)
 
 
 @contextmanager
@@ -106,9 +101,8 @@ def _front_end(model: Any, family: Family | None, rate: int | None) -> FrontEnd:
         if each.name not in constants
     }
     names, shapes = (*inputs, *(each.name for each in model.graph.output)), [*inputs.values()]
-    family = (
-        family or _FRAMEWORKS.get(metadata.get("framework", "").lower()) or _MAKERS_NAMES.get(names)
-    )
+    stated = _FRAMEWORKS.get(metadata.get("framework", "").lower())
+    family = family or stated or _MAKERS_NAMES.get(names)
     if not (family or _takes_samples(shapes)):
         raise GraphError(
             f"nothing in it says which features it needs (it takes {_described(inputs)}). Set "

@@ -159,10 +159,8 @@ class Alignments(Collection[Arrays], tag="alignments"):
     def compute(self, item: Item) -> Arrays:
         try:
             return self.decoder.align(item[self.background.features])
-        except OutOfVocabularyError:
-            return {}
-        except UntrainedTextError as error:
-            if not self.background.tolerates(error):
+        except (OutOfVocabularyError, UntrainedTextError) as error:
+            if isinstance(error, UntrainedTextError) and not self.background.tolerates(error):
                 raise
             return {}
 

@@ -1,16 +1,11 @@
 """The start of a text-dependent system: a lexicon, and first models of its phones."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
-from pydantic import (
-    Field,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationError, field_validator, model_validator
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from ...kernels.states import Search
 from ..data.dataset import Dataset
 from ..data.utterances import singly
@@ -21,7 +16,7 @@ from ..stage import File, Input, Stage
 from ..ubm.training import require_speech
 from ..work import Work
 from .background import ChainBackground, chain_statistics_from, clock_of, stored_form
-from .coverage import Coverage, refuse_gaps, remarks, some_of
+from .coverage import Coverage, refuse_gaps, remarks
 from .graphs import Inventory
 from .label_files import matched, read_labels
 from .lexicon import Lexicon, LexiconSource
@@ -140,7 +135,7 @@ class ChainStage(Stage):
 
     @field_validator("lexicon", mode="wrap")
     @classmethod
-    def _names_a_lexicon(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    def _names_a_lexicon(cls, value: Any, check: Callable[[Any], Any]) -> Any:
         try:
             return check(value)
         except ValidationError:
@@ -186,15 +181,8 @@ class ChainStage(Stage):
             start = BorrowedStart(self.features, lexicon, n_states, model)
             n_gaussians = model.chain.n_gaussians
         unsaid = "refuse" if self.missing == "refuse" else "side by side"
-        return ChainBackground(
-            self.features,
-            work.keep(start),
-            SEARCH,
-            lexicon,
-            n_gaussians,
-            unsaid,
-            self.ergodic_share,
-        )
+        trained, share = work.keep(start), self.ergodic_share
+        return ChainBackground(self.features, trained, SEARCH, lexicon, n_gaussians, unsaid, share)
 
     def review(self, made: ChainBackground, work: Work) -> None:
         coverage = Coverage.of(work.data.utterances, made.model.lexicon)

@@ -1,12 +1,12 @@
 """Finds the words that are out of vocabulary and the phones that were never trained."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from ..data.utterances import Utterance
 from .lexicon import Lexicon
 
@@ -64,15 +64,10 @@ class Coverage:
         return {word: self.by_word[word] for word in sorted(self.by_word) if test(word)}
 
 
-def some_of(names: Sequence[str], most: int = NAMES_LISTED) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
-
-
 def listing(found: Mapping[str, list[str]]) -> list[str]:
     """A line for each word, the commonest first, with the utterances that hold it."""
     words = sorted(found, key=lambda word: -len(found[word]))
-    lines = [f"  {word}: {some_of(found[word])}" for word in words[:WORDS_LISTED]]
+    lines = [f"  {word}: {some_of(found[word], NAMES_LISTED)}" for word in words[:WORDS_LISTED]]
     if rest := words[WORDS_LISTED:]:
         lines.append(f"  and {some_of(rest, 100)}")
     return lines
@@ -82,7 +77,7 @@ def refuse_gaps(coverage: Coverage) -> None:
     """Raises InputError if a text is empty or has a word that is not listed."""
     lines = []
     if empty := coverage.without_text:
-        lines += [f"{len(empty):,} rows have no text: {some_of(empty)}."]
+        lines += [f"{len(empty):,} rows have no text: {some_of(empty, NAMES_LISTED)}."]
     if missing := coverage.missing():
         lines += [f"The lexicon lacks {len(missing):,} words:", *listing(missing)]
     if lines:

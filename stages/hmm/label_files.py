@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from functools import lru_cache
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from ..data.dataset import Dataset
 from ..formats.files import opened
 from ..formats.text import composed, decoded
-from .coverage import some_of
 from .graphs import Inventory
 from .labels import Interval, parse_labels
 from .lexicon import SILENCE

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from ..audio.containers import HEADERLESS
 from ..corpus import Problems, Table, read_trials
 from ..corpus.cells import SEXES, meaning
@@ -98,10 +98,5 @@ class Faults:
 def read_trial_lists(paths: Sequence[Path]) -> pd.DataFrame | None:
     lists = [read_trials(path).rows for path in paths]
     if len({"target" in rows for rows in lists}) > 1:
-        raise InputError(f"only some of {listed(paths)} have labels. Label all or none.")
+        raise InputError(f"only some of {some_of(paths)} have labels. Label all or none.")
     return pd.concat(lists, ignore_index=True) if lists else None
-
-
-def listed(things: Sequence[object], most: int = 6) -> str:
-    more = f" and {len(things) - most:,} more" if len(things) > most else ""
-    return ", ".join(map(str, things[:most])) + more

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...cluster.errors import InputError, UnusableError
+from ...cluster.errors import InputError, UnusableError, some_of
 from ...kernels.frontend.analysis import Analysis
 from ...kernels.frontend.cepstra import analyse
 from ...kernels.frontend.speech import find_speech
@@ -20,7 +20,7 @@ from ..corpus.sides import voice_track
 from ..formats.text import composed
 from ..frontend.detector import shipped_network
 from ..frontend.frames import FEWEST_FRAMES
-from .files import is_audio, listed, one_of_each, walk
+from .files import is_audio, one_of_each, walk
 from .source import Options, Row, Source
 
 FEATURE_SUFFIXES = (".htk", ".mfc", ".mfcc", ".fea", ".plp")
@@ -38,9 +38,9 @@ def read(folder: Path, role: str, options: Options) -> Source:
     features = [file for file in files if file.suffix.lower() in FEATURE_SUFFIXES]
     ready_made = options.features or (bool(features) and not any(map(is_audio, files)))
     if ready_made:
-        files, channels, left_out = features, {}, []
+        files, sides, left_out = features, {}, []
     else:
-        files, channels, left_out = _usable(files, options.channel)
+        files, sides, left_out = _usable(files, options.channel)
     by_speaker = defaultdict(list)
     anonymous = role == "test" and all(file.parent == folder for file in files)
     for file in files:
@@ -50,13 +50,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
         else:
             left_out.append((str(file), "not in a speaker's folder"))
     rows = [
-        Row(
-            _name(file, folder),
-            str(file),
-            composed(speaker),
-            session,
-            channel=channels.get(file, ""),
-        )
+        Row(_name(file, folder), str(file), composed(speaker), session, channel=sides.get(file, ""))
         for speaker, own in by_speaker.items()
         for file, session in zip(own, _sessions(own, folder / speaker, role), strict=True)
     ]
@@ -110,7 +104,7 @@ def _usable(
     usable, copies = one_of_each([file for file in files if not found[file].fault])
     if stereo := [file for file in usable if found[file].needs_side]:
         raise InputError(
-            f"these have several channels and no side is given: {listed(stereo, 3)}. "
+            f"these have several channels and no side is given: {some_of(stereo, 3)}. "
             "Say which one holds the speaker with --channel A, B or a number from 1."
         )
     faults = [(str(file), screening.fault) for file, screening in found.items() if screening.fault]

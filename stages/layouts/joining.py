@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from ..corpus.problems import counted
 from ..formats.text import composed
-from .files import listed
 from .source import Row, Source
 
 # A role asked of a source that has roles of its own takes only these.
@@ -98,7 +97,7 @@ def without_evaluated_background(source: Source) -> Source:
     if background and background <= evaluated:
         names = sorted(background)
         raise InputError(
-            f"every background speaker is also under test: {listed(names)}. Give a background of "
+            f"every background speaker is also under test: {some_of(names)}. Give a background of "
             "other people, or none; if these are other people, give them other ids."
         )
     why = "a background speaker who is also under test"

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 from toolz import groupby, unique
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from . import nist_columns
-from .files import Faults, listed
+from .files import Faults
 from .nist_answers import Answers, Models, only, speaker_id, speakers_of_tests
 from .nist_keys import NAME_COLUMNS, Keys, Needs, read_keys
 from .nist_lists import NO_SEGMENT, Guess, ListEntry, Segment, find_columns, read_entries
@@ -55,10 +55,10 @@ def _evaluation(release: Release, role: str, options: Options) -> Source:
     rows = _test_rows(release, trials, numbers, answers, faults) | rows
     faults.raise_any()
     table = _with_models_sex(_table(trials, models, answers), models, rows)
-    notes = [f"The trials are those of {listed(indexes)}."] if indexes else []
+    notes = [f"The trials are those of {some_of(indexes)}."] if indexes else []
     notes += _notes_on_keys(keys, labelled="target" in table)
     if conditions := [name for name in table if name not in ("model", "test", "target")]:
-        notes.append(f"The trials' conditions, for --by, are {listed(conditions, 20)}.")
+        notes.append(f"The trials' conditions, for --by, are {some_of(conditions, 20)}.")
     ordered = sorted(rows.values(), key=lambda row: (row.role, row.utterance))
     return Source(ordered, _sessions(ordered), table, _groups(models, rows), left_out, notes)
 
@@ -103,9 +103,9 @@ def _with_models_sex(table: pd.DataFrame, models: Models, rows: dict[str, Row]) 
 
 def _notes_on_keys(keys: Keys, *, labelled: bool) -> list[str]:
     if labelled:
-        return [f"The labels are from {listed(sorted(keys.used))}."] if keys.used else []
+        return [f"The labels are from {some_of(sorted(keys.used))}."] if keys.used else []
     unused = [path for path in keys.candidates if path.absolute() not in keys.used]
-    why = f"{listed(unused)} was not understood" if unused else "No key was found"
+    why = f"{some_of(unused)} was not understood" if unused else "No key was found"
     return [f"{why}, so the trials have no labels.\n{NAME_COLUMNS}"]
 
 
@@ -131,7 +131,7 @@ def _one_condition(indexes: list[Path]) -> list[Path]:
     """Refuses the indexes of several conditions. Those of men and of women belong together."""
     if len({SEX_IN_NAME.sub("", index.name.lower()) for index in indexes}) > 1:
         raise InputError(
-            f"there are indexes for several conditions: {listed(indexes, 20)}. "
+            f"there are indexes for several conditions: {some_of(indexes, 20)}. "
             "Choose with --trials FILE, once for each file."
         )
     return indexes

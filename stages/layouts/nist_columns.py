@@ -4,8 +4,8 @@ import re
 from collections.abc import Container
 from itertools import takewhile
 
-from ...cluster.errors import InputError
-from .files import AUDIO_SUFFIXES, listed, sex_of
+from ...cluster.errors import InputError, some_of
+from .files import AUDIO_SUFFIXES, sex_of
 
 # Any other name, but for "-", is that of a condition.
 COLUMNS = (
@@ -35,7 +35,7 @@ def parse_columns(text: str) -> list[str]:
         if not known or not re.fullmatch(r"([1-9]\d?)?", number):
             raise InputError(
                 f"{item!r} in {text!r} is no column. Name them in order, with - for one to skip, "
-                f"or like segment=1,speaker=6. The names are {listed(COLUMNS, len(COLUMNS))}, "
+                f"or like segment=1,speaker=6. The names are {some_of(COLUMNS, len(COLUMNS))}, "
                 "language, and any that starts with condition."
             )
         places[int(number or place)] = name

@@ -51,9 +51,7 @@ class Keys:
     candidates: list[Path]
     used: set[Path] = field(default_factory=set)
     of_trials: dict[tuple[str, Segment], ListEntry] = field(default_factory=dict)
-    of_segments: dict[Segment, list[ListEntry]] = field(
-        default_factory=dict
-    )  # two, if it is summed
+    of_segments: dict[Segment, list[ListEntry]] = field(default_factory=dict)  # two, if summed
     of_models: dict[str, ListEntry] = field(default_factory=dict)
 
     def add(self, key: ListEntry, faults: Faults) -> None:

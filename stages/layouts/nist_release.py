@@ -9,7 +9,8 @@ from pathlib import Path
 
 from toolz import groupby
 
-from .files import Faults, audio_among, listed, sex_of, walk
+from ...cluster.errors import some_of
+from .files import Faults, audio_among, sex_of, walk
 from .nist_columns import segment_name
 from .nist_lists import LINES_TO_GUESS_FROM, ListEntry, records
 from .source import Options
@@ -53,7 +54,9 @@ class Release:
             return nearest[0]
         if nearest:
             cure = "Give the folder of one task only, or remove the copies."
-            faults.add(entry.path, entry.line, listed(nearest), "several files for a segment", cure)
+            faults.add(
+                entry.path, entry.line, some_of(nearest), "several files for a segment", cure
+            )
         else:
             cure = f"Put or link every disc below {self.folder}. Or name the list's columns."
             faults.add(entry.path, entry.line, name, "a segment that has no audio file", cure)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from ..corpus.tables import split
-from .files import Faults, audio_among, listed, numbered_lines, sex_of, walk
+from .files import Faults, audio_among, numbered_lines, sex_of, walk
 from .source import Options, Row, Source
 
 CALL_TABLES = ("call_con_tab.csv", "swb_callstats.tbl", "callstat.tbl")
@@ -48,7 +48,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
                     rows.append(row)
     if not rows:
         raise InputError(
-            f"{folder} has no audio of the calls in its tables ({listed(list(sides), 3)}). "
+            f"{folder} has no audio of the calls in its tables ({some_of(list(sides), 3)}). "
             "Give the folder that holds all the discs, with files such as sw02001.sph."
         )
     left_out += [
@@ -72,7 +72,7 @@ def _sides(files: list[Path], folder: Path) -> dict[int, dict[str, CallSide]]:
     tables = [file for file in files if file.name.lower() in CALL_TABLES]
     if not tables:
         raise InputError(
-            f"{folder} has none of {listed(CALL_TABLES)}, which say who speaks in each call. "
+            f"{folder} has none of {some_of(CALL_TABLES)}, which say who speaks in each call. "
             "They come with the corpus's documentation: give their folder with --tables."
         )
     faults, sides = Faults(), defaultdict(dict)
@@ -137,10 +137,8 @@ def _later_release(
             faults.add(table, number, ",".join(cells), "no two callers", cure)
             continue
         for offset, channel in enumerate("AB"):
-            yield (
-                number,
-                CallSide(call, channel, cells[caller + offset], sex_of(cells[sex + offset])),
-            )
+            own_sex = sex_of(cells[sex + offset])
+            yield number, CallSide(call, channel, cells[caller + offset], own_sex)
 
 
 def _sexes(cells: list[str]) -> list[str]:

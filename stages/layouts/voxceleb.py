@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, some_of
 from ..corpus import read_table
-from .files import audio_among, listed, read_trial_lists, sex_of, walk
+from .files import audio_among, read_trial_lists, sex_of, walk
 from .source import Options, Row, Source
 
 LISTS = ("veri_test2.txt", "veri_test.txt", "voxceleb1_test_v2.txt", "voxceleb1_test.txt")
@@ -47,7 +47,7 @@ def read(folder: Path, role: str, options: Options) -> Source:
         trials = trials.assign(
             model=trials["model"].map(utterance), test=trials["test"].map(utterance)
         )
-    notes = [] if trials is None else [f"The trials are those of {listed(lists)}."]
+    notes = [] if trials is None else [f"The trials are those of {some_of(lists)}."]
     return Source(list(rows.values()), "each video", trials, left_out=left_out, notes=notes)
 
 
