@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
@@ -74,12 +75,12 @@ class Quantisation(TiledScorer, tag="quantisation"):
         columns: np.ndarray,
     ) -> np.ndarray:
         # Models with the same tests, as in a cohort or one sex's trials, share their layout.
-        alike = defaultdict(list)
-        for row in np.unique(rows):
-            pairs = np.flatnonzero(rows == row)
-            alike[columns[pairs].tobytes()].append(pairs)
+        alike, by_model = defaultdict(list), np.argsort(rows, kind="stable")
+        for start, end in pairwise([0, *np.bincount(rows).cumsum().tolist()]):
+            if len(pairs := by_model[start:end]):
+                alike[columns[pairs].tobytes()].append(pairs)
         scores = np.empty(len(rows))
-        for pairs in map(np.stack, alike.values()):
+        for pairs in map(np.array, alike.values()):
             references = [models[row] for row in rows[pairs[:, 0]]]
             own_tests = [tests[column] for column in columns[pairs[0]]]
             scores[pairs] = codebook_scores(references, own_tests, self.normalisation)

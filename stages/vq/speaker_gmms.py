@@ -8,15 +8,14 @@ from pydantic import Field
 from ...kernels import gaussians
 from ...kernels.codebooks import quantise
 from ...kernels.kmeans import nearest
-from ...kernels.mixture import Mixture
-from ...kernels.states import States
+from ...kernels.small_gmms import ScoredFrames, SmallGmm
 from ..items import Arrays, Collection, Item
 from ..products import Background, Features, Scorer, TiledScorer
 from ..stage import Input, Stage
 from ..work import Work
 
 Start = Literal["kmeans", "lbg", "split"]
-ScoredFrames = tuple[np.ndarray, float]  # a test's frames, and the UBM's log likelihood per frame
+Test = tuple[ScoredFrames, float]  # its frames, and the UBM's log likelihood per frame
 
 CODEBOOK_PASSES = 10
 PASSES_PER_SPLIT = 2
@@ -44,13 +43,11 @@ class SpeakerGmms(Collection[Arrays], tag="speaker_gmms"):
         return {name: getattr(states, name) for name in sorted(gaussians.GAUSSIAN)}
 
 
-class SpeakerMixtures(Collection[Mixture], tag="speaker_mixtures"):
+class SpeakerMixtures(Collection[SmallGmm], tag="speaker_mixtures"):
     gmms: SpeakerGmms
 
-    def compute(self, item: Item) -> Mixture:
-        gmm = item[self.gmms]
-        states = States.gaussians(gmm["midpoints"], gmm["variances"], gmm["weights"])
-        return Mixture(states, gaussians.ALL_COMPONENTS)
+    def compute(self, item: Item) -> SmallGmm:
+        return SmallGmm.of(**item[self.gmms])
 
 
 class Baselines(Collection[Arrays], tag="baselines"):
@@ -67,22 +64,22 @@ class Baselines(Collection[Arrays], tag="baselines"):
         return {"log_likelihood": np.array(total / sum(len(each.frames) for each in speeches))}
 
 
-class ScoredTests(Collection[ScoredFrames], tag="heard_tests"):
+class ScoredTests(Collection[Test], tag="heard_tests"):
     features: Features
     baselines: Baselines | None
 
-    def compute(self, item: Item) -> ScoredFrames:
+    def compute(self, item: Item) -> Test:
         baseline = float(item[self.baselines]["log_likelihood"]) if self.baselines else 0.0
-        return self.features.pooled(item), baseline
+        return ScoredFrames(self.features.pooled(item)), baseline
 
 
 class OwnLikelihood(TiledScorer, tag="own_likelihood"):
     models: SpeakerMixtures
     tests: ScoredTests
 
-    def compare_pair(self, model: Mixture, test: ScoredFrames) -> float:
+    def compare_pair(self, model: SmallGmm, test: Test) -> float:
         frames, baseline = test
-        return model.log_likelihood(frames) / len(frames) - baseline
+        return frames.mean_log_likelihood(model) - baseline
 
 
 class SpeakerGmmsStage(Stage):
