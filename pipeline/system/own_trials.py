@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -169,11 +169,12 @@ def _usable(
 
 def _processed(scoring: Scoring, utterance: Utterance, labels: dict[str, str]) -> Voice | str:
     """What scoring needs of a recording and its measures, or why it has none."""
-    whole = Voice((utterance,), labels=labels)
+    whole = Voice((utterance.cached(),))
     try:
         essentials = scoring.essentials(whole, as_test=True)
         record = AudioRecord.of(utterance, "", *scoring.speech_seconds(whole))
-        return replace(scoring.with_quality(whole), memory=essentials, audio=(record,))
+        quality = scoring.with_quality(whole).quality
+        return Voice((utterance,), essentials, labels, (record,), quality=quality)
     except InputError as error:
         if not isinstance(error.__cause__, UnusableError):
             raise
