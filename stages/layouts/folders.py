@@ -25,6 +25,8 @@ from .source import Options, Row, Source
 
 FEATURE_SUFFIXES = (".htk", ".mfc", ".mfcc", ".fea", ".plp")
 SHORTEST_SECONDS = 0.25
+OPENING_SECONDS, PLAIN_FRAMES = 2, 50  # so much speech at the start spares the rest an analysis
+ANALYSIS = Analysis()
 
 
 class Screening(NamedTuple):
@@ -139,7 +141,13 @@ def _screen(file: Path, channel: str) -> Screening:
 
 def _has_speech(samples: np.ndarray, side: int) -> bool:
     """Tells whether a run with the default features would find enough speech."""
+    if _speech_frames(samples[: OPENING_SECONDS * RATE], side) >= PLAIN_FRAMES:
+        return True
+    return _speech_frames(samples, side) >= FEWEST_FRAMES
+
+
+def _speech_frames(samples: np.ndarray, side: int) -> int:
     stretches = detect_speech([samples], shipped_network(), side, samples.shape[1])
-    _, energy = analyse([samples[:, side]], Analysis())
-    marked = frames_within(stretches, len(energy), Analysis.shift / 1000, Analysis.window / 1000)
-    return len(find_speech(energy, "detector", marked)) >= FEWEST_FRAMES
+    _, energy = analyse([samples[:, side]], ANALYSIS)
+    marked = frames_within(stretches, len(energy), ANALYSIS.shift / 1000, ANALYSIS.window / 1000)
+    return len(find_speech(energy, "detector", marked))
