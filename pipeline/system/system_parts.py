@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from toolz import partition_all
 
 from ...cluster.keys import key_of
 from ...stages.data.dataset import Dataset
@@ -138,7 +137,9 @@ class PartsInStore:
 def _in_batches(
     collection: Collection[Any], rows: Mapping[Group, Arrays | None]
 ) -> Iterator[tuple[SavedValues, list[Group]]]:
-    size = max(bytes_in(value or {}) for value in rows.values())
-    for batch in map(list, partition_all(BATCH_BYTES // (size + 1) + 1, rows)):
+    groups, size = [*rows], max(bytes_in(value or {}) for value in rows.values())
+    step = BATCH_BYTES // (size + 1) + 1
+    for first in range(0, len(groups), step):
+        batch = groups[first : first + step]
         values = {names_of(group): rows[group] for group in batch}
         yield SavedValues(collection.key, collection.depends_on_text, values), batch

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, cast
 
-from toolz import partition_all
-
 from ...cluster.errors import InputError, suggestion
 from ...stages.data.utterances import Group, Utterance, singly
 from ...stages.engine.reading_work import BlockReader
@@ -28,8 +26,9 @@ class StageProduct(Generic[Product]):
 
     def results(self, collection: Collection[Value]) -> Iterator[tuple[Utterance, Value]]:
         """Gives each usable utterance with its result, in Kaldi's order of ids."""
-        work = self.run.work(self.stage)
-        for batch in partition_all(UTTERANCES_AT_ONCE, self.run.utterances):
+        work, utterances = self.run.work(self.stage), self.run.utterances
+        for first in range(0, len(utterances), UTTERANCES_AT_ONCE):
+            batch = utterances[first : first + UTTERANCES_AT_ONCE]
             with self.run.as_run():
                 values = work.values(collection, singly(batch))
             for utterance, value in zip(batch, values, strict=True):

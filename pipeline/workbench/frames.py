@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from toolz import partition_all
 from xarray.core.indexing import IndexSelResult
 from xarray.indexes import CoordinateTransform, CoordinateTransformIndex
 
@@ -92,7 +91,9 @@ def _counts(made: StageProduct[Features], groups: Sequence[Group]) -> np.ndarray
             counts = np.where(counts > 0, whole, counts)
     else:
         counts = np.full(len(groups), -1)
-    for some in map(list, partition_all(COUNTED_AT_ONCE, np.flatnonzero(counts < 0))):
+    unknown = np.flatnonzero(counts < 0)
+    for first in range(0, len(unknown), COUNTED_AT_ONCE):
+        some = unknown[first : first + COUNTED_AT_ONCE]
         read = made.reader(lambda item: len(item[features].frames), [groups[at] for at in some])
         counts[some] = [count or 0 for count in read()]
     return counts
