@@ -76,6 +76,7 @@ class Runner:
         """
         while damage := self._make_all() or self._score_all():
             self.withdraw(damage)
+        self.data.trials.shrink()
 
     def withdraw(self, damage: list[DamagedError]) -> None:
         """Removes what is damaged from the store, so that it is made again when next needed."""

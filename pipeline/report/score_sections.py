@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
+from ...stages.data.score_shelf import scores_where
 from ..results import summary
 from ..results.assessment import LEADERS, MOST_IN_ALL_PAIRS, Assessment
 from ..results.summary import basis
@@ -112,7 +113,7 @@ def _classes(assessment: Assessment, system: str) -> tuple[np.ndarray, np.ndarra
     scores = assessment.scores[system]
     is_target = np.asarray(assessment.trials.get("target", False))
     scored = ~np.isnan(scores)
-    return scores[scored & is_target], scores[scored & ~is_target]
+    return scores[scored & is_target], scores_where(scores, scored & ~is_target)
 
 
 def _distributions(assessment: Assessment) -> Section:

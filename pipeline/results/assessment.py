@@ -16,6 +16,7 @@ from ...kernels.evaluation.limits import unseen_error_rate
 from ...kernels.evaluation.metrics import COSTS, Costs, ErrorCurve, actual_dcf, cllr
 from ...stages.corpus import Corpus, write_table
 from ...stages.corpus.speakers import TrialSpeakers, find_speakers
+from ...stages.data.score_shelf import scores_where
 from .costs import PARTITIONS
 from .subsets import partitions, subsets
 
@@ -192,7 +193,7 @@ def _measure(
     if not 0 < n_targets < n_scored:
         return _Measured(Result(system, subset, *counts))
     is_scored[of_targets] = False
-    curve, found = _metrics(scores[of_targets], scores[is_scored], costs)
+    curve, found = _metrics(scores[of_targets], scores_where(scores, is_scored), costs)
     metrics, replicates = metrics | found, None
     if n_speakers >= FEWEST_SPEAKERS:
         replicates = resample(scores, is_target, speakers, curve, costs)

@@ -1,5 +1,7 @@
 """Systems' scores by name, of which the long lists wait in a temporary file."""
 
+import mmap
+import sys
 import tempfile
 import threading
 import weakref
@@ -10,6 +12,8 @@ from pathlib import Path
 from typing import IO, Self
 
 import numpy as np
+
+from ...kernels.long_arrays import parts
 
 LONG_LIST = 2_000_000  # trials
 
@@ -52,6 +56,23 @@ class ScoreShelf(Mapping[str, np.ndarray]):
         return chosen
 
 
+def scores_where(scores: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
+    """Returns `scores[is_wanted]`. A list from a shelf leaves memory as the copy grows."""
+    found, n_found = np.empty(np.count_nonzero(is_wanted), scores.dtype), 0
+    mapped = scores.base.base if isinstance(scores.base, np.ndarray) else scores.base
+    for part in parts(len(scores)):
+        if isinstance(mapped, _MappedFile) and sys.platform != "win32":
+            mapped.madvise(mmap.MADV_DONTNEED)
+        some = scores[part][is_wanted[part]]
+        found[n_found : n_found + len(some)] = some
+        n_found += len(some)
+    return found
+
+
+class _MappedFile(mmap.mmap):
+    """A shelf's file. It is shared, so nothing is lost when its pages leave memory."""
+
+
 class _ArrayFile:
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()
@@ -59,14 +80,14 @@ class _ArrayFile:
     def add(self, values: np.ndarray) -> Callable[[], np.ndarray]:
         """Appends the array, and returns a function that maps it into memory."""
         with self._lock:
-            start = self._file.seek(0, 2)
+            self._file.write(bytes(-self._file.tell() % values.itemsize))  # to align them
+            start = self._file.tell()
             self._file.write(np.ascontiguousarray(values).data)
             self._file.flush()
         return partial(self._mapped, start, values.dtype, values.shape)
 
     def _mapped(self, start: int, dtype: np.dtype, shape: tuple[int, ...]) -> np.ndarray:
-        with self._lock:
-            return np.asarray(np.memmap(self._file, dtype, "r+", start, shape))
+        return np.ndarray(shape, dtype, _MappedFile(self._file.fileno(), 0), start)
 
     @cached_property
     def _file(self) -> IO[bytes]:

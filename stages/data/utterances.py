@@ -188,17 +188,21 @@ class Pairs:
     def on_tests(self, columns: Sequence[int]) -> "Pairs":
         """Returns these tests' pairs, test after test, with only the models that they meet."""
         rows = self.rows[self.places_of(columns)]
+        tests, counts = [self.tests[column] for column in columns], self.counts[columns]
+        if (counts == counts[0]).all() and (
+            rows.reshape(len(tests), -1) == rows[: counts[0]]
+        ).all():
+            return Pairs.every([self.models[row] for row in rows[: counts[0]].tolist()], tests)
         needed = np.flatnonzero(np.bincount(rows))
         needed = needed[in_reading_order([self.models[row] for row in needed.tolist()])]
         numbers = np.empty(len(self.models), np.min_scalar_type(len(needed)))
         numbers[needed] = np.arange(len(needed))
-        tests = np.arange(len(columns), dtype=np.min_scalar_type(len(columns)))
-        return Pairs(
-            [self.models[row] for row in needed.tolist()],
-            [self.tests[column] for column in columns],
-            numbers[rows],
-            tests.repeat(self.counts[columns]),
-        )
+        places = np.arange(len(tests), dtype=np.min_scalar_type(len(tests))).repeat(counts)
+        return Pairs([self.models[row] for row in needed.tolist()], tests, numbers[rows], places)
+
+    def shrink(self) -> None:
+        """Frees what only scoring needs. It is worked out again if it is asked for."""
+        vars(self).pop("_by_test", None)
 
     def keys(self, *, with_text: bool) -> list[str]:
         """Returns a key for each test, which stands for it and the models that it meets."""

@@ -6,7 +6,7 @@ import pytest
 from segvox.cluster.keys import digest
 from segvox.kernels import long_arrays
 from segvox.stages.data import score_shelf, utterances
-from segvox.stages.data.score_shelf import ScoreShelf
+from segvox.stages.data.score_shelf import ScoreShelf, scores_where
 from segvox.stages.data.utterances import Pairs, Utterance, group_key, singly
 
 TESTS = singly(Utterance(f"u{n}", digest(bytes([n])), "", text=f"{n % 3}") for n in range(40))
@@ -48,4 +48,13 @@ def test_long_lists_of_scores_leave_memory_and_come_back(tmp_path, monkeypatch):
     assert [*chosen] == ["short", "b", "a"]
     for name, scores in given.items():
         np.testing.assert_array_equal(chosen[name], scores, strict=True)
+        assert scores_where(chosen[name], scores > 0.5).tolist() == scores[scores > 0.5].tolist()
         assert np.shares_memory(chosen[name], scores) == (name == "short")
+
+
+@pytest.mark.parametrize("rows", [[3, 3, 0, 0, 2, 2], [3, 3, 0, 2, 2, 0], [1, 1, 1, 1, 0, 0]])
+def test_some_tests_keep_their_own_models_in_order(rows):
+    pairs = Pairs(MODELS, TESTS[:2], np.array(rows), np.array([0, 1, 0, 1, 0, 1]))
+    some = pairs.on_tests([1, 0])
+    found = [(some.models[r], some.tests[c]) for r, c in zip(some.rows, some.columns, strict=True)]
+    assert found == [(MODELS[rows[at]], TESTS[at % 2]) for at in (1, 3, 5, 0, 2, 4)]
