@@ -10,6 +10,7 @@ enrols, and "the long recording" joins a fiftieth of the corpus. The runs are ke
 """
 
 import argparse
+import re
 import shutil
 import sys
 import time
@@ -73,7 +74,11 @@ def of_commands(commands: Mapping[str, list[object]]) -> Times:
     """The words of a row's name, up to any comma, start its command."""
     for name, arguments in commands.items():
         words, comma, rest = name.partition(",")
-        yield f"`segvox {words}`{comma}{rest}", call(SEGVOX, *words.split(), *arguments).cpu_seconds
+        # A rejection or no decision has a status of its own, so faults are told by their words.
+        ran = call("sh", "-c", '"$@" || echo "status $?"', "sh", SEGVOX, *words.split(), *arguments)
+        if re.search(r"(?ms)^(segvox:|Error:|Traceback).*^status|^status (?![12]$)", ran.printed):
+            sys.exit(f"segvox {name} failed:\n{ran.printed}")
+        yield f"`segvox {words}`{comma}{rest}", ran.cpu_seconds
 
 
 def of_calls(calls: Mapping[str, Callable[[], object]]) -> Times:
@@ -182,7 +187,10 @@ def workbench(given: Inputs) -> Times:
 def times_of(corpus: Path, work: Path, *parts: Callable[[Inputs], Times]) -> dict[str, float]:
     threadpool_limits(1)
     given = Inputs(corpus, work)
-    times = {name: seconds for part in parts for name, seconds in part(given)}
+    try:
+        times = {name: seconds for part in parts for name, seconds in part(given)}
+    except SystemExit as failure:  # which would reach the parent without its message or status
+        raise RuntimeError(failure.code) from None
     shutil.rmtree(given.made)
     return times
 
