@@ -249,7 +249,7 @@ def locate(
     last = None if math.isnan(end) else float(end)
     if first or last:
         seconds = max(min(last or seconds, seconds) - (first or 0.0), 0.0)
-    fingerprint = digest(f"{recording.digest} {channel} {first} {last}".encode())
+    fingerprint = digest(f"{recording.digest} {channel} {first} {last}".encode("utf-8", "replace"))
     n_channels, rate = (info.channels, info.rate) if info else (1, 0)
     where = path, channel, first, last
     return Utterance(name, fingerprint, *where, seconds, text, None, n_channels, None, None, rate)

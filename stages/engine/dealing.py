@@ -14,6 +14,7 @@ import numpy as np
 from ...cluster.blocks import deal
 from ..data.utterances import Group, Pairs, group_keys, in_reading_order, seconds_of
 from ..items import Comparison, PairScorer
+from .by_key import ByKey, merged
 
 Thing = TypeVar("Thing")
 Wanted = tuple[Group, list[int]]  # with the numbers of the collections that lack its result
@@ -70,7 +71,7 @@ def in_blocks(things: Sequence[Thing], seconds: Iterable[float]) -> list[Sequenc
     return _dealt(things, np.fromiter(seconds, float) + ITEM_SECONDS, USUAL_BLOCK)
 
 
-def in_blocks_by_group(missing: Sequence[Mapping[str, Group]]) -> list[Sequence[Wanted]]:
+def in_blocks_by_group(missing: Sequence[ByKey]) -> list[Sequence[Wanted]]:
     """Deals the groups that several collections lack, each group once, in reading order."""
     by_key = merged(missing)
     groups = [*by_key.values()]
@@ -79,16 +80,7 @@ def in_blocks_by_group(missing: Sequence[Mapping[str, Group]]) -> list[Sequence[
     lacking = zip(*(mask[order].tolist() for mask in masks), strict=True)
     numbers = cache(lambda marks: [number for number, lacks in enumerate(marks) if lacks])
     wanted = [*zip(map(groups.__getitem__, order), map(numbers, lacking), strict=True)]
-    return in_blocks(wanted, np.fromiter(map(seconds_of, groups), float)[order].tolist())
-
-
-def merged(missing: Sequence[Mapping[str, Group]]) -> Mapping[str, Group]:
-    if len(missing) == 1:
-        return missing[0]
-    groups: dict[str, Group] = {}
-    for some in missing:
-        groups.update(some)
-    return groups
+    return in_blocks(wanted, by_key.seconds[order].tolist())
 
 
 def in_tiles(

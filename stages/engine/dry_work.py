@@ -15,13 +15,14 @@ from ...cluster.storage.packs import Entry, EntryRef
 from ...cluster.storage.store import Listing, Store
 from ...cluster.workers.pool import InlinePool, Pool
 from ..data.recordings import Recording
-from ..data.utterances import Group, Pairs, seconds_of, taken_apart
+from ..data.utterances import Group, Pairs, seconds_of
 from ..items import Arrays, Collection, Computation, Sum, Training, Value
 from . import probing
-from .dealing import Share, in_blocks, merged
+from .by_key import ByKey, Groups, keyed, merged
+from .dealing import Share, in_blocks
 from .estimates import RECORD, decodes, kept_sources, n_frames, stored_bytes, supervector_bytes
 from .progress import Progress
-from .store_work import FAN_IN, Results, StoreWork, keyed
+from .store_work import FAN_IN, Results, StoreWork
 
 PLANNED = EntryRef("", 0, None)
 FILES_READ = 3000  # of those that no run has seen: the others' lengths are guessed from their sizes
@@ -83,14 +84,14 @@ class DryWork(StoreWork):
 
     def make(self, missing: Sequence[Results]) -> None:
         for collection, groups in missing:
-            self._plan(collection, self.missing(collection.key, groups))
-        groups = merged([groups for _, groups in missing]).values()
-        self.progress.tasks += len(in_blocks(range(len(groups)), map(seconds_of, groups)))
+            self._plan(collection, groups)
+        seconds = merged([groups for _, groups in missing]).seconds
+        self.progress.tasks += len(in_blocks(range(len(seconds)), seconds.tolist()))
 
     def leave_to_tiles(self, missing: Iterable[Results]) -> None:
         for collection, groups in missing:
-            self._decode(collection, sum(map(seconds_of, groups.values())))
-            self._plan_sources(collection, [*groups.values()])
+            self._decode(collection, float(groups.seconds.sum()))
+            self._plan_sources(collection, groups)
 
     def train(self, training: Training, key: str) -> None:
         """Follows a training up to the first thing that it would have to wait for."""
@@ -129,19 +130,18 @@ class DryWork(StoreWork):
         if self.trainings:
             raise NotTrainedError
 
-    def _plan(self, collection: Collection[Any], missing: Mapping[str, Group]) -> None:
-        if missing:
-            self.index[collection.key].update(dict.fromkeys(missing, PLANNED))
-            seconds = sum(map(seconds_of, missing.values()))
+    def _plan(self, collection: Collection[Any], groups: ByKey) -> None:
+        if missing := groups.without(self.index[collection.key]):
+            self.index[collection.key].update(zip(missing, repeat(PLANNED)))
+            seconds = float(missing.seconds.sum())
             self._cost.bytes += stored_bytes(collection, len(missing), seconds)
             self._decode(collection, seconds * collection.parts.get("passes", 1))
-            self._plan_sources(collection, [*missing.values()])
+            self._plan_sources(collection, missing)
 
-    def _plan_sources(self, computation: Computation, groups: Sequence[Group]) -> None:
+    def _plan_sources(self, computation: Computation, groups: Groups) -> None:
         """Counts the stored results that tasks would make on the way."""
         for source in kept_sources(computation):
-            units = taken_apart(groups) if source.per_utterance else groups
-            self._plan(source, self.missing(source.key, keyed(source, units)))
+            self._plan(source, keyed(source, groups))
 
     def _decode(self, computation: Computation, seconds: float) -> None:
         if decodes(computation):
@@ -155,10 +155,11 @@ def probe_sample(
     files, known = probing.stamped(paths), index[probing.RESULT_GROUP]
     entries = ((file.path, known.get(file.stamp())) for file in files) if known else ()
     found = {path: probing.recording_from(*entry.note) for path, entry in entries if entry}
-    new = [file for file in files if file.path not in found]
+    new = [file for file in files if file.path not in found] if found else files
+    sizes = [file.size for file in new]
     progress.computed, progress.reused = len(new), len(found)
     progress.tasks = len(probing.blocks_of(new))
-    excess = max(len(new) / FILES_READ, sum([file.size for file in new]) / BYTES_READ)
+    excess = max(len(new) / FILES_READ, sum(sizes) / BYTES_READ)
     sample = new if excess < 1 else new[:: max(int(excess) + 1, len(new) // MOST_SAMPLED)]
     found |= {file.path: probing.describe(file.path) for file in sample}
     if len(sample) == len(new):
@@ -169,6 +170,7 @@ def probe_sample(
     )
     n_bytes = sum([file.size for file in files if file.path in found])
     rate = sum(each.seconds for each in found.values()) / max(n_bytes, 1)
-    guessed = {file.path: Recording(ascii(file.path), None, file.size * rate) for file in new}
+    pairs = zip(new, sizes, strict=True)
+    guessed = {file.path: Recording(file.path, None, size * rate) for file, size in pairs}
     guessed.update(found)
     return guessed

@@ -69,10 +69,10 @@ def probe_audio(
             progress.tasks += 1
             progress.rounds_done += 1 / len(blocks)
     found = {}
-    for file, stamp in zip(files, stamps, strict=True):
+    for (path, behind, version), stamp in zip(files, stamps, strict=True):
         content, info = known[stamp].note
-        index.originals[file.path] = Original(file.behind, file.version, content)
-        found[file.path] = recording_from(early.digest_for(content, info), info)
+        index.originals[path] = Original(behind, version, content)
+        found[path] = recording_from(early.digest_for(content, info), info)
     index.recordings.update(found)
     return found
 
@@ -82,13 +82,18 @@ def blocks_of(files: Sequence[StampedFile]) -> list[Sequence[StampedFile]]:
 
 
 def stamped(paths: Sequence[str]) -> list[StampedFile]:
-    behind = [*map(file_behind, paths)]
-    remote = sorted({*filter(is_url, behind)})
+    behind = {path: file_behind(path) for path in paths if ":" in path}  # URLs, and places
+    files = sorted({*behind.values()})  # many places may lie in one archive
+    versions = {file: version_of(file) for file in files if not is_url(file)}
     with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
-        versions = dict(zip(remote, threads.map(version_of, remote), strict=True))
-    archives = {file for path, file in zip(paths, behind, strict=True) if file != path}
-    versions |= {file: version_of(file) for file in sorted(archives - versions.keys())}
-    return [*map(StampedFile, paths, behind, [versions.get(f) or version_of(f) for f in behind])]
+        remote = [*filter(is_url, files)]
+        versions.update(zip(remote, threads.map(version_of, remote), strict=True))
+    return [
+        StampedFile(path, behind[path], versions[behind[path]])
+        if path in behind
+        else StampedFile(path, path, version_of(path))
+        for path in paths
+    ]
 
 
 def _one_from_each_folder(paths: Sequence[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, compress
+from itertools import chain, compress, filterfalse
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -28,15 +28,14 @@ from ..items import (
     computations_in,
 )
 from ..work import Work
-from .dealing import DistinctTests, Share, Unscored, in_blocks, in_tiles, merged
+from .by_key import ByKey, Groups, keyed, merged
+from .dealing import DistinctTests, Share, Unscored, in_blocks, in_tiles
 from .early_stores import SecondOpinion
 from .progress import Progress
 
 Thing = TypeVar("Thing")
-Results = tuple[
-    Collection[Any], Mapping[str, Group]
-]  # of these groups, which are given by their keys
-Source = tuple[Collection[Any], Sequence[Group]]
+Results = tuple[Collection[Any], ByKey]
+Source = tuple[Collection[Any], Groups]
 
 FAN_IN = 16  # the sums of blocks that one task adds up
 
@@ -84,9 +83,9 @@ class StoreWork(Work, ABC):
 
     def fill_all(self, results: Iterable[Results]) -> None:
         wanted = _merged(results)
-        lacking = ((each, self.missing(each.key, groups).values()) for each, groups in wanted)
-        with self.writing(lacking):
-            missing = [(each, self.missing(each.key, groups)) for each, groups in wanted]
+        missing = [(each, groups.without(self.index[each.key])) for each, groups in wanted]
+        with self.writing(missing):  # another stage may have made some meanwhile
+            missing = [(each, groups.without(self.index[each.key])) for each, groups in missing]
             self.make([(each, groups) for each, groups in missing if groups])
         for (collection, groups), (_, made) in zip(wanted, missing, strict=True):
             self.count(self.located(collection.key, groups), len(made))
@@ -94,22 +93,24 @@ class StoreWork(Work, ABC):
     def nearest_stored(
         self,
         collection: Collection[Any],
-        groups: Sequence[Group],
+        groups: Groups,
         shortest: Lifetime,
         *,
         only_missing: bool = False,
     ) -> Iterator[Results]:
         """Yields the collection's results if they live so long, and else those of its sources."""
-        if collection.per_utterance:
-            groups = taken_apart(groups)
         if collection.is_stored:
             by_key, lifetime = keyed(collection, groups), collection.lifetime
             if only_missing:
-                by_key = self.missing(collection.key, by_key)
-            if brief := {key: group for key, group in by_key.items() if lifetime(group) < shortest}:
-                by_key = {key: group for key, group in by_key.items() if key not in brief}
-            yield collection, by_key
-            groups = [*self.missing(collection.key, brief).values()]
+                by_key = by_key.without(self.index[collection.key])
+            too_brief = (
+                (key, group) for key, group in by_key.items() if lifetime(group) < shortest
+            )
+            brief = ByKey(too_brief, by_key.with_text)
+            yield collection, by_key.without(brief)
+            groups = brief.without(self.index[collection.key])
+        elif collection.per_utterance:
+            groups = taken_apart([*groups.values()] if isinstance(groups, ByKey) else groups)
         for source in computations_in(collection.parts) if groups else ():
             if isinstance(source, Collection):
                 yield from self.nearest_stored(source, groups, shortest, only_missing=only_missing)
@@ -168,12 +169,12 @@ class StoreWork(Work, ABC):
             keys, there = pairs.keys(with_text=scorer.depends_on_text), self.index[scorer.key]
             if all(map(there.__contains__, keys)):
                 continue
-            missing = self.missing(scorer.key, dict(zip(keys, range(len(keys)), strict=True)))
-            if not (seen := planned.setdefault(scorer.key, set())).isdisjoint(missing):
-                missing = {key: column for key, column in missing.items() if key not in seen}
+            seen = planned.setdefault(scorer.key, set())
+            missing = {*filterfalse(there.__contains__, keys)}
+            missing -= seen & missing
+            seen |= missing
             if missing:
-                seen.update(missing)
-                yield Unscored(scorer, pairs, [*missing.values()])
+                yield Unscored(scorer, pairs, _places_of(missing, keys))
         for result_group, keys in planned.items():
             self.index.uncounted[result_group] |= keys
 
@@ -196,24 +197,20 @@ class StoreWork(Work, ABC):
             scratch.append(sums := f"sums-{key_of(sums)}")
         return sums, [groups] if one_block else in_blocks(groups, map(summand.weight, groups))
 
-    def missing(self, result_group: str, wanted: Mapping[str, Thing]) -> Mapping[str, Thing]:
-        if (listing := self.index[result_group]).keys().isdisjoint(wanted.keys()):
-            return wanted
+    def missing(self, result_group: str, wanted: Mapping[str, Thing]) -> dict[str, Thing]:
+        listing = self.index[result_group]
         return {key: thing for key, thing in wanted.items() if key not in listing}
 
     def located(self, result_group: str, keys: Iterable[str]) -> list[EntryRef]:
         return [*map(self.index[result_group].__getitem__, keys)]
 
-    def writing(self, readers: Iterable[tuple[Computation, Iterable[Group]]]) -> Any:
+    def writing(self, readers: Iterable[tuple[Computation, Groups]]) -> Any:
         """Locks the result groups to which these computations' tasks on these groups may add."""
         lacking = set()
         for reader, groups in readers:
             self.index.used.update(reader.reach)
-            groups = [*groups]
             for result_group, collection in reader.reach.items():
-                units = taken_apart(groups) if collection.per_utterance else groups
-                is_there = self.index[result_group].__contains__
-                if not all(map(is_there, map(collection.key_for, units))):
+                if not all(map(self.index[result_group].__contains__, keyed(collection, groups))):
                     lacking.add(result_group)
         return self.index.writing(lacking)
 
@@ -226,8 +223,11 @@ class StoreWork(Work, ABC):
         self.problems += _problems_in(self.located(result_group, keys))
 
 
-def keyed(collection: Collection[Any], groups: Sequence[Group]) -> Mapping[str, Group]:
-    return dict(zip(map(collection.key_for, groups), groups, strict=True))
+def _places_of(wanted: set[str], keys: Sequence[str]) -> list[int]:
+    """Finds one place in the list for each of the wanted keys."""
+    if len(wanted) == len(keys):
+        return [*range(len(keys))]
+    return [*{key: at for at, key in enumerate(keys) if key in wanted}.values()]
 
 
 def _problems_in(entries: Iterable[EntryRef]) -> list[Problem]:
@@ -241,7 +241,8 @@ def _sources_of_tests(unscored: Sequence[Unscored], tests: DistinctTests) -> lis
         for source in _sources_of(scorer.tests):
             _, is_read = found.setdefault(source.key, (source, np.zeros(len(tests.keys), bool)))
             is_read[places] = True
-    return [(each, [*compress(tests.groups, is_read.tolist())]) for each, is_read in found.values()]
+    read = ((each, [*compress(tests.groups, is_read.tolist())]) for each, is_read in found.values())
+    return [(each, keyed(each, groups) if each.is_stored else groups) for each, groups in read]
 
 
 def _sources_of(collection: Collection[Any]) -> Iterator[Collection[Any]]:
