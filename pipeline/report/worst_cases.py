@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def _recordings(corpus: Corpus, utterances: Sequence[str]) -> str:
     """A line for each recording, with its channel and span where the corpus gives them."""
     lines = []
     for name in utterances[:FILES_NAMED]:
-        row = corpus.utterances.loc[name]
+        row: Any = corpus.utterances.loc[name]
         parts = [redact(row["path"].removeprefix(f"{corpus.folder}/"))]
         if row["channel"] >= 0:
             parts.append(f"channel {row['channel'] + 1}")

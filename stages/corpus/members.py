@@ -58,7 +58,7 @@ def resolve_members(
 
 def member_rows(members: Members, utterances: pd.Index) -> tuple[np.ndarray, np.ndarray]:
     """Returns the place of every member among the utterances, and how many each id has."""
-    names = pd.Index(np.fromiter(chain.from_iterable(members.values()), object), utterances.dtype)
+    names = pd.Index(np.fromiter(chain.from_iterable(members.values()), object), dtype=str)
     return utterances.get_indexer(names), np.fromiter(map(len, members.values()), int)
 
 
