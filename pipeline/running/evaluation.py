@@ -74,7 +74,8 @@ def evaluate(
                 runner.scores = ScoreShelf(job.out)
                 _run(runner, folder, output)
             release_freed_memory()
-            with folder.replacing(output, about | {"edits": edits_in_keys.copy()}) as staging:
+            # Not a copy of the edits, since writing the results makes the last keys.
+            with folder.replacing(output, about | {"edits": edits_in_keys}) as staging:
                 assessment = _write(job, runner, corpus, staging)
             index.discard_temporary()
             if output.judged_later and (job.out / EARLIER).exists():

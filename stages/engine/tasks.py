@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...cluster.memory import release_freed_memory
 from ...cluster.retrying import patiently
 from ...cluster.storage.index import write_temporary
 from ...cluster.storage.packs import Entry, EntryRef
@@ -23,6 +24,7 @@ from .probing import Original
 from .tiles import PairScorers, Tile, bytes_in, scores_of_tile
 
 PACK_BYTES = 32 << 20  # this bounds a task's memory, however large the models are
+LARGE_TILE = 1_000_000  # pairs
 
 Job = Callable[["PublishingCache", Any], None]
 
@@ -147,3 +149,5 @@ def score_tile(
                 problems = problems + [p for row in rows[start:end] for p in of_models.get(row, ())]
             entry = Entry({"scores": scores[start:end]}, as_note(problems) if problems else None)
             cache.file(result_group, keys[column], entry)
+    if sum(len(part.pairs) for part in tile) > LARGE_TILE:
+        release_freed_memory()  # since the client will need much for so long a list
