@@ -1,12 +1,14 @@
 """Any toolkit's scores, joined by id to a list of trials."""
 
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ...cluster.errors import InputError
+from ...kernels.long_arrays import parts
 from ..formats.scores import with_tests_named_as
 from . import Problems, Table, read_table
 from .columns import Sample, score_columns
@@ -15,7 +17,8 @@ from .trials import ALIASES
 COLUMNS = ("model", "test", "score")
 SCORE_ALIASES = dict.fromkeys(("llr", "scores", "similarity", "cosine"), "score")
 SUFFIX = re.compile(r"\.[A-Za-z]\w{1,3}$")
-ROWS_AT_ONCE = 1 << 19
+ROWS_COMPARED = 1 << 19  # to say why no ids match
+DENSE = 3  # pairs to a trial, up to which a table of all pairs takes no more room than a sort
 
 
 def read_scores(source: str | Path, trials: pd.DataFrame) -> np.ndarray:
@@ -75,7 +78,7 @@ def _why_no_match(rows: pd.DataFrame, trials: pd.DataFrame) -> str:
     def bare(pairs: set[tuple[str, str]]) -> set[tuple[str, str]]:
         return {(SUFFIX.sub("", model), SUFFIX.sub("", test)) for model, test in pairs}
 
-    scored, wanted = pairs_of(rows.head(1000)), pairs_of(trials.head(ROWS_AT_ONCE))
+    scored, wanted = pairs_of(rows.head(1000)), pairs_of(trials.head(ROWS_COMPARED))
     if not scored & wanted and bare(scored) & bare(wanted):
         ids = (name for pair in (*scored, *wanted) for name in pair)
         suffixes = sorted({found[0] for found in map(SUFFIX.search, ids) if found})
@@ -92,28 +95,44 @@ def _are_the_labels(scores: np.ndarray, trials: pd.DataFrame) -> bool:
     return np.array_equal(scores[scored], labels)
 
 
-def _pairs(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
-    """Numbers each (model, test). The number is negative if the trials lack either id."""
-    pairs = np.zeros(len(rows), np.int64)
+def _pairs(rows: pd.DataFrame, trials: pd.DataFrame) -> Iterator[np.ndarray]:
+    """Numbers each (model, test), part by part. The number is -1 if the trials lack either id."""
+    sides = []
     for side, stride in (("model", len(trials["test"].cat.categories)), ("test", 1)):
         known = trials[side].cat.categories.get_indexer(rows[side].cat.categories)
-        pairs += np.where(known < 0, -(1 << 61), known * stride)[rows[side].cat.codes.to_numpy()]
-    return pairs
+        sides += [np.where(known < 0, -(1 << 61), known * stride), rows[side].cat.codes.to_numpy()]
+    of_models, models, of_tests, tests = sides
+    for part in parts(len(rows)):
+        yield np.maximum(of_models.take(models[part]) + of_tests.take(tests[part]), -1)
 
 
 def _places(rows: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
     """Returns the position of each row's trial, or -1."""
-    wanted = _pairs(trials, trials)
+    find, places = _finder(trials), np.empty(len(rows), np.int32)
+    for part, pairs in zip(parts(len(rows)), _pairs(rows, trials), strict=True):
+        places[part] = find(pairs)
+    return places
+
+
+def _finder(trials: pd.DataFrame) -> Callable[[np.ndarray], np.ndarray]:
+    """Gives a function from pairs' numbers to their trials' positions."""
+    wanted = np.concatenate([np.empty(0, int), *_pairs(trials, trials)])
+    n_pairs = len(trials["model"].cat.categories) * len(trials["test"].cat.categories)
+    if n_pairs <= DENSE * len(trials):
+        table = np.full(n_pairs + 1, -1, np.int32)
+        table[wanted] = np.arange(len(trials), dtype=np.int32)
+        return table.take
     order = wanted.argsort().astype(np.int32)
     wanted.sort()
-    places = np.empty(len(rows), np.int32)
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        found = _pairs(rows.iloc[start : start + ROWS_AT_ONCE], trials)
-        rising = found.argsort()  # look-ups in random order would wait on memory
-        found = found[rising]
-        nearest = np.searchsorted(wanted, found).clip(max=len(wanted) - 1)
-        places[start + rising] = np.where(wanted[nearest] == found, order[nearest], -1)
-    return places
+
+    def search(pairs: np.ndarray) -> np.ndarray:
+        rising = pairs.argsort()  # look-ups in random order would wait on memory
+        pairs, places = pairs[rising], np.empty(len(pairs), np.int32)
+        nearest = np.searchsorted(wanted, pairs).clip(max=len(wanted) - 1)
+        places[rising] = np.where(wanted[nearest] == pairs, order[nearest], -1)
+        return places
+
+    return search
 
 
 def _first_pair(rows: pd.DataFrame) -> str:
