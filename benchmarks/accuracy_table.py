@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from pages import markdown, rewrite
 
 from segvox.kernels.evaluation.bootstrap import interval, resample
 from segvox.kernels.evaluation.metrics import Costs, ErrorCurve, cllr
 
 CUTS = (30, 12)
-START, END = "<!-- benchmarks/accuracy.py writes from here -->", "<!-- to here -->"
+START = "<!-- benchmarks/accuracy.py writes from here -->"
 COLUMNS = {
     "gmm": "`gmm`",
     "sgmm": "`sgmm`",
@@ -52,16 +53,16 @@ class Scores(NamedTuple):
 Found = Mapping[tuple[str, int | None, str], Scores]  # by corpus, cut and column
 
 
-def table(found: Found) -> list[str]:
+def table(found: Found) -> str:
     heads = ["corpus", "background", "Kaldi", *COLUMNS.values(), "`best`'s Cllr, minCllr"]
-    lines = [heads, ["---"] * len(heads)]
+    lines = [heads]
     for corpus, cut in dict.fromkeys(key[:2] for key in found):
         row = {column: found.get((corpus, cut, column)) for column in COLUMNS}
         n_background = next(int(each.n_background) for each in row.values() if each)
         kaldi = f"{KALDI[corpus]:.1f}" if corpus in KALDI and cut is None else ""
         cells = [f"{s.eer():.2f} ({s.held_out().eer():.1f})" if s else "" for s in row.values()]
         lines.append([corpus, str(n_background), kaldi, *cells, _calibration(row["best"])])
-    return [f"| {' | '.join(cells)} |" for cells in lines]
+    return markdown(lines)
 
 
 def _calibration(scores: Scores | None) -> str:
@@ -88,7 +89,5 @@ def comparison(found: Found, first: str, second: str) -> str:
 
 
 def write_page(page: Path, found: Found) -> None:
-    before, _, rest = page.read_text("utf-8").partition(START)
     comparisons = [comparison(found, *pair) for pair in COMPARISONS]
-    lines = [START, "", *table(found), "", *comparisons, "", END]
-    page.write_text(before + "\n".join(lines) + rest.partition(END)[2], "utf-8")
+    rewrite(page, START, "\n".join([table(found), "", *comparisons]))

@@ -6,11 +6,8 @@ The kernels must be compiled already. NumPy's own loops do not count, nor does h
 """
 
 import atexit
-import importlib
 import multiprocessing
 import os
-import pkgutil
-import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -21,19 +18,18 @@ import soundfile
 import soxr
 from numba.core.dispatcher import Dispatcher
 
-import segvox.kernels
 from segvox.pipeline.cli import main
 
 spent = multiprocessing.Value("d")  # shared with forked workers
 
 
-def timed(function: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*arguments: Any, **options: Any) -> Any:
-        is_loaded = getattr(function, "signatures", True)  # a first call reads the cache
+def timed(method: Callable[..., Any]) -> Callable[..., Any]:
+    def call(self: Any, *arguments: Any, **options: Any) -> Any:
+        n_loaded = len(getattr(self, "overloads", ()))
         began = time.thread_time()
-        result = function(*arguments, **options)
-        if is_loaded:
-            seconds = time.thread_time() - began
+        result = method(self, *arguments, **options)
+        seconds = time.thread_time() - began
+        if len(getattr(self, "overloads", ())) == n_loaded:  # or the call also read the cache
             with spent.get_lock():
                 spent.value += seconds
         return result
@@ -41,18 +37,10 @@ def timed(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def time_kernels() -> None:
-    for found in pkgutil.walk_packages(segvox.kernels.__path__, "segvox.kernels."):
-        importlib.import_module(found.name)
-    for module in [each for name, each in sys.modules.items() if name.startswith("segvox.")]:
-        for name, value in vars(module).items():
-            if isinstance(value, Dispatcher):
-                setattr(module, name, timed(value))
-
-
 if __name__ == "__main__":
-    time_kernels()
+    # Every call from Python to a kernel passes here, and none from one kernel to another.
+    Dispatcher.__call__ = timed(Dispatcher.__call__)
     soundfile.SoundFile._cdata_io = timed(soundfile.SoundFile._cdata_io)
     soxr.ResampleStream.resample_chunk = timed(soxr.ResampleStream.resample_chunk)
-    atexit.register(lambda: print(f"busy {spent.value:.3f}", flush=True))
+    atexit.register(lambda: print(f"busy {spent.get_obj().value:.3f}", flush=True))
     main()

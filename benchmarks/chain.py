@@ -1,12 +1,15 @@
 """Times a Baum-Welch pass against hmmlearn's, and a segmental pass against that, on one core.
 
-A pass gathers the statistics of every utterance and updates the model. Nothing is pruned.
+A pass gathers the statistics of every utterance and updates the model. Nothing is pruned. The means
+differ a little, since hmmlearn lets a path end in any state, and segvox only in the last.
 """
 
 import logging
+from collections.abc import Iterator
 
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
+from pages import print_figures
 from threadpoolctl import threadpool_limits
 from timing import best_times
 
@@ -47,7 +50,7 @@ def hmmlearn_pass(chain: Chain, frames: np.ndarray, lengths: list[int]) -> Gauss
     return peer.fit(frames, lengths)
 
 
-def compare(n_features: int) -> None:
+def compare(n_features: int) -> Iterator[tuple[str, str]]:
     hmm, utterances = generate(n_features)
     segmental = with_segments(hmm, MAX_DURATION, "counted", np.ones(N_STATES, bool))
     frames, lengths = np.concatenate(utterances, dtype=np.float64), [len(u) for u in utterances]
@@ -61,20 +64,25 @@ def compare(n_features: int) -> None:
         },
         REPEATS,
     )
-    print(f"{N_STATES} states, {n_features} features, {len(frames)} frames, τ = {MAX_DURATION}")
-    for name, seconds in times.items():
-        ratio = seconds / times["Baum-Welch"]
-        print(
-            f"  {name:27} {1e6 * seconds / len(frames):6.2f} µs a frame {ratio:6.2f} x Baum-Welch"
-        )
+    peer, plain, viterbi, all_paths = times.values()
     theirs = hmmlearn_pass(hmm, frames, lengths).means_
     gap = abs(our_pass(hmm, summed, utterances).states.midpoints - theirs).max()
-    print(f"  the two Baum-Welch passes' means differ by at most {gap:.1e}")
-    print("  (hmmlearn lets a path end in any state, and we only in the last)")
+    yield (
+        f"a Baum-Welch pass, {N_STATES} × {n_features}",
+        f"{peer / plain:.1f}× hmmlearn, with means within {gap:.0e} of its",
+    )
+    yield (
+        f"a segmental pass at τ = {MAX_DURATION}, over that",
+        f"{viterbi / plain:.1f} by Viterbi, {all_paths / plain:.1f} with summed paths",
+    )
+
+
+def figures() -> Iterator[tuple[str, str]]:
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    for n_features in (13, 40):
+        yield from compare(n_features)
 
 
 if __name__ == "__main__":
-    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     with threadpool_limits(1):
-        for n_features in (13, 40):
-            compare(n_features)
+        print_figures(figures())

@@ -5,14 +5,18 @@
 The floor is the time a row of NumPy's float32 product of 512 x (3D + 2) by (3D + 2) x S, which is
 512 x 59 by 59 x 300 for 300 states of 19 features. Decoding includes its own products and the
 traceback. Forward-backward and the Viterbi it is set against both include the statistics.
+Pruning shows its time over that of the full search, and its change to the log likelihood a frame.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numba
 import numpy as np
-from mixtures import Cepstra, read_arguments, speech, trained
+from mixtures import Cepstra, first_products, read_arguments, speech, trained
+from pages import Rows, markdown
 from timing import best_times
 
 from segvox.kernels.mixture import Mixture
@@ -20,8 +24,24 @@ from segvox.kernels.states import Search, States
 
 SHAPES = [(300, 19, 5), (300, 19, 15), (300, 40, 5)]  # states, features, τ
 OTHER_SHAPES = [(300, 13, 5), (300, 72, 5), (37, 19, 5), (2048, 19, 5), (300, 19, 30)]
-N_TIMED, N_LITERAL, N_ROWS, N_ROUNDS = 4096, 200, 512, 15
+N_TIMED, N_LITERAL, N_ROUNDS = 4096, 200, 15
 SUMMED, SCALED = Search("forward-backward"), Search("forward-backward", scale=0.2)
+PRUNINGS = {
+    "a beam of 5": {"beam": 5.0},
+    "no durations under 0.05": {"min_duration_probability": 0.05},
+}
+
+
+class Case(NamedTuple):
+    states: States
+    frames: np.ndarray
+    breaks: np.ndarray
+
+
+def case(cepstra: Cepstra, n_states: int, n_features: int, max_duration: int) -> Case:
+    frames, breaks = speech(cepstra, n_features)
+    states = trained(frames, breaks, n_states, max_duration)
+    return Case(states, np.resize(frames, (N_TIMED, n_features)), breaks[breaks < N_TIMED])
 
 
 @numba.njit(fastmath={"reassoc", "contract"})
@@ -61,61 +81,64 @@ def literal_seconds(states: States, frames: np.ndarray) -> float:
     return best_times({0: partial(literal_recursion, *arguments)}, 2)[0] / len(frames)
 
 
-def compare(states: States, frames: np.ndarray, breaks: np.ndarray) -> None:
-    depth = 3 * states.n_features + 2
-    left, right = (
-        np.ones((N_ROWS, depth), np.float32),
-        np.ones((depth, states.n_states), np.float32),
-    )
-    out, best = left @ right, Mixture(states, Search())
-    jobs: dict = {"floor": lambda: [np.matmul(left, right, out=out) for _ in frames[::N_ROWS]]}
-    jobs["decoder"] = partial(best.align, frames)
-    stretches = {"one stretch": None, "stretches of speech": breaks}
-    for name, cuts in stretches.items():
-        for search in [Search(), SUMMED, SCALED]:
-            jobs[name, search] = partial(Mixture(states, search).statistics, frames, cuts)
-    times = {key: time / len(frames) for key, time in best_times(jobs, N_ROUNDS).items()}
-    decoder, literal = times["decoder"], literal_seconds(states, frames[:N_LITERAL])
-    print(
-        f"  floor {times['floor'] * 1e9:.0f} ns, decoder {decoder * 1e9:.0f} ns a frame:", end=" "
-    )
-    print(f"{decoder / times['floor']:.2f} x the floor,", end=" ")
-    print(f"{literal / decoder:.0f} x as fast as the literal recursion")
-    for name in stretches:
-        summed, scaled = (times[name, each] / times[name, Search()] for each in (SUMMED, SCALED))
-        print(f"  forward-backward over Viterbi, {name}: {summed:.2f}; at scale 0.2: {scaled:.2f}")
+def decoding_seconds(states: States, frames: np.ndarray) -> tuple[float, float]:
+    """Of the decoder and of its floor, for each frame."""
+    products = first_products(3 * states.n_features + 2, states.n_states, len(frames))
+    jobs = {"decoder": partial(Mixture(states, Search()).align, frames), "floor": products}
+    decoder, floor = (time / len(frames) for time in best_times(jobs, N_ROUNDS).values())
+    return decoder, floor
 
 
-def compare_pruning(states: States, frames: np.ndarray) -> None:
-    prunings = [{"beam": beam} for beam in (10.0, 5.0, 2.0)]
-    prunings += [{"min_duration_probability": least} for least in (0.01, 0.05, 0.2)]
-    print(f"  {'pruning: time, log-likelihood a frame':40}{'Viterbi':>18}{'forward-backward':>18}")
-    for pruning in prunings:
-        cells = []
-        for search in [Search(), SUMMED]:
+def over_the_floor(case: Case) -> str:
+    decoder, floor = decoding_seconds(case.states, case.frames)
+    return f"{decoder / floor:.2f}"
+
+
+def viterbi_figures(case: Case) -> Iterator[tuple[str, str]]:
+    yield "the decoder over the floor", over_the_floor(case)
+    decoder, _ = decoding_seconds(case.states, case.frames)
+    yield "its time for a frame, ns", f"{decoder * 1e9:.0f}"
+    literal = literal_seconds(case.states, case.frames[:N_LITERAL])
+    yield "its gain over the literal recursion", f"{literal / decoder:.0f}×"
+
+
+def summed_figures(case: Case) -> Iterator[tuple[str, str]]:
+    for name, breaks in ("speech", case.breaks), ("one unbroken stretch", None):
+        jobs = {
+            search: partial(Mixture(case.states, search).statistics, case.frames, breaks)
+            for search in (Search(), SUMMED, SCALED)
+        }
+        viterbi, summed, scaled = best_times(jobs, N_ROUNDS).values()
+        yield f"forward-backward over Viterbi, on {name}", f"{summed / viterbi:.1f}"
+        yield "the same at scale 0.2, where most states count", f"{scaled / viterbi:.1f}"
+
+
+def pruning_figures(case: Case) -> Iterator[tuple[str, str]]:
+    states, frames, _ = case
+    for name, pruning in PRUNINGS.items():
+        for paths, search in ("Viterbi", Search()), ("forward-backward", SUMMED):
             full, pruned = (Mixture(states, each) for each in (search, replace(search, **pruning)))
             jobs = {each: partial(each.statistics, frames) for each in (full, pruned)}
             times = best_times(jobs, N_ROUNDS)
             change = (pruned.log_likelihood(frames) - full.log_likelihood(frames)) / len(frames)
-            cells.append(f"{times[pruned] / times[full]:8.2f} x{change:+8.4f}")
-        [(name, value)] = pruning.items()
-        print(f"  {f'{name} {value}':40}{''.join(cells)}")
+            yield f"{paths} with {name}", f"{times[pruned] / times[full]:.2f}, {change:+.4f}"
 
 
-def run(cepstra: Cepstra, n_states: int, n_features: int, max_duration: int) -> None:
-    frames, breaks = speech(cepstra, n_features)
-    states = trained(frames, breaks, n_states, max_duration)
-    frames = np.resize(frames, (N_TIMED, n_features))
-    print(f"{n_states} states, {n_features} features, τ = {max_duration}")
-    compare(states, frames, breaks[breaks < N_TIMED])
-    if (n_states, n_features, max_duration) == SHAPES[1]:
-        compare_pruning(states, frames)
+def table(cases: Sequence[Case]) -> Rows:
+    """Has a column for each case."""
+    columns = []
+    for each in cases:
+        shape = f"{each.states.n_states} × {each.states.n_features}, τ = {each.states.max_duration}"
+        figures = *viterbi_figures(each), *summed_figures(each), *pruning_figures(each)
+        names, cells = zip(("states × features", shape), *figures, strict=True)
+        columns.append(cells)
+    return [*zip(names, *columns, strict=True)]
 
 
 def main() -> None:
     cepstra, others = read_arguments(__doc__)
-    for shape in SHAPES + OTHER_SHAPES if others else SHAPES:
-        run(cepstra, *shape)
+    shapes = SHAPES + OTHER_SHAPES if others else SHAPES
+    print(markdown(table([case(cepstra, *shape) for shape in shapes])))
 
 
 if __name__ == "__main__":

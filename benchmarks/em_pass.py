@@ -7,10 +7,12 @@ is the difference between a long fit and a short one, which leaves out its check
 """
 
 import warnings
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from mixtures import read_arguments, speech, trained
+from mixtures import Cepstra, first_products, read_arguments, speech, trained
+from pages import print_figures
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from timing import best_times
@@ -23,8 +25,7 @@ from segvox.kernels.states import States
 SHAPES = [(512, 40)]  # components, features
 OTHER_SHAPES = [(512, 13), (512, 72), (37, 40), (2048, 40)]
 PEER_FRAMES, PEER_PASSES = (1024, 4096, 16384), 4
-N_ROWS, N_ROUNDS = 512, 7
-SIDEKIT = 2.0  # times scikit-learn's best rate, measured once: it needs mending to import
+N_ROUNDS = 7
 
 
 def our_pass(states: States, frames: np.ndarray) -> States:
@@ -42,7 +43,8 @@ def peer_fit(states: States, frames: np.ndarray, n_passes: int) -> GaussianMixtu
         means_init=states.midpoints,
         precisions_init=1 / states.variances,
     )
-    return peer.fit(frames)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return peer.fit(frames)
 
 
 def peer_rate(states: States, frames: np.ndarray) -> float:
@@ -51,47 +53,41 @@ def peer_rate(states: States, frames: np.ndarray) -> float:
     return len(frames) * PEER_PASSES / (long - short)
 
 
-def compare(states: States, frames: np.ndarray) -> None:
-    depth = 2 * states.n_features + 1
-    left, right = (
-        np.ones((N_ROWS, depth), np.float32),
-        np.ones((depth, states.n_states), np.float32),
-    )
-    out, n_blocks = left @ right, len(frames) // N_ROWS
+def speeds(states: States, frames: np.ndarray) -> str:
     jobs = {
         "ours": partial(our_pass, states, frames),
-        "product": lambda: [np.matmul(left, right, out=out) for _ in range(n_blocks)],
+        "products": first_products(2 * states.n_features + 1, states.n_states, len(frames)),
     }
-    times = best_times(jobs, N_ROUNDS)
-    ours, product = len(frames) / times["ours"], n_blocks * N_ROWS / times["product"]
+    ours, products = (len(frames) / time for time in best_times(jobs, N_ROUNDS).values())
     peer = max(peer_rate(states, frames[:n]) for n in PEER_FRAMES if n >= states.n_states)
-    print(f"  {'segvox':32}{ours:12,.0f} frames a second")
-    rates = {"NumPy's first product alone": product, "scikit-learn": peer}
-    for name, rate in (rates | {"SIDEKIT, estimated": SIDEKIT * peer}).items():
-        print(f"  {name:32}{rate:12,.0f}   segvox is {ours / rate:5.2f} x as fast")
+    return (
+        f"{ours / 1e6:.2f} million frames a second: {ours / peer:.0f}× scikit-learn, "
+        f"{ours / products:.2f}× NumPy's first product alone"
+    )
 
 
-def compare_results(states: States, frames: np.ndarray) -> None:
+def differences(states: States, frames: np.ndarray) -> str:
     """What float32 and the pruning of faint components cost, against a full float64 pass."""
     exact = frames.astype(np.float64)
     peer, mixture = peer_fit(states, exact, 1), Mixture(states, ALL_COMPONENTS)
     before = mixture.log_likelihood(frames) / len(frames) - peer.lower_bound_
     updated = Mixture(our_pass(states, frames), ALL_COMPONENTS)
     after = updated.log_likelihood(frames) / len(frames) - peer.score(exact)
-    print(f"  log-likelihood a frame, less scikit-learn's in float64: {before:+.1e} in the pass,")
-    print(f"  {after:+.1e} for the model that it gives")
+    return f"{before:+.0e} in the pass, {after:+.0e} after it"
+
+
+def figures(cepstra: Cepstra, n_states: int, n_features: int) -> Iterator[tuple[str, str]]:
+    frames, breaks = speech(cepstra, n_features)
+    states = trained(frames, breaks, n_states, 1)
+    yield f"an EM pass, {n_states} × {n_features}", speeds(states, frames)
+    if (n_states, n_features) in SHAPES:
+        yield "its log likelihood a frame, less scikit-learn's", differences(states, frames)
 
 
 def main() -> None:
-    warnings.simplefilter("ignore", ConvergenceWarning)
     cepstra, others = read_arguments(__doc__)
-    for n_states, n_features in SHAPES + OTHER_SHAPES if others else SHAPES:
-        frames, breaks = speech(cepstra, n_features)
-        states = trained(frames, breaks, n_states, 1)
-        print(f"{n_states} components, {n_features} features, {len(frames):,} frames")
-        compare(states, frames)
-        if (n_states, n_features) in SHAPES:
-            compare_results(states, frames)
+    shapes = SHAPES + OTHER_SHAPES if others else SHAPES
+    print_figures(figure for shape in shapes for figure in figures(cepstra, *shape))
 
 
 if __name__ == "__main__":

@@ -4,15 +4,12 @@ python benchmarks/evaluate.py WORK [--trials 10000000] [--systems 1]
 """
 
 import argparse
-import multiprocessing
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pages import markdown
+from processes import SEGVOX, Call, Peaks, cost_table, fresh, watched
 
 from segvox.stages.corpus import write_table
 
@@ -41,32 +38,24 @@ def write_lists(work: Path, n_trials: int, n_systems: int) -> None:
         write_table(work / f"system{system}.tsv", rows, float_format="%.6f")
 
 
+def measure(work: Path, n_trials: int, n_systems: int = 1) -> tuple[Call, Peaks]:
+    """Keeps the lists in `work` for next time, and leaves the results in its folder `out`."""
+    lists = work / f"{n_systems}x{n_trials}"
+    files = [lists / f"system{system}.tsv" for system in range(n_systems)]
+    if not files[-1].exists():
+        write_lists(lists, n_trials, n_systems)
+    return watched(SEGVOX, "evaluate", *files, lists / "trials.tsv", "--out", fresh(work / "out"))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a folder for the lists, which are kept for reuse")
     parser.add_argument("--trials", type=int, default=10_000_000)
     parser.add_argument("--systems", type=int, default=1)
     options = parser.parse_args()
-    work = options.work / f"{options.systems}x{options.trials}"
-    files = [work / f"system{system}.tsv" for system in range(options.systems)]
-    if not files[-1].exists():
-        # In a process of its own: a child's peak memory starts from its parent's.
-        sizes = (work, options.trials, options.systems)
-        writer = multiprocessing.Process(target=write_lists, args=sizes)
-        writer.start()
-        writer.join()
-
-    segvox = Path(sys.executable).with_name("segvox")
-    command = [segvox, "evaluate", *files, work / "trials.tsv", "--out", work / "out"]
-    start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    wall = time.perf_counter() - start
-    if status:
-        sys.exit("segvox evaluate failed")
-    print(f"{options.systems} x {options.trials:,} trials")
-    print(f"wall {wall:.1f} s, CPU {usage.ru_utime + usage.ru_stime:.1f} s")
-    print(f"peak memory {usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB")
-    print(f"report {(work / 'out/report.html').stat().st_size / 1e6:.2f} MB")
+    measured = measure(options.work, options.trials, options.systems)
+    print(markdown(cost_table({f"{options.systems} × {options.trials:,} trials": measured})))
+    print(f"The report has {(options.work / 'out/report.html').stat().st_size / 1e6:.2f} MB.")
 
 
 if __name__ == "__main__":

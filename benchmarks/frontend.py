@@ -11,12 +11,13 @@ import io
 import os
 import resource
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from pages import print_figures
 from threadpoolctl import threadpool_limits
 from timing import best_times
 
@@ -76,6 +77,25 @@ def our_seconds(calls: list[Callable[[], object]]) -> float:
     return best_times({0: call_all}, N_ROUNDS)[0]
 
 
+def figures(folder: Path) -> Iterator[tuple[str, str]]:
+    utterances = [make_utterance(seed) for seed in range(N_UTTERANCES)]
+    duration = sum(map(len, utterances)) / RATE
+    kaldi = kaldi_seconds(folder, wave_archive(utterances))
+
+    def speed(seconds: float) -> str:
+        return f"{duration / seconds:,.0f} times real time"
+
+    for name, analysis in ANALYSES.items():
+        seconds = our_seconds([partial(analyse, [samples], analysis) for samples in utterances])
+        yield name, f"{speed(seconds)}: {kaldi / seconds:.1f}× Kaldi's MFCCs"
+    stored = [analyse([samples], Analysis()) for samples in utterances]
+    for name, shaping in SHAPINGS.items():
+        yield name, speed(our_seconds([partial(shape, *each, shaping) for each in stored]))
+    rng = np.random.default_rng(0)
+    copies = [partial(augment, samples, RATE, rng) for samples in utterances]
+    yield "augmentation", speed(our_seconds(copies))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times the front ends beside Kaldi's MFCCs.")
     parser.add_argument("kaldi", type=Path, help="the folder that holds compute-mfcc-feats")
@@ -83,21 +103,7 @@ def main() -> None:
     if not (folder / "compute-mfcc-feats").is_file():
         parser.error(f"{folder} has no compute-mfcc-feats: give Kaldi's bin folder")
     threadpool_limits(1)
-    utterances = [make_utterance(seed) for seed in range(N_UTTERANCES)]
-    duration = sum(map(len, utterances)) / RATE
-    kaldi = kaldi_seconds(folder, wave_archive(utterances))
-    print(f"{N_UTTERANCES} synthetic utterances, {duration:.0f} s")
-    print(f"{'Kaldi MFCC':32}{duration / kaldi:9,.0f} x real time")
-    for name, analysis in ANALYSES.items():
-        seconds = our_seconds([partial(analyse, [samples], analysis) for samples in utterances])
-        print(f"{name:32}{duration / seconds:9,.0f} x real time {kaldi / seconds:5.1f} x Kaldi")
-    stored = [analyse([samples], Analysis()) for samples in utterances]
-    for name, shaping in SHAPINGS.items():
-        seconds = our_seconds([partial(shape, *each, shaping) for each in stored])
-        print(f"{name:32}{duration / seconds:9,.0f} x real time")
-    rng = np.random.default_rng(0)
-    seconds = our_seconds([partial(augment, samples, RATE, rng) for samples in utterances])
-    print(f"{'augmentation':32}{duration / seconds:9,.0f} x real time")
+    print_figures(figures(folder))
 
 
 if __name__ == "__main__":

@@ -16,9 +16,11 @@ import time
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from daemons import PATIENCE, Daemons, Process, wait_until
+from pages import Rows, markdown
 
 from segvox.stages.corpus.synthetic import write_corpus
 
@@ -168,31 +170,49 @@ def calm_run(runs: ForkedRuns, out: Path) -> tuple[int, float]:
     return len(packs), start_up_seconds
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kills", type=int, nargs="?", default=100)
-    parser.add_argument("seed", type=int, nargs="?", default=0)
-    parser.add_argument("--scheduler", action="store_true")
-    args = parser.parse_args()
-    rng, kills, n_runs, n_wrong = random.Random(args.seed), Counter[str](), 0, 0
+class Outcome(NamedTuple):
+    kills: Counter[str]  # by victim
+    n_runs: int
+    n_wrong: int
+    n_silent_exits: int
+
+    def table(self) -> Rows:
+        counts = {
+            "runs": self.n_runs,
+            **{f"kills of {victim}": count for victim, count in sorted(self.kills.items())},
+            "runs with a wrong score": self.n_wrong,
+            "exits without a message": self.n_silent_exits,
+        }
+        return [("what", "count"), *((name, str(count)) for name, count in counts.items())]
+
+
+def disturb(n_kills: int, seed: int = 0, *, scheduler: bool = False) -> Outcome:
+    rng, kills, n_runs, n_wrong = random.Random(seed), Counter[str](), 0, 0
     with tempfile.TemporaryDirectory() as name, Daemons(folder := Path(name)) as daemons:
         corpus = write_corpus(folder / "corpus", background=6, targets=4, sessions=2, digits=3)
-        runs = (ScheduledRuns if args.scheduler else ForkedRuns)(daemons, corpus, rng)
+        runs = (ScheduledRuns if scheduler else ForkedRuns)(daemons, corpus, rng)
         # This also compiles the kernels, until when a run has threads in place of forks.
         n_packs, start_up_seconds = calm_run(runs, folder / "calm")
         expected = scores_in(folder / "calm")
-        while left := args.kills - kills.total():
+        while left := n_kills - kills.total():
             out = folder / f"run-{(n_runs := n_runs + 1)}"
             moments = sorted(rng.sample(range(1, n_packs + 1), min(MOST_KILLS_A_RUN, left)))
             kills.update(victims := runs.disturbed_run(out, moments, start_up_seconds))
             if is_wrong := scores_in(out) != expected:
                 n_wrong += 1
             print("WRONG" if is_wrong else "same", "after", ", ".join(victims), flush=True)
-    print(f"\n{kills.total()} kills in {n_runs} runs")
-    for victim, count in sorted(kills.items()):
-        print(f"{count:4} of {victim}")
-    print(f"Runs with wrong scores: {n_wrong}\nExits without a message: {runs.n_silent_exits}")
-    sys.exit(1 if n_wrong or runs.n_silent_exits else 0)
+    return Outcome(kills, n_runs, n_wrong, runs.n_silent_exits)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kills", type=int, nargs="?", default=100)
+    parser.add_argument("seed", type=int, nargs="?", default=0)
+    parser.add_argument("--scheduler", action="store_true")
+    args = parser.parse_args()
+    outcome = disturb(args.kills, args.seed, scheduler=args.scheduler)
+    print(markdown(outcome.table()))
+    sys.exit(1 if outcome.n_wrong or outcome.n_silent_exits else 0)
 
 
 if __name__ == "__main__":

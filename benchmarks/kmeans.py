@@ -5,11 +5,13 @@ python benchmarks/kmeans.py CORPUS [--features mfcc|lpcc] [--every N]
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from pages import print_figures
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
@@ -40,7 +42,7 @@ def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Resu
     return min(runs, key=lambda run: run[0])
 
 
-def codebook_jobs(folder: str, features: str) -> list[tuple[np.ndarray, int]]:
+def codebook_jobs(folder: Path, features: str) -> list[tuple[np.ndarray, int]]:
     """The frames and size of each model's, cohort speaker's and test's codebook."""
     corpus, (analysis, shaping) = read_corpus(folder), FRONT_ENDS[features]
     table = corpus.utterances
@@ -61,7 +63,7 @@ def their_distortion(frames: np.ndarray, n_centres: int, **options: Any) -> floa
     return fitted.inertia_ / frames.size
 
 
-def compare_passes(frames: np.ndarray) -> None:
+def compare_passes(frames: np.ndarray) -> tuple[str, str]:
     """The time of one pass is that of many less that of one, which leaves out the setting up."""
     centres = frames[np.random.default_rng(0).choice(len(frames), 300, replace=False)]
 
@@ -71,44 +73,45 @@ def compare_passes(frames: np.ndarray) -> None:
     def ours(passes: int) -> float:
         return lloyd(frames, centres, passes=passes).distortion
 
-    print(f"A Lloyd pass: {len(frames):,} frames, 300 centres, {frames.shape[1]} features")
-    speeds = []
-    for name, run in ("segvox", ours), ("scikit-learn", theirs):
-        one, _ = timed(partial(run, 1), 5)
-        many, distortion = timed(partial(run, 1 + PASSES), 5)
-        speeds.append(PASSES * len(frames) / (many - one))
-        print(f"  {name:<13}{speeds[-1]:>12,.0f} frames/s, distortion {distortion:.4f}")
-    print(f"  {speeds[0] / speeds[1]:.1f} times as fast")
+    seconds = []
+    for run in ours, theirs:
+        one, many = (timed(partial(run, passes), 5)[0] for passes in (1, 1 + PASSES))
+        seconds.append((many - one) / PASSES)
+    return (
+        f"a Lloyd pass, {len(centres)} × {frames.shape[1]}",
+        f"{len(frames) / seconds[0] / 1e6:.1f} million frames a second: "
+        f"{seconds[1] / seconds[0]:.1f}× scikit-learn",
+    )
 
 
-def compare_codebooks(jobs: list[tuple[np.ndarray, int]]) -> None:
+def compare_codebooks(jobs: list[tuple[np.ndarray, int]]) -> tuple[str, str]:
     def theirs() -> list[float]:
         return [their_distortion(x, size, random_state=0) for x, size in jobs]
 
     def ours() -> list[float]:
         return [kmeans(x, size, rng=np.random.default_rng(0)).distortion for x, size in jobs]
 
-    print(f"{len(jobs):,} codebooks from {sum(len(frames) for frames, _ in jobs):,} frames")
-    runs = timed(ours), timed(theirs)
-    seconds, means = [taken for taken, _ in runs], [np.mean(each) for _, each in runs]
-    for name, taken, mean in zip(("segvox", "scikit-learn"), seconds, means, strict=True):
-        print(f"  {name:<13}{taken:>8.2f} s, mean distortion {mean:.4f}")
-    print(
-        f"  {seconds[1] / seconds[0]:.1f} times as fast, distortion {means[0] / means[1] - 1:+.2%}"
-    )
+    (our_time, our_results), (their_time, their_results) = timed(ours), timed(theirs)
+    change = np.mean(our_results) / np.mean(their_results) - 1
+    figure = f"{their_time / our_time:.1f}× scikit-learn, with {change:+.1%} distortion"
+    return f"{len(jobs):,} codebooks", figure
+
+
+def figures(corpus: Path, features: str, every: int) -> Iterator[tuple[str, str]]:
+    jobs = codebook_jobs(corpus, features)
+    kmeans(*jobs[0], rng=np.random.default_rng(0))  # compiles
+    yield compare_passes(np.concatenate([frames for frames, _ in jobs])[:100_000])
+    yield compare_codebooks(jobs[::every])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus")
+    parser.add_argument("corpus", type=Path)
     parser.add_argument("--features", choices=FRONT_ENDS, default="mfcc")
     parser.add_argument("--every", type=int, default=1, help="train only every Nth codebook")
     options = parser.parse_args()
     with threadpool_limits(1):
-        jobs = codebook_jobs(options.corpus, options.features)
-        kmeans(*jobs[0], rng=np.random.default_rng(0))  # compiles
-        compare_passes(np.concatenate([frames for frames, _ in jobs])[:100_000])
-        compare_codebooks(jobs[:: options.every])
+        print_figures(figures(options.corpus, options.features, options.every))
 
 
 if __name__ == "__main__":

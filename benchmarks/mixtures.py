@@ -2,6 +2,8 @@
 
 import argparse
 import tempfile
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -26,6 +28,7 @@ SHAPINGS = {
 }
 N_ANALYSED = 100_000  # frames, before speech detection
 N_PASSES = 8
+N_ROWS = 512  # of a matrix product
 
 
 def read_arguments(description: str | None) -> tuple[Cepstra, bool]:
@@ -36,13 +39,16 @@ def read_arguments(description: str | None) -> tuple[Cepstra, bool]:
     arguments = parser.parse_args()
     threadpool_limits(1)
     with tempfile.TemporaryDirectory() as scratch:
-        table = read_corpus(arguments.corpus or write_corpus(scratch)).utterances
-        cepstra: Cepstra = []
-        for path in np.random.default_rng(0).permutation(table["path"].to_numpy()):
-            cepstra.append(analyse(read_chunks(str(path), rate=ANALYSIS.rate), ANALYSIS))
-            if sum(len(energy) for _, energy in cepstra) >= N_ANALYSED:
-                break
-    return cepstra, arguments.shapes
+        return cepstra_of(arguments.corpus or write_corpus(scratch)), arguments.shapes
+
+
+def cepstra_of(corpus: Path, scale: float = 1) -> Cepstra:
+    cepstra: Cepstra = []
+    for path in np.random.default_rng(0).permutation(read_corpus(corpus).utterances["path"]):
+        cepstra.append(analyse(read_chunks(str(path), rate=ANALYSIS.rate), ANALYSIS))
+        if sum(len(energy) for _, energy in cepstra) >= N_ANALYSED * scale:
+            break
+    return cepstra
 
 
 def speech(cepstra: Cepstra, n_features: int) -> tuple[np.ndarray, np.ndarray]:
@@ -66,3 +72,10 @@ def trained(frames: np.ndarray, breaks: np.ndarray, n_states: int, max_duration:
         statistics = Mixture(states, search).statistics(frames, breaks)
         states = estimate(states, statistics, update, floors)
     return states
+
+
+def first_products(depth: int, n_states: int, n_frames: int) -> Callable[[], object]:
+    """Returns the floor's job: NumPy's float32 products, with a row for each frame."""
+    left, right = np.ones((N_ROWS, depth), np.float32), np.ones((depth, n_states), np.float32)
+    out = left @ right
+    return lambda: [np.matmul(left, right, out=out) for _ in range(0, n_frames, N_ROWS)]

@@ -13,8 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from tables import in_new_process, make_corpus
-from whole_runs import SEGVOX, call
+from pages import markdown
+from processes import Call, Peaks, cost_table, watched
+from tables import make_corpus
+from whole_runs import run_command
 
 
 def make_sparse_corpus(folder: Path, scale: float) -> None:
@@ -29,17 +31,20 @@ def make_sparse_corpus(folder: Path, scale: float) -> None:
     make_corpus(folder, scale, record)
 
 
+def measure(corpus: Path) -> tuple[Call, Peaks]:
+    with tempfile.TemporaryDirectory() as name:
+        return watched(*run_command("sgmm", corpus, Path(name, "out"), "--dry-run"))
+
+
 def main(scale: str = "1", kept: str = "") -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(kept or name)
         if not (folder / "trials.tsv").exists():
             folder.mkdir(exist_ok=True)
-            in_new_process(make_sparse_corpus, folder, float(scale))
-        ran = call(SEGVOX, "run", "sgmm", "--corpus", folder, "--out", f"{name}/out", "--dry-run")
+            make_sparse_corpus(folder, float(scale))
+        ran, peaks = measure(folder)
     print(ran.printed)
-    print(
-        f"{ran.seconds:.1f} s, {ran.cpu_seconds:.1f} s of CPU, {ran.megabytes:.0f} MB at the peak"
-    )
+    print(markdown(cost_table({"a dry run": (ran, peaks)})))
 
 
 if __name__ == "__main__":

@@ -7,11 +7,13 @@ Without files it encodes one side and both sides of a synthetic two-minute call.
 import runpy
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
+from pages import print_figures
 from timing import best_times
 
 from segvox.stages.audio.reading import open_recording
@@ -30,16 +32,13 @@ def by_ffmpeg(path: str) -> list[av.AudioFrame]:
         return list(container.decode(audio=0))
 
 
-def compare(path: str) -> None:
+def compare(path: str) -> tuple[str, str]:
     samples = np.concatenate(by_segvox(path))
     if not np.array_equal(samples.T, np.hstack([frame.to_ndarray() for frame in by_ffmpeg(path)])):
-        sys.exit(f"{path}: the two decoders disagree")
+        raise RuntimeError(f"{path}: the two decoders disagree")
     times = best_times({each: partial(each, path) for each in (by_segvox, by_ffmpeg)}, REPEATS)
     ours, theirs = (seconds / samples.size * 1e9 for seconds in times.values())
-    print(
-        f"{Path(path).name}: {samples.size} samples, segvox {ours:.1f} ns each, "
-        f"FFmpeg {theirs:.1f} ns: {theirs / ours:.2f} times as fast"
-    )
+    return Path(path).stem, f"{ours:.1f} ns a sample: {theirs / ours:.1f}× FFmpeg"
 
 
 def synthetic_calls(folder: Path) -> list[str]:
@@ -48,13 +47,16 @@ def synthetic_calls(folder: Path) -> list[str]:
     paths = []
     for channels, block in (1, 256), (2, 256), (1, 8192):
         samples = makers["voice"](120 * 8000, channels)
-        path = folder / f"channels{channels}-block{block}.sph"
+        path = folder / f"{channels}-channel call, blocks of {block}.sph"
         path.write_bytes(makers["pcm_sphere"](samples, shortened=True, block=block))
         paths.append(str(path))
     return paths
 
 
-if __name__ == "__main__":
+def figures(*files: str) -> Iterator[tuple[str, str]]:
     with tempfile.TemporaryDirectory() as scratch:
-        for file in sys.argv[1:] or synthetic_calls(Path(scratch)):
-            compare(file)
+        yield from map(compare, files or synthetic_calls(Path(scratch)))
+
+
+if __name__ == "__main__":
+    print_figures(figures(*sys.argv[1:]))
