@@ -28,7 +28,7 @@ SYSTEMS = {"libri8k": ("sgmm", "gmm", "best", "vq"), "digits8k": ("hmm", "shmm")
 
 
 def decoders(work: Workplace) -> Rows:
-    cepstra = cepstra_of(work.speech, work.scale)
+    cepstra = cepstra_of(work.speech)
     cases = [decoder.case(cepstra, *shape) for shape in decoder.SHAPES]
     headings, floor, *others = decoder.table(cases)
     spawning = multiprocessing.get_context("spawn")  # Numba reads its target as it is imported
@@ -55,7 +55,7 @@ def verifications(work: Workplace) -> Iterator[tuple[str, str]]:
 
 def kernels(work: Workplace) -> Rows:
     figures = {
-        "em_pass.py": em_pass.figures(cepstra_of(work.speech, work.scale), *em_pass.SHAPES[0]),
+        "em_pass.py": em_pass.figures(cepstra_of(work.speech), *em_pass.SHAPES[0]),
         "frontend.py": islice(frontend.figures(work.kaldi), 1),
         "kmeans.py": kmeans.figures(work.real("libri8k"), "mfcc", CODEBOOKS_EVERY),
         "chain.py": chain.figures(),

@@ -42,11 +42,11 @@ def read_arguments(description: str | None) -> tuple[Cepstra, bool]:
         return cepstra_of(arguments.corpus or write_corpus(scratch)), arguments.shapes
 
 
-def cepstra_of(corpus: Path, scale: float = 1) -> Cepstra:
+def cepstra_of(corpus: Path) -> Cepstra:
     cepstra: Cepstra = []
     for path in np.random.default_rng(0).permutation(read_corpus(corpus).utterances["path"]):
         cepstra.append(analyse(read_chunks(str(path), rate=ANALYSIS.rate), ANALYSIS))
-        if sum(len(energy) for _, energy in cepstra) >= N_ANALYSED * scale:
+        if sum(len(energy) for _, energy in cepstra) >= N_ANALYSED:
             break
     return cepstra
 

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-import yaml
 from pages import Rows
 from processes import CORES, MEMORY_HEADINGS, SEGVOX, Peaks, bytes_in, call, fresh, watched
 from workplace import HERE, Workplace, utterances_of
 
-from segvox.stages.corpus import read_table
+from segvox.pipeline import open_run
 
 RECIPES = ("gmm", "sgmm", "best")
 FROM_PYTHON = "import sys, segvox.pipeline; segvox.pipeline.run(*sys.argv[1:], quiet=True)"
 MOST_REPEATS, ENOUGH_SECONDS = 3, 20
+N_TURNS = 9  # of commands that take a moment
 PCM_BYTES_A_SECOND = 2 * 8000
 STORE = "store.zarr"
 STORE_HEADINGS = ("store: peak", "store: after")
@@ -41,9 +41,8 @@ def store_over_pcm(peaks: Peaks, out: Path, corpus: Path) -> list[str]:
 
 
 def eer_of(out: Path) -> float:
-    result = yaml.safe_load((out / "recipe-as-run.yaml").read_bytes())["result"]
-    rows = read_table(out / "results.tsv", ["system"], numbers=["eer_percent"]).rows
-    return rows.eer_percent[rows.system == result].iloc[0]
+    run = open_run(out)
+    return float(run.results["eer_percent"].sel(system=run.result).isel(subset=0))
 
 
 def kaldi_run(work: Workplace, corpus: Path) -> tuple[float, float]:
@@ -88,7 +87,8 @@ def busy(work: Workplace) -> Rows:
 
 def start(work: Workplace) -> Rows:
     commands = (SEGVOX, "--help"), (sys.executable, "-c", "import typer")
-    helped, bare = (median(call(*each).seconds for _ in range(7)) for each in commands)
+    turns = [[call(*each).seconds for each in commands] for _ in range(N_TURNS)]
+    helped, bare = map(median, zip(*turns, strict=True))
     empty = {"NUMBA_CACHE_DIR": str(work.scratch("kernels"))}
     first, second = (
         call(SEGVOX, "demo", "--out", work.scratch("demo"), environment=empty).seconds

@@ -14,7 +14,7 @@ from segvox.stages.corpus import read_table, write_table
 
 HERE = Path(__file__).parent
 FEWEST_SPEAKERS = 12  # of each role, when a corpus is cut
-SMALLEST_SRE_SCALE = 0.02
+SMALLEST_SRE_SCALES = (0.02, 0.05)  # of the tenth, and of the whole
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Workplace:
         return self.kept(name, lambda out: write_share(self.corpora / name, self.scale, out))
 
     def sre_size(self, *, tenth: bool = False) -> Path:
-        scale = max(self.scale / (10 if tenth else 1), SMALLEST_SRE_SCALE)
+        small, large = map(max, (self.scale / 10, self.scale), SMALLEST_SRE_SCALES)
+        scale = small if tenth else large
         command = sys.executable, HERE / "sre_size.py", "--scale", scale, self.speech
         return self.kept("sre-tenth" if tenth else "sre", lambda out: call(*command, out))
 
