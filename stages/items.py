@@ -105,7 +105,11 @@ class Collection(Computation, Generic[Value]):
         raise NotImplementedError
 
     def key_for(self, group: Sequence[Utterance]) -> str:
-        return group_key(group, with_text=self.depends_on_text)
+        return group_key(group, with_text=self.keys_hold_text)
+
+    @cached_property
+    def keys_hold_text(self) -> bool:
+        return self.depends_on_text
 
     @property
     def is_stored(self) -> bool:

@@ -1,6 +1,6 @@
 """The kinds of thing that stages hand each other."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Protocol
@@ -10,7 +10,7 @@ import numpy as np
 from ..cluster.errors import InputError, UnusableError
 from ..cluster.keys import is_ours
 from ..kernels.states import Search, States, Statistics
-from .data.utterances import Pairs, Utterance, group_key
+from .data.utterances import Pairs
 from .items import Arrays, Collection, Comparison, Computation, Item, PairScorer, Stored
 from .work import Work
 
@@ -76,8 +76,9 @@ class Features(Collection[Speech]):
         """Nothing is known of a plugin's cost, and training reads every frame in every pass."""
         return not is_ours(self) if self.kept is None else self.kept
 
-    def key_for(self, group: Sequence[Utterance]) -> str:
-        return group_key(group, with_text=True)  # a stored `Speech` holds the text
+    @cached_property
+    def keys_hold_text(self) -> bool:
+        return True  # since a stored `Speech` does
 
     def to_arrays(self, result: Any) -> Arrays:
         if not isinstance(result, Speech) or np.ndim(result.frames) != 2:

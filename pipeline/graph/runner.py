@@ -16,7 +16,7 @@ from ...cluster.errors import DamagedError, InputError
 from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
-from ...stages.data.score_shelf import LONG_LIST, ScoreShelf
+from ...stages.data.system_scores import LONG_LIST, SystemScores
 from ...stages.data.utterances import Pairs, Utterance, singly
 from ...stages.diarisation.trials import by_voice
 from ...stages.domain.scorers import unselected
@@ -55,7 +55,7 @@ class Runner:
     progress: Mapping[str, Progress]  # by node
     make_work: MakeWork
     products: dict[str, Computation] = field(default_factory=dict)  # by node
-    scores: ScoreShelf = field(default_factory=ScoreShelf)  # by system, in trial order
+    scores: SystemScores = field(default_factory=SystemScores)  # by system, in trial order
     repairs: Counter[str] = field(default_factory=Counter)  # by result group
     stand_ins: dict[str, str] = field(default_factory=dict)  # for the systems that were left out
     _scoring: threading.Lock = field(default_factory=threading.Lock, init=False)

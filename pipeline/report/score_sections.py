@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from ...stages.data.score_shelf import scores_where
+from ...stages.data.system_scores import scores_where
 from ..results import summary
 from ..results.assessment import LEADERS, MOST_IN_ALL_PAIRS, Assessment
 from ..results.summary import basis

@@ -16,7 +16,7 @@ from ...kernels.evaluation.limits import unseen_error_rate
 from ...kernels.evaluation.metrics import COSTS, Costs, ErrorCurve, actual_dcf, cllr
 from ...stages.corpus import Corpus, write_table
 from ...stages.corpus.speakers import TrialSpeakers, find_speakers
-from ...stages.data.score_shelf import scores_where
+from ...stages.data.system_scores import scores_where
 from .costs import PARTITIONS
 from .subsets import partitions, subsets
 

@@ -19,7 +19,7 @@ from ...cluster.workers.pool import Pool
 from ...stages.corpus import Corpus, read_corpus
 from ...stages.data.dataset import Dataset
 from ...stages.data.recordings import Recording
-from ...stages.data.score_shelf import ScoreShelf
+from ...stages.data.system_scores import SystemScores
 from ...stages.domain.selecting import check_selected
 from ...stages.engine.cluster_work import ClusterWork
 from ...stages.engine.probing import probe_audio
@@ -71,7 +71,7 @@ def evaluate(
         ):
             with _showing(progress, quiet=quiet):
                 runner = prepare(graph, corpus, index, pool, progress)
-                runner.scores = ScoreShelf(job.out)
+                runner.scores = SystemScores(job.out)
                 _run(runner, folder, output)
             release_freed_memory()
             # Not a copy of the edits, since writing the results makes the last keys.

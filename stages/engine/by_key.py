@@ -9,7 +9,6 @@ import numpy as np
 
 from ..data.utterances import Group, group_keys, seconds_of, taken_apart
 from ..items import Collection
-from ..products import Features
 
 
 class ByKey(dict[str, Group]):
@@ -39,7 +38,7 @@ Groups = Sequence[Group] | ByKey
 
 def keyed(collection: Collection[Any], groups: Groups) -> ByKey:
     """Gives what the collection has a result for: the groups, or else their utterances."""
-    with_text = collection.depends_on_text or isinstance(collection, Features)
+    with_text = collection.keys_hold_text
     if isinstance(groups, ByKey):
         if groups.with_text == with_text and (not collection.per_utterance or groups.are_single):
             return groups

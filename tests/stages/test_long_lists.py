@@ -5,8 +5,8 @@ import pytest
 
 from segvox.cluster.keys import digest
 from segvox.kernels import long_arrays
-from segvox.stages.data import score_shelf, utterances
-from segvox.stages.data.score_shelf import ScoreShelf, scores_where
+from segvox.stages.data import system_scores, utterances
+from segvox.stages.data.system_scores import SystemScores, scores_where
 from segvox.stages.data.utterances import Pairs, Utterance, group_key, singly
 
 TESTS = singly(Utterance(f"u{n}", digest(bytes([n])), "", text=f"{n % 3}") for n in range(40))
@@ -39,12 +39,12 @@ def test_pairs_in_parts(monkeypatch, with_text):
 
 
 def test_long_lists_of_scores_leave_memory_and_come_back(tmp_path, monkeypatch):
-    monkeypatch.setattr(score_shelf, "LONG_LIST", 1000)
-    rng, shelf = np.random.default_rng(0), ScoreShelf(tmp_path)
+    monkeypatch.setattr(system_scores, "LONG_LIST", 1000)
+    rng, by_system = np.random.default_rng(0), SystemScores(tmp_path)
     given = {"a": rng.random(1001), "b": rng.random(3000, np.float32)[::2], "short": rng.random(9)}
     for name, scores in given.items():
-        shelf[name] = scores
-    chosen = shelf.among(["short", "absent", "b", "a"])
+        by_system[name] = scores
+    chosen = by_system.among(["short", "absent", "b", "a"])
     assert [*chosen] == ["short", "b", "a"]
     for name, scores in given.items():
         np.testing.assert_array_equal(chosen[name], scores, strict=True)

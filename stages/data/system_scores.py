@@ -18,10 +18,10 @@ from ...kernels.long_arrays import parts
 LONG_LIST = 2_000_000  # trials
 
 
-class ScoreShelf(Mapping[str, np.ndarray]):
+class SystemScores(Mapping[str, np.ndarray]):
     """A long list takes memory only while the array that was looked up is in use.
 
-    The file lies in `folder`, has no name, and goes with the shelf. Without a folder there is none.
+    The file lies in `folder`, has no name, and goes with this object. Without a folder there is none.
     """
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -50,14 +50,14 @@ class ScoreShelf(Mapping[str, np.ndarray]):
         self._readers.clear()
 
     def among(self, names: Iterable[str]) -> Self:
-        """Returns a shelf with the scores of those systems that have any, in the order given."""
+        """Returns the scores of those systems that have any, in the order given."""
         chosen = copy(self)
         chosen._readers = {name: self._readers[name] for name in names if name in self}
         return chosen
 
 
 def scores_where(scores: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
-    """Returns `scores[is_wanted]`. A list from a shelf leaves memory as the copy grows."""
+    """Returns `scores[is_wanted]`. A list that waits in a file leaves memory as the copy grows."""
     found, n_found = np.empty(np.count_nonzero(is_wanted), scores.dtype), 0
     mapped = scores.base.base if isinstance(scores.base, np.ndarray) else scores.base
     for part in parts(len(scores)):
@@ -70,7 +70,7 @@ def scores_where(scores: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
 
 
 class _MappedFile(mmap.mmap):
-    """A shelf's file. It is shared, so nothing is lost when its pages leave memory."""
+    """The file of some `SystemScores`. It is shared, so nothing is lost when its pages leave memory."""
 
 
 class _ArrayFile:
