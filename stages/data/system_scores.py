@@ -21,7 +21,7 @@ LONG_LIST = 2_000_000  # trials
 class SystemScores(Mapping[str, np.ndarray]):
     """A long list takes memory only while the array that was looked up is in use.
 
-    The file lies in `folder`, has no name, and goes with this object. Without a folder there is none.
+    The file lies in `folder`, if one is given. It has no name, and goes with this object.
     """
 
     def __init__(self, folder: Path | None = None) -> None:
@@ -70,7 +70,7 @@ def scores_where(scores: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
 
 
 class _MappedFile(mmap.mmap):
-    """The file of some `SystemScores`. It is shared, so nothing is lost when its pages leave memory."""
+    """The mapping is shared with the file, so nothing is lost when its pages leave memory."""
 
 
 class _ArrayFile:
