@@ -107,7 +107,7 @@ def supervector(
     for totals, per_segment in kinds:
         factors = np.sqrt(occupancy @ per_segment) / (whitened.segments @ per_segment + relevance)
         parts.append((totals, factors))
-    return state_rows.unit_vector(parts)
+    return unit_length(state_rows.scaled_vector(parts))
 
 
 def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) -> np.ndarray:
@@ -120,7 +120,7 @@ def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) ->
     for totals in [whitened.sums, whitened.moments] if has_slopes else [whitened.sums]:
         squared_lengths = state_rows.row_products(totals, totals)
         parts.append((totals, 1 / np.sqrt(squared_lengths + relevance * totals.shape[1])))
-    return state_rows.unit_vector(parts)
+    return unit_length(state_rows.scaled_vector(parts))
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:

@@ -38,15 +38,12 @@ def row_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return out
 
 
-def unit_vector(parts: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """Joins tables, whose rows are scaled by their factors (S,), into a vector of length 1 or 0."""
+def scaled_vector(parts: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Joins tables, whose rows are scaled by their factors (S,), into one vector."""
     scaled = np.empty((len(parts), *parts[0][0].shape), np.float32)
     for place, (rows, factors) in enumerate(parts):
         _scale_rows(_typed(rows), _typed(factors), scaled[place])
-    vector = scaled.ravel()
-    if squared_length := vector @ vector:
-        vector *= squared_length**-0.5
-    return vector
+    return scaled.ravel()
 
 
 def _typed(values: np.ndarray, dtype: type = np.float32) -> np.ndarray:

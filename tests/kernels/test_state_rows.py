@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from segvox.kernels import state_rows
+from segvox.kernels.scoring import unit_length
 
 pytestmark = pytest.mark.parametrize("n_features", [1, 13, 16, 40, 51])
 
@@ -39,6 +40,6 @@ def test_rows_of_any_layout_are_multiplied_and_scaled(tables):
     a, b = np.asfortranarray(a), np.broadcast_to(b[0].astype(np.float32), b.shape)
     assert_close(state_rows.row_products(a, b), (a * b).sum(axis=1))
     joined = np.ravel([a * factors[:, None], b * factors[::-1, None]])
-    found = state_rows.unit_vector([(a, factors), (b, factors[::-1])])
-    assert_close(found, joined / np.linalg.norm(joined))
-    assert not state_rows.unit_vector([(a, 0 * factors)]).any()
+    found = state_rows.scaled_vector([(a, factors), (b, factors[::-1])])
+    assert_close(found, joined)
+    assert not unit_length(state_rows.scaled_vector([(a, 0 * factors)])).any()
