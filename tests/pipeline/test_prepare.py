@@ -215,3 +215,13 @@ def test_four_real_voices_go_to_an_error_rate_in_two_commands(tmp_path):
     ran = command("run", "sgmm", "--corpus", "corpus", "--out", "run", cwd=tmp_path)
     assert ran.returncode == 0, ran.stderr
     assert all(float(row["eer_percent"]) < 10 for row in read_rows(tmp_path / "run/results.tsv"))
+
+
+def test_a_recording_whose_speech_starts_late_is_kept(small_corpus, prepare, tmp_path):
+    for file in small_corpus.glob("audio/t0[12]-s?-1.wav"):
+        samples, rate = soundfile.read(file)
+        pause = np.random.default_rng(0).normal(0, 1e-4, 3 * rate)
+        (folder := tmp_path / "late" / file.name[:3]).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / file.name, np.concatenate([pause, samples]), rate)
+    corpus, _ = prepare("folders", tmp_path / "late")
+    assert len(corpus.utterances) == 4
