@@ -125,7 +125,7 @@ def even_supervector(whitened: Statistics, *, relevance: float, slopes: bool) ->
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:
     """Scales the last axis to length 1, so that an inner product is a cosine. Zeros stay zeros."""
-    lengths = np.sqrt(np.vecdot(vectors, vectors, keepdims=True))
+    lengths = np.sqrt(np.vecdot(vectors, vectors))[..., None]
     return vectors * (1 / np.where(lengths > 0, lengths, 1))
 
 

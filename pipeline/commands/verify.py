@@ -127,7 +127,7 @@ def enrol(
     system = System(folder, plugin or ())
     if name is None:
         speakers = system.speakers()
-        data, words = {"speakers": [*map(asdict, speakers)]}, roster_in_words(speakers)
+        data, words = {"speakers": [asdict(s) for s in speakers]}, roster_in_words(speakers)
     elif not audio:
         system.remove(name)
         data, words = {"removed": name}, f"Removed {shown(name)}."
