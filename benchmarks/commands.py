@@ -21,8 +21,8 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+from processes import SEGVOX, call, fresh
 from threadpoolctl import threadpool_limits
-from whole_runs import SEGVOX, call, fresh
 
 from segvox.pipeline import SegmentalGMM, System, evaluate, open_run
 from segvox.stages.corpus import read_corpus
@@ -77,7 +77,7 @@ def of_commands(commands: Mapping[str, list[object]]) -> Times:
         # A rejection or no decision has a status of its own, so faults are told by their words.
         ran = call("sh", "-c", '"$@" || echo "status $?"', "sh", SEGVOX, *words.split(), *arguments)
         if re.search(r"(?ms)^(segvox:|Error:|Traceback).*^status|^status (?![12]$)", ran.printed):
-            sys.exit(f"segvox {name} failed:\n{ran.printed}")
+            raise RuntimeError(f"segvox {name} failed:\n{ran.printed}")
         yield f"`segvox {words}`{comma}{rest}", ran.cpu_seconds
 
 
@@ -187,10 +187,7 @@ def workbench(given: Inputs) -> Times:
 def times_of(corpus: Path, work: Path, *parts: Callable[[Inputs], Times]) -> dict[str, float]:
     threadpool_limits(1)
     given = Inputs(corpus, work)
-    try:
-        times = {name: seconds for part in parts for name, seconds in part(given)}
-    except SystemExit as failure:  # which would reach the parent without its message or status
-        raise RuntimeError(failure.code) from None
+    times = {name: seconds for part in parts for name, seconds in part(given)}
     shutil.rmtree(given.made)
     return times
 
