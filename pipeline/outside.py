@@ -1,6 +1,7 @@
 """Assessing score files from any toolkit."""
 
 from collections.abc import Sequence
+from os import PathLike, fspath
 from pathlib import Path, PurePath
 
 import pandas as pd
@@ -19,6 +20,8 @@ from .results.folder import MANIFEST, RunFolder
 from .results.outputs import SCORES
 from .results.subsets import check_columns
 
+Location = str | PathLike[str]
+
 ORDER = (
     "Give the score files first, and last the trials, with a label (target or nontarget) in "
     "each row. A corpus or a run may come last in their place."
@@ -26,8 +29,8 @@ ORDER = (
 
 
 def evaluate(
-    score_files: Sequence[str],
-    trials: str | None = None,
+    score_files: Location | Sequence[Location],
+    trials: Location | None = None,
     *,
     costs: str = "sre08",
     by: Sequence[str] | None = None,
@@ -55,7 +58,9 @@ def evaluate(
         >>> [row.subset for row in found.splits]
         ['sex=f', 'sex=m']
     """
-    return evaluate_with_corpus(score_files, trials, costs, by, names)[0]
+    files = [score_files] if isinstance(score_files, str | PathLike) else score_files
+    key = None if trials is None else fspath(trials)
+    return evaluate_with_corpus([*map(fspath, files)], key, costs, by, names)[0]
 
 
 def evaluate_with_corpus(
