@@ -13,6 +13,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple, cast
 
 from ...cluster.errors import DamagedError, InputError
+from ...cluster.memory import release_freed_memory
 from ...cluster.storage.index import StoreIndex
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
@@ -145,8 +146,10 @@ class Runner:
     def score(self, name: str, work: Work, together: Iterable[Sequence[Comparison]] = ()) -> None:
         for comparisons in together:
             work.compare_together(comparisons)
-        trials = self.data.trials
-        with self._scoring if len(trials) >= LONG_LIST else nullcontext():  # to bound the memory
+        is_long = len(trials := self.data.trials) >= LONG_LIST
+        with self._scoring if is_long else nullcontext():  # to bound the memory
+            if is_long:
+                release_freed_memory()
             self.scores[name] = self._scorer(name, work).score(work, trials)
 
     def _is_stored(self, scorer: PairScorer, pairs: Pairs) -> bool:

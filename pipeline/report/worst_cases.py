@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...cluster.urls import redact
-from ...kernels.long_arrays import counts_of, parts
+from ...kernels.long_arrays import parts
 from ...stages.corpus import Corpus
 from ..results.assessment import Assessment
 from .page import Listing, Section
@@ -84,12 +84,16 @@ def _worst_speakers(assessment: Assessment, system: str) -> Iterator[Listing]:
     scores, curve = assessment.scores[system], assessment.curves[system]
     threshold = curve.thresholds[np.abs(curve.miss_rates - curve.false_alarm_rates).argmin()]
     is_target, models = assessment.trials["target"].to_numpy(), assessment.speakers.of_trials[0]
-    for own, wrong, what in (
-        (is_target, scores < threshold, "misses"),
-        (~is_target, scores >= threshold, "false alarms"),
+    for of_targets, is_wrong, what in (
+        (True, np.less, "misses"),
+        (False, np.greater_equal, "false alarms"),
     ):
-        errors = counts_of(models[own & wrong], len(names))
-        tried = counts_of(models[own & ~np.isnan(scores)], len(names))
+        errors, tried = np.zeros((2, len(names)), int)
+        for part in parts(len(scores)):
+            own = (is_target[part] == of_targets) & ~np.isnan(scores[part])
+            wrong = own & is_wrong(scores[part], threshold)
+            errors += np.bincount(models[part][wrong], minlength=len(names))
+            tried += np.bincount(models[part][own], minlength=len(names))
         worst = [index for index in np.argsort(-errors, kind="stable")[:WORST] if errors[index]]
         rows = [
             [names[i], f"{errors[i]:,}", f"{tried[i]:,}", f"{errors[i] / errors.sum():.0%}"]

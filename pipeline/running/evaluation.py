@@ -54,6 +54,7 @@ def evaluate(
     """Runs the job on the pool and writes its results. `graph` is the job's, if built already."""
     graph = graph or job.graph()
     corpus = checked_corpus(job, graph)
+    release_freed_memory()
     folder, index = RunFolder(job.out), StoreIndex(job.open_store(), job.name)
     with folder.locked():
         output = check_folder(job, graph)  # again, since another run may have written meanwhile

@@ -34,7 +34,10 @@ class TextColumn:
             cleaned, categories = pd.factorize(categories)
             places = cleaned[places]
         places = places.astype(np.min_scalar_type(-len(texts) - 1))
-        codes = np.concatenate([places.take(numbers) for numbers in self._chunks])
+        codes = np.empty(sum(map(len, self._chunks)), places.dtype)
+        ends = np.cumsum([*map(len, self._chunks)])
+        for numbers, own in zip(self._chunks, np.split(codes, ends[:-1]), strict=True):
+            own[:] = places.take(numbers)
         return pd.Categorical.from_codes(codes, pd.Index(categories, dtype=str))
 
 

@@ -134,6 +134,7 @@ class Pairs:
     """What is to be scored: `models[rows[i]]` on `tests[columns[i]]`."""
 
     is_complete = False  # whether each test meets all the models, in their order
+    _latest: "tuple[Sequence[int], Pairs] | None" = None  # what `on_tests` last gave
 
     def __init__(
         self, models: Sequence[Group], tests: Sequence[Group], rows: np.ndarray, columns: np.ndarray
@@ -186,7 +187,16 @@ class Pairs:
         return [self.models[row] for row in np.flatnonzero(is_met).tolist()]
 
     def on_tests(self, columns: Sequence[int]) -> "Pairs":
-        """Returns these tests' pairs, test after test, with only the models that they meet."""
+        """Returns these tests' pairs, test after test, with only the models that they meet.
+
+        Scorers that ask in turn for the same tests get the same object, which a task carries once.
+        """
+        latest = self._latest
+        if latest is None or latest[0] != columns:
+            latest = self._latest = columns, self._on_tests(columns)
+        return latest[1]
+
+    def _on_tests(self, columns: Sequence[int]) -> "Pairs":
         rows = self.rows[self.places_of(columns)]
         tests, counts = [self.tests[column] for column in columns], self.counts[columns]
         if (counts == counts[0]).all() and (
@@ -197,8 +207,8 @@ class Pairs:
         needed = needed[in_reading_order([self.models[row] for row in needed.tolist()])]
         numbers = np.empty(len(self.models), np.min_scalar_type(len(needed)))
         numbers[needed] = np.arange(len(needed))
-        places = np.arange(len(tests), dtype=np.min_scalar_type(len(tests))).repeat(counts)
-        return Pairs([self.models[row] for row in needed.tolist()], tests, numbers[rows], places)
+        models = [self.models[row] for row in needed.tolist()]
+        return _TestAfterTest(models, tests, numbers[rows], counts)
 
     def shrink(self) -> None:
         """Frees what only scoring needs. It is worked out again if it is asked for."""
@@ -220,6 +230,21 @@ class Pairs:
             spans = pairwise(((bounds - bounds[0]) * model_keys.itemsize).tolist())
             digests += [digest(met[start:end]) for start, end in spans]
         return _joint_keys(test_keys, digests)
+
+
+class _TestAfterTest(Pairs):
+    """Its `columns` follow from its `counts`, so a task need not carry them."""
+
+    def __init__(
+        self, models: Sequence[Group], tests: Sequence[Group], rows: np.ndarray, counts: np.ndarray
+    ) -> None:
+        self.models, self.tests, self.rows, self.counts = models, tests, rows, counts
+        self._keys, self._cohort_keys = {}, {}
+
+    @cached_property
+    def columns(self) -> np.ndarray:  # pyright: ignore[reportIncompatibleVariableOverride]
+        n_tests = len(self.tests)
+        return np.arange(n_tests, dtype=np.min_scalar_type(n_tests)).repeat(self.counts)
 
 
 class _EveryPair(Pairs):
