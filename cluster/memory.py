@@ -3,7 +3,7 @@
 import ctypes
 import sys
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # options of `mallopt`
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD = -1, -2, -3  # options of `mallopt`
 LARGEST_REUSED = 32 << 20  # bytes, which is as far as glibc would raise the limit by itself
 
 
@@ -22,6 +22,8 @@ def reuse_freed_memory() -> None:
     """
     _call("mallopt", M_MMAP_THRESHOLD, LARGEST_REUSED)
     _call("mallopt", M_TRIM_THRESHOLD, 2 * LARGEST_REUSED)
+    # A thread's heaps, of 64 MB each, are unmapped as soon as they are empty unless this is more.
+    _call("mallopt", M_TOP_PAD, 3 * LARGEST_REUSED)
 
 
 def _call(name: str, *arguments: int) -> None:

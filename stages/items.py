@@ -230,7 +230,7 @@ class PairScorer(Computation):
         return seconds_of(test)
 
 
-Comparison = tuple[PairScorer, Pairs]
+ScoreRequest = tuple[PairScorer, Pairs]
 
 
 class Stored(Keyed):

@@ -11,7 +11,7 @@ from ..cluster.errors import InputError, UnusableError
 from ..cluster.keys import is_ours
 from ..kernels.states import Search, States, Statistics
 from .data.utterances import Pairs
-from .items import Arrays, Collection, Comparison, Computation, Item, PairScorer, Stored
+from .items import Arrays, Collection, Computation, Item, PairScorer, ScoreRequest, Stored
 from .work import Work
 
 # The names of stored arrays' axes, for xarray.
@@ -200,7 +200,7 @@ class Scorer(Computation):
         """
         raise NotImplementedError
 
-    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+    def requests(self, work: Work, pairs: Pairs) -> Iterator[ScoreRequest]:
         """Lists what `score` will ask of `work.scores`, if that is known. It only saves time."""
         return iter(())
 
@@ -227,7 +227,7 @@ class TiledScorer(PairScorer, Scorer):
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return work.scores(self, pairs)
 
-    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
+    def requests(self, work: Work, pairs: Pairs) -> Iterator[ScoreRequest]:
         yield self, pairs
 
 

@@ -4,9 +4,9 @@ A stage describes computations, and `Work` sees that their results exist. The en
 for a cluster, for a trained system in memory, and for a dry run; a stage cannot tell which it has.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,20 @@ from .data.dataset import Dataset
 from .data.recordings import Recording
 from .data.selection import Selection
 from .data.utterances import Group, Pairs
-from .items import Arrays, Collection, Comparison, PairScorer, Problem, Stored, Sum, Training, Value
+from .items import (
+    Arrays,
+    Collection,
+    PairScorer,
+    Problem,
+    ScoreRequest,
+    Stored,
+    Sum,
+    Training,
+    Value,
+)
+
+Thing = TypeVar("Thing")
+Result = TypeVar("Result")
 
 
 class Work:
@@ -92,12 +105,18 @@ class Work:
         """
         raise NotImplementedError
 
-    def compare_together(self, comparisons: Iterable[Comparison]) -> None:
+    def score_together(self, requests: Iterable[ScoreRequest]) -> None:
         """Has the workers score ahead of `scores`, so that they make each test's values once.
 
         Args:
-            comparisons: The arguments of the calls of `scores` that will follow.
+            requests: The arguments of the calls of `scores` that will follow.
         """
+
+    def side_by_side(
+        self, function: Callable[[Thing], Result], things: Iterable[Thing]
+    ) -> list[Result]:
+        """Maps a function that asks for work, so that one call's tasks fill another's waits."""
+        return [*map(function, things)]
 
     def recordings(self, paths: Sequence[str]) -> dict[str, Recording]:
         """Hashes and measures audio files that the run's own trials do not name."""

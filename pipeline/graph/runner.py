@@ -1,12 +1,11 @@
 """Running a graph: each stage in a thread of its own, as soon as its inputs are made."""
 
-import queue
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, nullcontext
-from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -15,6 +14,7 @@ from typing import NamedTuple, cast
 from ...cluster.errors import DamagedError, InputError
 from ...cluster.memory import release_freed_memory
 from ...cluster.storage.index import StoreIndex
+from ...cluster.threads import in_thread
 from ...cluster.workers.pool import Pool
 from ...stages.data.dataset import Dataset
 from ...stages.data.system_scores import LONG_LIST, SystemScores
@@ -26,7 +26,7 @@ from ...stages.engine.dealing import sharing_tests
 from ...stages.engine.progress import Progress
 from ...stages.frontend.features import FeaturesStage
 from ...stages.frontend.frames import Lengths
-from ...stages.items import Comparison, Computation, PairScorer, Together
+from ...stages.items import Computation, PairScorer, ScoreRequest, Together
 from ...stages.products import Features, Scorer
 from ...stages.scoring.fuse import FuseStage
 from ...stages.ubm.training import NoBackgroundError
@@ -41,8 +41,8 @@ MakeWork = Callable[[Dataset, StoreIndex, Progress], Work]
 
 
 class ScoringStep(NamedTuple):
-    together: list[Sequence[Comparison]]  # each sequence is made in one pass over the tests
-    after: set[str]  # the systems that make the rest of its comparisons
+    together: list[Sequence[ScoreRequest]]  # each sequence is made in one pass over the tests
+    after: set[str]  # the systems that make the rest of its requests
 
 
 @dataclass
@@ -129,23 +129,23 @@ class Runner:
         return is_system and len(self.data.trials) > 0
 
     def scoring_plan(self) -> dict[str, ScoringStep]:
-        """Says for each system which comparisons it makes, for itself and for later systems."""
+        """Says for each system which requests it makes, for itself and for later systems."""
         steps = {name: ScoringStep([], set()) for name in self.graph.nodes if self.has_scores(name)}
         wanted = []
         for name in steps:
             work = self.work(name)
-            own = self._scorer(name, work).comparisons(work, self.data.trials)
+            own = self._scorer(name, work).requests(work, self.data.trials)
             wanted += [(name, each) for each in own if not self._is_stored(*each)]
         for group in sharing_tests(wanted):
-            (first, *others), comparisons = zip(*group, strict=True)
-            steps[first].together.append(comparisons)
+            (first, *others), requests = zip(*group, strict=True)
+            steps[first].together.append(requests)
             for name in {*others} - {first}:
                 steps[name].after.add(first)
         return steps
 
-    def score(self, name: str, work: Work, together: Iterable[Sequence[Comparison]] = ()) -> None:
-        for comparisons in together:
-            work.compare_together(comparisons)
+    def score(self, name: str, work: Work, together: Iterable[Sequence[ScoreRequest]] = ()) -> None:
+        for requests in together:
+            work.score_together(requests)
         is_long = len(trials := self.data.trials) >= LONG_LIST
         with self._scoring if is_long else nullcontext():  # to bound the memory
             if is_long:
@@ -216,16 +216,14 @@ class Runner:
         """Takes a step for each node, in a thread of its own, once those `after` which it comes."""
         order = TopologicalSorter(after)
         order.prepare()
-        ended: queue.Queue[tuple[str, BaseException | None]] = queue.Queue()
-        ready, n_running, damage, halting = [*order.get_ready()], 0, [], False
-        while n_running or (ready and not halting):
-            while ready and not halting and n_running < STAGES_AT_ONCE:
-                call = (_report_end, step, ready.pop(0), ended)
-                # A daemon, so that Ctrl-C need not wait for it.
-                threading.Thread(target=copy_context().run, args=call, daemon=True).start()
-                n_running += 1
-            name, error = ended.get()
-            n_running -= 1
+        running: dict[Future[None], str] = {}
+        ready, damage, halting = [*order.get_ready()], [], False
+        while running or (ready and not halting):
+            while ready and not halting and len(running) < STAGES_AT_ONCE:
+                name = ready.pop(0)
+                running[in_thread(step, name)] = name
+            ended = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            name, error = running.pop(ended), ended.exception()
             if isinstance(error, DamagedError):
                 damage.append(error)
             elif isinstance(error, NoBackgroundError) and self.bad_files():
@@ -241,17 +239,6 @@ class Runner:
         if halting and not damage:
             raise InputError(_list_bad_files(self.bad_files()))
         return damage
-
-
-def _report_end(
-    step: Callable[[str], None], name: str, ended: queue.Queue[tuple[str, BaseException | None]]
-) -> None:
-    try:
-        step(name)
-    except BaseException as error:
-        ended.put((name, error))
-    else:
-        ended.put((name, None))
 
 
 @contextmanager

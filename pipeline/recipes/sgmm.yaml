@@ -11,6 +11,7 @@ stages:
       - {passes: 3}
   speakers: {do: adapt, background: ubm, paths: forward-backward, scale: auto}
   ratio:    {do: score, models: speakers, method: shared}
+  # The cosine has its own MAP: it takes the statistics from `speakers`, but not their `relevance`.
   cosine:   {do: score, models: speakers, method: cosine}
   ratio-t:  {do: normalise, scores: ratio, method: t}
   cosine-t: {do: normalise, scores: cosine, method: t, otherwise: ratio}

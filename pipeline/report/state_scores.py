@@ -13,7 +13,7 @@ from .model_figures import StateScores
 from .score_figures import evenly
 
 MOST_TESTS, FEWEST_TESTS = 200, 20
-MOST_VALUES = 2_000_000  # states x features x tests, which bounds the time and the memory
+MOST_VALUES = 1_200_000  # states x features x tests, which bounds the time and the memory
 
 
 def score_states(speakers: SpeakerModels, assessment: Assessment, work: Work) -> StateScores | None:

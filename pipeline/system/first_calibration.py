@@ -40,7 +40,7 @@ def first_calibration(work: Work, scorer: Scorer, system: str) -> Calibration:
 def trials_through_channels(work: Work, calibrated: Calibrated, coverage: Coverage) -> SharedTrials:
     training, raw = calibrated.trained.training, calibrated.raw
     copies = training.copies if isinstance(training, HeldOutFit) else ANY_CHANNEL
-    held_out = [*folds(on_trial(work, raw, copies, lengths=True), raw, work)]
+    held_out = folds(on_trial(work, raw, copies, lengths=True), raw, work)
     fit = quality_measures(raw).get("fit")
     return shared_trials(held_out, fit, narrow=(coverage.least_band or 0) < TELEPHONE_BAND)
 

@@ -61,7 +61,7 @@ class ReadSystemStage(Stage):
         _remark_on_band(part, work)
         if scoring.data.speakers and isinstance(part, Scorer) and not isinstance(part, TiledScorer):
             cohort = parts.cohort(scoring, manifest.digest)
-            work.expect(len(cohort.values) + SCORING_ROUNDS)
+            work.expect(rounds=len(cohort.values) + SCORING_ROUNDS)
             return WithSavedCohort(part, cohort)
         return part
 

@@ -12,7 +12,7 @@ from ...stages.frontend.copies import first_seconds, heard_through
 from ...stages.frontend.shared_channels import SharedChannel
 from ...stages.items import Collection
 from ...stages.scoring.held_out import Fold
-from ...stages.scoring.scorers import comparisons_of, seconds_of_sides, side_seconds
+from ...stages.scoring.scorers import requests_of, seconds_of_sides, side_seconds
 from ...stages.scoring.trials import ScoredTrials, Side, TrialList, trials_among
 from .scoring import similarities, similarity_scorers
 
@@ -96,7 +96,7 @@ def _targets(trials: TrialList) -> TrialList:
 def _scored(fold: Fold, trials: TrialList) -> ScoredTrials:
     scorer, work, pairs = fold.scorer, fold.work, trials.pairs
     sides = side_seconds(scorer)
-    work.compare_together(comparisons_of([scorer, *similarity_scorers(scorer)], work, pairs, sides))
+    work.score_together(requests_of([scorer, *similarity_scorers(scorer)], work, pairs, sides))
     scores = np.vstack([scorer.score(work, pairs), similarities(scorer, work, pairs)])
     seconds = seconds_of_sides(sides, work, pairs)
     return ScoredTrials(scores, trials.speakers, trials.matched, seconds)

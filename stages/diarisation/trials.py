@@ -71,7 +71,7 @@ class BestVoice(Scorer, tag="best_voice"):
         return among(np.fmax.reduceat(self._raw_scores(work, every), firsts), counts, self.raw)
 
     def _raw_scores(self, work: Work, pairs: Pairs) -> np.ndarray:
-        work.compare_together(self.raw.comparisons(work, pairs))
+        work.score_together(self.raw.requests(work, pairs))
         return self.raw.score(work, pairs)
 
     def _voices(self, work: Work, utterances: Sequence[Utterance]) -> dict[str, list[Utterance]]:

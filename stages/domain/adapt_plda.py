@@ -75,7 +75,7 @@ class AdaptPldaStage(Stage):
                 "the setting `plda` of an `adapt_plda` stage names scores that are not a PLDA "
                 "model's own. Name the `plda` stage itself, and normalise after adapting."
             )
-        work.expect(3)
+        work.expect(rounds=3)
         vectors = UnitVectors(self.vectors, None) if self.vectors else side.vectors
         shares = self.within_share, self.between_share
         adapted = work.keep(AdaptedPlda(side.learnt, vectors, self.method, *shares))

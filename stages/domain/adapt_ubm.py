@@ -43,7 +43,7 @@ class AdaptUbmStage(Stage):
     model."""
 
     def run(self, work: Work) -> Background:
-        work.expect(self.passes)
+        work.expect(rounds=self.passes)
         prior = adapted = self.background
         for _ in range(self.passes):
             training = MapPass(prior, adapted, frozenset(self.update), self.relevance)

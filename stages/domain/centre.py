@@ -31,7 +31,7 @@ class CentreStage(Stage):
     """The stage that makes the vectors to centre."""
 
     def run(self, work: Work) -> Vectors:
-        work.expect(2)
+        work.expect(rounds=2)
         if isinstance(lda := self.vectors, Discriminated):
             return replace(lda, learnt=work.keep(RecentredLda(lda.learnt, lda.vectors)))
         return UnitVectors(self.vectors, work.keep(MeanVector(self.vectors)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.selection import Cells, Selection
 from ..data.utterances import Pairs
-from ..items import Comparison
+from ..items import ScoreRequest
 from ..products import Scorer
 from ..work import Work
 
@@ -27,8 +27,8 @@ class SelectedCohort(Scorer, tag="selected_cohort"):
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return self.scorer.score(self._own(work), pairs)
 
-    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
-        return self.scorer.comparisons(self._own(work), pairs)
+    def requests(self, work: Work, pairs: Pairs) -> Iterator[ScoreRequest]:
+        return self.scorer.requests(self._own(work), pairs)
 
     def _own(self, work: Work) -> Work:
         return work.selecting(Selection(self.cells, self.named_only))

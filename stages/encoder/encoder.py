@@ -84,7 +84,7 @@ class EncoderStage(Stage):
         encoder = self._encoder(work, model, Float32Form(*model))
         if self.precision == "int8" and encoder.provider == CPU:
             encoder = _the_faster(work, self._encoder(work, model, Int8Form(*model)), encoder)
-        work.expect(1)
+        work.expect(rounds=1)
         work.fill(encoder, singly(work.data.utterances))
         return EncoderVectors(encoder)
 

@@ -1,7 +1,8 @@
 """Work on a cluster: tasks for what is missing. They meet only in the store; Dask places them."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import wait
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -12,11 +13,13 @@ import numpy as np
 from ...cluster.keys import key_of
 from ...cluster.storage.index import StoreIndex, write_temporary
 from ...cluster.storage.packs import Entry, EntryRef
-from ...cluster.workers.pool import Pool
+from ...cluster.threads import in_thread
+from ...cluster.workers.pool import InlinePool, Pool
 from ..data.dataset import Dataset
 from ..data.recordings import Recording
 from ..data.utterances import Group, Pairs, group_key, in_reading_order, seconds_of, singly
 from ..items import Arrays, Collection, Computation, Lifetime, Sum, Training, Value, add_up
+from ..work import Result, Thing
 from . import tasks
 from .cache import TaskCache, as_note
 from .dealing import USUAL_BLOCK, Share, in_blocks_by_group
@@ -121,6 +124,14 @@ class ClusterWork(StoreWork):
             for columns, own in reader.read_many(entries, "scores"):
                 scores[pairs.places_of(columns)] = own
         return scores
+
+    def side_by_side(
+        self, function: Callable[[Thing], Result], things: Iterable[Thing]
+    ) -> list[Result]:
+        if isinstance(self.pool, InlinePool):  # whose caller has asked for no threads
+            return super().side_by_side(function, things)
+        wait(calls := [in_thread(function, each) for each in things])
+        return [call.result() for call in calls]
 
     def recordings(self, paths: Sequence[str]) -> dict[str, Recording]:
         return probe_audio(paths, self.index, self.pool, self.progress)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...cluster.blocks import deal
 from ..data.utterances import Group, Pairs, group_keys, in_reading_order, seconds_of
-from ..items import Comparison, PairScorer
+from ..items import PairScorer, ScoreRequest
 from .by_key import ByKey, merged
 
 Thing = TypeVar("Thing")
@@ -26,12 +26,12 @@ ENOUGH_BLOCKS = 1024
 ITEM_SECONDS = 8.0  # what an item weighs beyond its audio, which bounds the results in a block
 MODELS_A_WEIGHT = 32  # a test that is compared with more models than this weighs more
 TEST_SECONDS, SCORES_A_SECOND = 2.0, 250  # what a test and its scores weigh in a tile
-TILE_SIZE = 2  # in blocks. A tile makes its models anew, so it takes many tests.
+TILE_SIZE = 4  # in blocks. A tile makes its models anew, so it takes many tests.
 MOST_SCORERS = 6  # in one tile, which holds some tests and models for each
 
 
 class Unscored(NamedTuple):
-    """The tests of a comparison whose scores are not in the store."""
+    """The tests of a request whose scores are not in the store."""
 
     scorer: PairScorer
     pairs: Pairs
@@ -39,11 +39,11 @@ class Unscored(NamedTuple):
 
 
 class DistinctTests(NamedTuple):
-    """The tests that several comparisons lack scores of, each once."""
+    """The tests that several requests lack scores of, each once."""
 
     keys: list[str]
     groups: list[Group]
-    places: list[np.ndarray]  # of each comparison's among them
+    places: list[np.ndarray]  # of each request's among them
 
     @classmethod
     def of(cls, unscored: Sequence[Unscored]) -> "DistinctTests":
@@ -86,7 +86,7 @@ def in_blocks_by_group(missing: Sequence[ByKey]) -> list[Sequence[Wanted]]:
 def in_tiles(
     unscored: Sequence[Unscored], tests: DistinctTests, undecoded: Mapping[str, Group]
 ) -> list[list[Share]]:
-    """Deals the tests, so that each falls to one tile for all the comparisons that have it.
+    """Deals the tests, so that each falls to one tile for all the requests that have it.
 
     The tests whose keys are among the `undecoded` weigh their audio too.
     """
@@ -122,10 +122,10 @@ def _tile_weights(
 
 
 def sharing_tests(
-    wanted: Iterable[tuple[Thing, Comparison]],
-) -> list[list[tuple[Thing, Comparison]]]:
-    """Groups comparisons whose tests are made from the same results, such as statistics."""
-    groups: list[tuple[set[str], set[str], list[tuple[Thing, Comparison]]]] = []
+    wanted: Iterable[tuple[Thing, ScoreRequest]],
+) -> list[list[tuple[Thing, ScoreRequest]]]:
+    """Groups requests whose tests are made from the same results, such as statistics."""
+    groups: list[tuple[set[str], set[str], list[tuple[Thing, ScoreRequest]]]] = []
     for owner, (scorer, pairs) in wanted:
         read = {key for key, each in scorer.tests.reach.items() if not each.per_utterance}
         fitting = chain(

@@ -95,10 +95,8 @@ class DryWork(StoreWork):
 
     def train(self, training: Training, key: str) -> None:
         """Follows a training up to the first thing that it would have to wait for."""
-        depth = len(self.trainings)
         with suppress(NotTrainedError):
             training.train(self)
-        del self.trainings[depth:]  # those that it was stopped in
         self._cost.bytes += 4 * supervector_bytes(training)  # means and variances, as float64
         self.index[key][key] = PLANNED
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import partial
 from itertools import chain, compress, filterfalse
 from operator import attrgetter
@@ -17,11 +18,11 @@ from ..data.dataset import Dataset
 from ..data.utterances import Group, Pairs, taken_apart
 from ..items import (
     Collection,
-    Comparison,
     Computation,
     Lifetime,
     PairScorer,
     Problem,
+    ScoreRequest,
     Stored,
     Sum,
     Training,
@@ -47,7 +48,7 @@ class StoreWork(Work, ABC):
         super().__init__(data)
         self.index, self.progress, self.problems = index, progress, progress.problems
         # The trainings under way, each with the result groups that hold its blocks' sums.
-        self.trainings: list[tuple[str, list[str]]] = []
+        self.trainings: tuple[tuple[str, list[str]], ...] = ()
         index.is_mistaken = index.is_mistaken or SecondOpinion(data)
 
     @abstractmethod
@@ -124,9 +125,9 @@ class StoreWork(Work, ABC):
         self.index.used.update(training.reach)
         with self.index.writing([key]):
             if missing := key not in self.index[key]:
-                self.trainings.append((key, []))
-                self.train(training, key)
-                self.trainings.pop()
+                within = copy(self)
+                within.trainings += ((key, []),)
+                within.train(training, key)
             else:
                 self.progress.rounds_done += 1
         self.count(self.located(key, [key]), int(missing))
@@ -136,7 +137,7 @@ class StoreWork(Work, ABC):
     def scores(self, scorer: PairScorer, pairs: Pairs) -> np.ndarray:
         """Scores are stored by test, so a new test costs only its own."""
         keys = pairs.keys(with_text=scorer.depends_on_text)
-        self.compare_together([(scorer, pairs)])
+        self.score_together([(scorer, pairs)])
         entries, distinct = self.located(scorer.key, keys), set(keys)
         with self.index.writing([scorer.key]):
             n_uncounted = len(uncounted := self.index.uncounted[scorer.key])
@@ -146,10 +147,10 @@ class StoreWork(Work, ABC):
         self.count(counted, n_computed)
         return self.read_scores(entries, pairs)
 
-    def compare_together(self, comparisons: Iterable[Comparison]) -> None:
-        comparisons = [*comparisons]
-        with self.index.writing({scorer.key for scorer, _ in comparisons}):
-            if not (unscored := [*self._unscored(comparisons)]):
+    def score_together(self, requests: Iterable[ScoreRequest]) -> None:
+        requests = [*requests]
+        with self.index.writing({scorer.key for scorer, _ in requests}):
+            if not (unscored := [*self._unscored(requests)]):
                 return
             tests = DistinctTests.of(unscored)
             sources = _sources_of_tests(unscored, tests)
@@ -162,9 +163,9 @@ class StoreWork(Work, ABC):
             self.leave_to_tiles(left)
             self.compare(in_tiles(unscored, tests, merged([groups for _, groups in left])))
 
-    def _unscored(self, comparisons: Sequence[Comparison]) -> Iterator[Unscored]:
-        planned: dict[str, set[str]] = {}  # by scorer, since comparisons may repeat each other
-        for scorer, pairs in comparisons:
+    def _unscored(self, requests: Sequence[ScoreRequest]) -> Iterator[Unscored]:
+        planned: dict[str, set[str]] = {}  # by scorer, since requests may repeat each other
+        for scorer, pairs in requests:
             self.index.used.update(scorer.reach)
             keys, there = pairs.keys(with_text=scorer.depends_on_text), self.index[scorer.key]
             if all(map(there.__contains__, keys)):

@@ -15,7 +15,7 @@ from ..data.utterances import Group, Pairs
 from ..items import Cache, Collection, Item, PairScorer, Problem
 
 TEST_BYTES, MODEL_BYTES = 24 << 20, 32 << 20  # compared at once
-HELD_BYTES = 96 << 20  # of the models that are held from one batch of tests to the next
+HELD_BYTES = 128 << 20  # of the models that are held from one batch of tests to the next
 MOST_VALUES = 300
 
 PairScorers = Sequence[PairScorer]

@@ -170,7 +170,7 @@ class ChainStage(Stage):
 
     def run(self, work: Work) -> ChainBackground:
         clock_of(self.features)
-        work.expect(2)
+        work.expect(rounds=2)
         lexicon = work.keep(Pronunciations(self.source()))
         n_states = self.states or (WORD_STATES if self.lexicon == "words" else PHONE_STATES)
         start = (LabelledStart if self.labels else FlatStart)(self.features, lexicon, n_states)

@@ -107,7 +107,7 @@ class TrainChainStage(Searching, Flooring, Stage):
         passes = [frozenset(phase.update) for phase in self.schedule for _ in range(phase.passes)]
         if self.durations != "counted":
             passes = [update - {"durations"} for update in passes]
-        work.expect(len(passes) * len(sizes) + (1 if self.triphones else 0))
+        work.expect(rounds=len(passes) * len(sizes) + (1 if self.triphones else 0))
         if self.triphones:
             chain = after(Triphones(chain, self.min_count), chain, work)
         if self.max_duration:

@@ -15,7 +15,7 @@ from ..products import Scorer
 from ..vectors.compensation import with_remark
 from ..work import Work
 from .held_out import FOLDS, Fold, folds, normalisations, on_trial, sessions_of
-from .scorers import Calibrated, SideSeconds, comparisons_of, seconds_of_sides, side_seconds
+from .scorers import Calibrated, SideSeconds, requests_of, seconds_of_sides, side_seconds
 from .trials import ScoredTrials, trials_among
 
 FEWEST_SPEAKERS = 3 * FOLDS
@@ -48,7 +48,7 @@ class HeldOutFit(Training, tag="held_out_fit"):
         # A plain line counts on a cohort to cancel what the UBM remembers.
         keeps_ubm = not self.lengths and bool(normalisations(self.scorer))
         held_out = folds(candidates, self.scorer, work, keeps_ubm=keeps_ubm)
-        every = ScoredTrials.joined([*map(self._scored, held_out)])
+        every = ScoredTrials.joined(work.side_by_side(self._scored, held_out))
         trials = every[every.matched]
         if (is_target := trials.is_target).all() or not is_target.any():
             return with_remark(TOO_FEW)
@@ -64,7 +64,7 @@ class HeldOutFit(Training, tag="held_out_fit"):
 
     def _scored(self, fold: Fold) -> ScoredTrials:
         pairs, speakers, matched = trials_among(*fold.sides(), with_unmatched=bool(self.lengths))
-        fold.work.compare_together(comparisons_of([fold.scorer], fold.work, pairs, self.lengths))
+        fold.work.score_together(requests_of([fold.scorer], fold.work, pairs, self.lengths))
         scores: np.ndarray = fold.scorer.score(fold.work, pairs)
         seconds = seconds_of_sides(self.lengths, fold.work, pairs)
         return ScoredTrials(scores, speakers, matched, seconds).usable()

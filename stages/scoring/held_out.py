@@ -4,7 +4,7 @@ Half of those on trial are held out at a time: they leave the cohort, and the co
 again without them. So is all the rest if the speakers are few, since a UBM then remembers each.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -66,16 +66,19 @@ def on_trial(work: Work, scorer: Scorer, copies: Copies | None, lengths: bool) -
 
 def folds(
     candidates: Sequence[Candidate], scorer: Scorer, work: Work, *, keeps_ubm: bool = False
-) -> Iterator[Fold]:
+) -> list[Fold]:
     is_small = len(work.data.speakers) < LARGE_BACKGROUND
     kind = Training if is_small and not keeps_ubm else CompensationTraining
-    for first in range(FOLDS):
+
+    def fold(first: int) -> Fold:
         held_out = dict([*enumerate(candidates)][first::FOLDS])
         names = {each.speaker for each in held_out.values()}
         speakers = {name: group for name, group in work.data.speakers.items() if name not in names}
         # What is of no use here is no bad file for that.
         others = work.on(replace(work.data, speakers=speakers), reports_problems=False)
-        yield Fold(held_out, retrained(scorer, kind, others), others)
+        return Fold(held_out, retrained(scorer, kind, others), others)
+
+    return work.side_by_side(fold, range(FOLDS))
 
 
 def candidates_in(

@@ -63,7 +63,7 @@ class NormaliseStage(Stage):
         if method == "zt" and len(work.data.speakers) < self.min_zt_cohort:
             work.remark(f"T-norm alone, since ZT-norm takes {self.min_zt_cohort} speakers")
             method = "t"
-        work.expect(2 if method in ("t", "z") else 4)
+        work.expect(rounds=2 if method in ("t", "z") else 4)
         return normalised(
             self.scores, method, self.cohort, self._fewest, self.top, self.by, self.seed
         )

@@ -38,7 +38,7 @@ class RatioStage(Stage):
         return self
 
     def run(self, work: Work) -> Scorer:
-        work.expect(2 * len(self.vectors))
+        work.expect(rounds=2 * len(self.vectors))
         weights = np.array(checked_weights(self.weights, len(self.vectors)))
         return Fused(tuple(map(self._ratio, self.vectors)), Fusion(weights, 0.0), fitted=False)
 

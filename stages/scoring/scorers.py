@@ -11,7 +11,7 @@ from ...kernels.evaluation.calibration import Line
 from ...kernels.evaluation.fusion import Fusion
 from ...kernels.long_arrays import parts
 from ..data.utterances import Group, Pairs
-from ..items import Arrays, Comparison, PairScorer, Stored
+from ..items import Arrays, PairScorer, ScoreRequest, Stored
 from ..products import Scorer
 from ..work import Work
 from .quality import SpeechSeconds
@@ -37,37 +37,37 @@ class Normalised(Scorer, tag="normalised"):
 
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         scores = self.raw.score(work, pairs)
-        kept, kept_at = self._kept_side(pairs)
+        fixed, fixed_at = self._fixed_side(pairs)
         for own, cohort, batches in self._cohorts(work, pairs):
-            means, deviations = np.empty((2, len(kept)))
+            means, deviations = np.empty((2, len(fixed)))
             for places, groups in batches:
                 means[places], deviations[places] = self._moments(work, cohort, groups, pairs)
             for some in parts(len(pairs)) if own is None else (own[p] for p in parts(len(own))):
-                places = kept_at[some].astype(int)
+                places = fixed_at[some].astype(int)
                 scores[some] = (scores[some] - means[places]) / deviations[places]
         return scores
 
-    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
-        yield from self.raw.comparisons(work, pairs)
+    def requests(self, work: Work, pairs: Pairs) -> Iterator[ScoreRequest]:
+        yield from self.raw.requests(work, pairs)
         for _, cohort, batches in self._cohorts(work, pairs):
             for _, groups in batches:
-                yield from self.raw.comparisons(work, self._against(cohort, groups, pairs))
+                yield from self.raw.requests(work, self._against(cohort, groups, pairs))
 
-    def _kept_side(self, pairs: Pairs) -> tuple[Sequence[Group], np.ndarray]:
+    def _fixed_side(self, pairs: Pairs) -> tuple[Sequence[Group], np.ndarray]:
         if self.replaced == "models":
             return pairs.tests, pairs.columns
         return pairs.models, pairs.rows
 
     def _cohorts(self, work: Work, pairs: Pairs) -> Iterator[tuple[Any, Cohort, list[Batch]]]:
         """Yields each cohort with the pairs that it normalises, and the groups that it meets."""
-        kept, kept_at = self._kept_side(pairs)
+        fixed, fixed_at = self._fixed_side(pairs)
         for kind, own in self._kinds(work, pairs):
             cohort = self._cohort(work, kind)
-            is_needed = np.zeros(len(kept), bool)
-            is_needed[kept_at if own is None else kept_at[own]] = True
+            is_needed = np.zeros(len(fixed), bool)
+            is_needed[fixed_at if own is None else fixed_at[own]] = True
             needed, step = np.flatnonzero(is_needed), max(1, PAIRS_AT_ONCE // len(cohort))
             batches = np.split(needed, range(step, len(needed), step))
-            yield own, cohort, [(some, [kept[at] for at in some.tolist()]) for some in batches]
+            yield own, cohort, [(some, [fixed[at] for at in some.tolist()]) for some in batches]
 
     def _kinds(self, work: Work, pairs: Pairs) -> Iterator[tuple[str, Any]]:
         """Yields each value that the replaced side has in the column `by`, with its pairs.
@@ -156,8 +156,8 @@ class Mean(Scorer, tag="mean"):
         total /= len(self.systems)
         return total
 
-    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
-        return comparisons_of(self.systems, work, pairs)
+    def requests(self, work: Work, pairs: Pairs) -> Iterator[ScoreRequest]:
+        return requests_of(self.systems, work, pairs)
 
 
 class Fused(Scorer, tag="fused"):
@@ -172,16 +172,16 @@ class Fused(Scorer, tag="fused"):
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return self.fusion(scores_of(self.systems, work, pairs))
 
-    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
-        return comparisons_of(self.systems, work, pairs)
+    def requests(self, work: Work, pairs: Pairs) -> Iterator[ScoreRequest]:
+        return requests_of(self.systems, work, pairs)
 
 
-def comparisons_of(
+def requests_of(
     systems: Sequence[Scorer], work: Work, pairs: Pairs, sides: Sequence[PairScorer] = ()
-) -> Iterator[Comparison]:
+) -> Iterator[ScoreRequest]:
     """Lists those of several systems, and of the measures of the pairs' `sides`."""
     for system in systems:
-        yield from system.comparisons(work, pairs)
+        yield from system.requests(work, pairs)
     yield from ((side, pairs) for side in sides)
 
 
@@ -235,8 +235,8 @@ class Calibrated(Scorer, tag="calibrated"):
     def score(self, work: Work, pairs: Pairs) -> np.ndarray:
         return self.line(self.raw.score(work, pairs), seconds_of_sides(self.lengths, work, pairs))
 
-    def comparisons(self, work: Work, pairs: Pairs) -> Iterator[Comparison]:
-        return comparisons_of([self.raw], work, pairs, self.lengths)
+    def requests(self, work: Work, pairs: Pairs) -> Iterator[ScoreRequest]:
+        return requests_of([self.raw], work, pairs, self.lengths)
 
 
 def normalised(

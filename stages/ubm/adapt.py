@@ -19,7 +19,8 @@ class AdaptStage(SearchingBackground, Stage):
     """The parameters that MAP adapts. A GMM's means are its midpoints."""
     relevance: float = Field(16, ge=0)
     """MAP's relevance factor, which is how many frames the UBM counts for in each state. With 0,
-    speakers' models are maximum-likelihood estimates."""
+    speakers' models are maximum-likelihood estimates. It does not change the scores of
+    `method: cosine`, which has `cosine_relevance`."""
     relevance_growth: float = Field(0, ge=0, le=1000)
     """For a long enrolment, the relevance factor rises to this many times the frames of an average
     state; 0 turns that off."""

@@ -21,7 +21,10 @@ SHORTEST_STORED = 20.0  # seconds
 
 
 class BaumWelchStats(Collection[Arrays], tag="evidence"):
-    """A group's whitened Baum-Welch statistics. States that count in no score are left empty."""
+    """A group's whitened Baum-Welch statistics. States that count in no score are left empty.
+
+    The arrays are those of `Statistics`, whose "moments" are the sums that give the slopes.
+    """
 
     kept = True
 

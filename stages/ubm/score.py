@@ -30,7 +30,7 @@ class ScoreStage(Searching, Stage):
     """MAP's relevance factor for the supervectors of `method: cosine`."""
 
     def run(self, work: Work) -> Scorer:
-        work.expect(2)
+        work.expect(rounds=2)
         search = self.search(self.models.evidence.search)
         return scorer_of(self.models, self.method, search, self.top, self.cosine_relevance)
 

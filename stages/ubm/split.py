@@ -47,7 +47,7 @@ class SplitStage(Searching, Flooring, Stage):
         return doublings(1, self.states)[1:]
 
     def run(self, work: Work) -> Background:
-        work.expect(1 + len(self.sizes()) * self.passes)
+        work.expect(rounds=1 + len(self.sizes()) * self.passes)
         gaussian = one_gaussian(self.features, work)
         search = self.search(ALL_COMPONENTS)
         background = MixtureBackground(self.features, gaussian, search)

@@ -65,7 +65,7 @@ class TrainStage(Searching, Flooring, Stage):
     """The random seed from which the signs of the initial slopes are drawn."""
 
     def run(self, work: Work) -> Background:
-        work.expect(sum(phase.passes for phase in self.schedule))
+        work.expect(rounds=sum(phase.passes for phase in self.schedule))
         start = work.keep(Restart(self.start, self.max_duration, self.initial_slope, self.seed))
         features = self.features or self.start.features
         background = MixtureBackground(features, start, self.search(self.start.search))

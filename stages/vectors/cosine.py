@@ -40,7 +40,7 @@ class CosineStage(Stage):
         return False
 
     def run(self, work: Work) -> Scorer:
-        work.expect(3)
+        work.expect(rounds=3)
         if self.centre and not work.data.speakers:
             work.remark("the vectors were not centred, since there is no background")
         centre = work.keep(MeanVector(self.vectors)) if self.centre and work.data.speakers else None

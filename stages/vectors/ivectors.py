@@ -92,7 +92,7 @@ class IvectorsStage(Searching, CompensationStage):
     """The random seed from which the first total variability matrix is drawn."""
 
     def run(self, work: Work) -> Vectors:
-        work.expect(2 + self.passes)
+        work.expect(rounds=2 + self.passes)
         baum_welch = BaumWelchStats(self.background, self.search(self.background.search))
         statistics = IvectorStatistics(baum_welch, self.slopes, self.frame_weight)
         training = TotalVariability(

@@ -70,7 +70,7 @@ class LdaStage(CompensationStage):
         if not work.data.speakers:
             work.remark("left out, since there are no background speakers to learn from")
             return self.vectors
-        work.expect(2)
+        work.expect(rounds=2)
         dimensions, shrinkage = self.dimensions, self.shrinkage
         if not are_pretrained(self.vectors):
             dimensions = dimensions or OWN_DIMENSIONS

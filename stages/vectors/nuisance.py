@@ -143,7 +143,7 @@ class NuisanceStage(CompensationStage):
         return self.copies is None
 
     def run(self, work: Work) -> Vectors:
-        work.expect(1 + self.passes)
+        work.expect(rounds=1 + self.passes)
         usual = PRETRAINED_DIRECTIONS if are_pretrained(self.vectors) else OWN_DIRECTIONS
         directions = self.directions or usual
         training = NapDirections(self.vectors, self.copies, directions, self.passes, self.seed)

@@ -62,7 +62,7 @@ class PldaStage(CompensationStage):
     """
 
     def run(self, work: Work) -> Scorer:
-        work.expect(3)
+        work.expect(rounds=3)
         vectors, shrinkage = UnitVectors(self.vectors, None), self.shrinkage
         if shrinkage is None and not are_pretrained(vectors):
             shrinkage = OWN_SHRINKAGE

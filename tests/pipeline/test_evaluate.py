@@ -46,6 +46,12 @@ def test_a_small_steady_gain_is_real_though_intervals_overlap():
     }
 
 
+def test_one_score_file_needs_no_list_and_may_be_a_path(tmp_path):
+    listed(tmp_path / "scores", "a x 2", "a y 1")
+    listed(tmp_path / "trials", "a x target", "a y nontarget")
+    assert evaluate(tmp_path / "scores", tmp_path / "trials").overall["scores"].eer_percent == 0
+
+
 def test_skipping_hard_trials_is_counted_and_wins_no_comparison():
     trials = all_against_all(20, 10)
     whole = scores_of(trials, 2.0)

@@ -96,14 +96,14 @@ def test_a_test_is_made_once_for_all_the_scorers_and_models_that_it_meets(tmp_pa
     made.clear()
     work, numbers, tests = work_in(tmp_path), LargeNumbers(), groups("test", [1, 2, 2.5])
     sparse = Pairs(MODELS, tests[::-1], np.array([5, 0, 3, 1]), np.array([2, 1, 0, 2]))
-    comparisons = [
+    requests = [
         (kind(numbers, numbers), pairs)
         for kind in (Difference, Ratio)
         for pairs in (sparse, Pairs.every(MODELS[:2], tests[1:]))
     ]
-    work.compare_together(comparisons)
+    work.score_together(requests)
     n_tasks = work.progress.tasks
-    assert [work.scores(*each).tolist() for each in comparisons] == [
+    assert [work.scores(*each).tolist() for each in requests] == [
         [599, 98, 397.5, 199],
         [98, 198, 97.5, 197.5],
         [600, 50, 160, 200],
