@@ -60,7 +60,7 @@ def evaluate(
     """
     files = [score_files] if isinstance(score_files, str | PathLike) else score_files
     key = None if trials is None else fspath(trials)
-    return evaluate_with_corpus([*map(fspath, files)], key, costs, by, names)[0]
+    return evaluate_with_corpus([fspath(each) for each in files], key, costs, by, names)[0]
 
 
 def evaluate_with_corpus(
