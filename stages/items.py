@@ -7,6 +7,7 @@ Its trials score both of them on one test of 3 seconds. `Seconds` is the example
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar, cast
@@ -324,7 +325,12 @@ class _PluginItem(Item):
         return self._item.group
 
     def __getitem__(self, collection: Collection[Value]) -> Value:
-        return self._item[collection]
+        """A plugin may change its arrays in place, and other computations may share them."""
+        value = self._item[collection]
+        return deepcopy(value) if collection.is_stored else value
+
+    def each(self, function: Callable[[Item], Result]) -> Iterator[Result]:
+        return Item(self.cache, self.group).each(lambda item: function(_PluginItem(item)))
 
 
 def joined(items: Sequence[Item]) -> Item:
@@ -357,6 +363,10 @@ class Cache:
     def turn_to(self, group: Group) -> Item:
         """Gives the next item, of which several results may be wanted."""
         return Item(self, group)
+
+    def audio_of(self, utterance: Utterance) -> Utterance:
+        """Gives the utterance to read samples from. Others may share them, so change none."""
+        return utterance
 
     def blame(self, item: Item, error: UnusableError) -> None:
         if not isinstance(error, AlreadyReportedError):

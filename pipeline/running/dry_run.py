@@ -16,7 +16,7 @@ from ..graph.runner import Runner
 from ..results.outputs import score_files
 from ..results.summary import as_text
 from .amounts import as_bytes, as_duration
-from .evaluation import AUDIO, checked_corpus, prepare, progress_of
+from .evaluation import AUDIO, checked_corpus, name_in_journal, prepare, progress_of
 from .job import Job
 
 BYTES_A_SCORE = 14  # in a table, with its tabs
@@ -35,7 +35,7 @@ def plan(job: Job) -> Plan:
     graph = job.graph()
     corpus = checked_corpus(job, graph)
     progress, costs, store = progress_of(graph), {}, DryStore(job.open_store().url)
-    index = StoreIndex(store, job.name)
+    index = StoreIndex(store, name_in_journal(job, store))
     runner = prepare(graph, corpus, index, InlinePool(), progress, probe_sample)
     costs[AUDIO] = Cost(bytes=2 * RECORD * progress[AUDIO].computed)
     runner.make_work = partial(DryWork, costs)

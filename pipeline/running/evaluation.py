@@ -55,16 +55,17 @@ def evaluate(
     graph = graph or job.graph()
     corpus = checked_corpus(job, graph)
     release_freed_memory()
-    folder, index = RunFolder(job.out), StoreIndex(job.open_store(), job.name)
+    folder, store = RunFolder(job.out), job.open_store()
     with folder.locked():
         output = check_folder(job, graph)  # again, since another run may have written meanwhile
-        index.store.create()
-        about = _about(job, index.store)
+        store.create()
+        about = _about(job, store)
+        index = StoreIndex(store, about["name"])
         recipe = outputs.recipe_text(graph)
         folder.begin(output, about | {"unfinished_recipe": recipe}, recipe)
         progress = progress_of(graph)
         attempt = Attempt(about["name"], f"{job.recipe} on {corpus.folder}")
-        pool.require(partial(check_store, index.store, attempt.name))
+        pool.require(partial(check_store, store, attempt.name))
         with (
             logging_to(job.out / LOG, quiet=quiet),
             journalled(attempt, index, progress),
@@ -151,7 +152,7 @@ def prepare(
 def _about(job: Job, store: Store) -> dict[str, Any]:
     """What the folder's manifest says of this run."""
     return {
-        "name": _name_in_journal(job, store),
+        "name": name_in_journal(job, store),
         "corpus": absolute(job.corpus),
         "store": job.store and store.url,
         "plugins": [*map(absolute, job.plugins)],
@@ -160,7 +161,7 @@ def _about(job: Job, store: Store) -> dict[str, Any]:
     }
 
 
-def _name_in_journal(job: Job, store: Store) -> str:
+def name_in_journal(job: Job, store: Store) -> str:
     """Names the run, apart from earlier ones at its path, which may have been renamed."""
     if job.name == OWN_FOLDER:
         return job.name

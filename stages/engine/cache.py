@@ -7,7 +7,7 @@ from typing import Any
 from ...cluster.storage.packs import Entry
 from ...cluster.storage.reader import Reader
 from ...cluster.storage.store import Listing
-from ..data.utterances import LONGEST_CACHED, Group, seconds_of
+from ..data.utterances import LONGEST_CACHED, Group, Utterance, seconds_of
 from ..items import AlreadyReportedError, Cache, Collection, Item, Problem, Value
 
 
@@ -22,14 +22,20 @@ class TaskCache(Cache):
         super().__init__()
         self.reader, self.addresses = reader, addresses
         self._at_hand: dict[tuple[str, str], Entry] | None = None
+        self._audio: dict[str, Utterance] = {}  # by fingerprint
 
     def turn_to(self, group: Group) -> Item:
         """Unless it is long, its audio and its results stay at hand until the next item."""
-        if seconds_of(group) > LONGEST_CACHED:
-            self._at_hand = None
-            return Item(self, group)
-        self._at_hand = {}
-        return Item(self, tuple([each.cached() for each in group]))
+        self._at_hand = {} if seconds_of(group) <= LONGEST_CACHED else None
+        self._audio.clear()
+        return Item(self, group)
+
+    def audio_of(self, utterance: Utterance) -> Utterance:
+        if self._at_hand is None:
+            return utterance
+        if utterance.fingerprint not in self._audio:
+            self._audio[utterance.fingerprint] = utterance.cached()
+        return self._audio[utterance.fingerprint]
 
     def value(self, collection: Collection[Value], item: Item) -> Value:
         if not collection.is_stored:

@@ -25,7 +25,7 @@ class DetectedSpeech(Collection[Arrays], tag="detected_speech"):
         utterance = item.utterance
         if utterance.speech is not None:
             return {"stretches": np.array(utterance.speech, float).reshape(-1, 2)}
-        chunks, channel, n_channels = utterance.all_channels(RATE)
+        chunks, channel, n_channels = item.cache.audio_of(utterance).all_channels(RATE)
         with unusable_if(ValueError):
             return {"stretches": detect_speech(chunks, self.network, channel, n_channels)}
 

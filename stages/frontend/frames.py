@@ -35,7 +35,8 @@ class Cepstra(Collection[Arrays], tag="cepstra"):
 
     def compute(self, item: Item) -> Arrays:
         with unusable_if(ValueError):
-            cepstra, energy = analyse(item.utterance.chunks(self.analysis.rate), self.analysis)
+            chunks = item.cache.audio_of(item.utterance).chunks(self.analysis.rate)
+            cepstra, energy = analyse(chunks, self.analysis)
         return {"cepstra": cepstra, "energy": energy}
 
 
@@ -80,7 +81,8 @@ class Frames(Features, tag="frames"):
 
     def _long_enough(self, item: Item) -> tuple[Arrays, np.ndarray | None]:
         """The stored cepstra and the mask of marked frames, for which audio is decoded once."""
-        item = Item(item.cache, (item.utterance.cached(),))
+        if isinstance(self.cepstra, Cepstra):
+            item = Item(item.cache, (item.utterance.cached(),))
         stored = item[self.cepstra]
         if (n_frames := len(stored["cepstra"])) < FEWEST_FRAMES:
             raise UnusableError(f"it is too short, at under {FEWEST_FRAMES} frames")

@@ -12,13 +12,14 @@ import av
 import fsspec
 import numpy as np
 import pytest
-from fsspec.implementations.local import LocalFileOpener
+from fsspec.implementations.local import LocalFileOpener, LocalFileSystem
 from runs import SMALL, computed, copy_of, read_rows, run_inline, write_rows
 from servers import ObjectServer
 
 from segvox.cluster import retrying
 from segvox.cluster.errors import InputError, StorageError, UnusableError
 from segvox.cluster.keys import key_of
+from segvox.cluster.storage import store
 from segvox.cluster.storage.packs import SURE_NOTES, group_metadata
 from segvox.stages import audio
 from segvox.stages.data import recordings
@@ -59,8 +60,8 @@ def fail_reads(monkeypatch, path, fails):
 
 
 def test_read_errors_in_audio_change_no_score(corpus, finished, tmp_path, monkeypatch):
-    # Hashing, the header and the samples each fail at first.
-    openings = fail_reads(monkeypatch, background_file(corpus), lambda n: n in (0, 2, 5, 6))
+    # Both the hashing and the reading of samples fail twice at first.
+    openings = fail_reads(monkeypatch, background_file(corpus), lambda n: n in (0, 1, 3, 4))
     run_inline("sgmm", corpus, tmp_path, *SMALL)
     assert sum(openings) == 4 and scores(tmp_path) == scores(finished)
 
@@ -68,7 +69,7 @@ def test_read_errors_in_audio_change_no_score(corpus, finished, tmp_path, monkey
 def test_a_lasting_read_error_stops_the_run_and_is_not_filed(corpus, finished, tmp_path):
     path = background_file(corpus)
     with pytest.MonkeyPatch.context() as patch:
-        openings = fail_reads(patch, path, lambda n: n >= 2)
+        openings = fail_reads(patch, path, lambda n: n >= 1)
         with pytest.raises(StorageError, match=f"{path}: cannot be read: Input/output error"):
             run_inline("sgmm", corpus, tmp_path, *SMALL, skip_bad_files=True)
     assert sum(openings) == 1 + retrying.MOST_RETRIES  # nested calls do not multiply the tries
@@ -90,6 +91,7 @@ def test_errors_in_a_local_store_change_no_score(corpus, finished, tmp_path, mon
 
     for name in ("read", "readinto", "write"):
         monkeypatch.setattr(LocalFileOpener, name, flaky(name), raising=False)
+    monkeypatch.setattr(store, "open", LocalFileSystem().open, raising=False)
     run_inline("sgmm", corpus, tmp_path, *SMALL)
     assert {"readinto", "write"} <= {*calls[100::101]} and scores(tmp_path) == scores(finished)
 

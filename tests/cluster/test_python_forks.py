@@ -79,8 +79,9 @@ def test_whether_it_is_safe_to_fork(program, answers, monkeypatch):
 
 
 INTERRUPTED = """
-import sys, psutil, segvox.pipeline
+import signal, sys, psutil, segvox.pipeline
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 recipe, corpus, out, plugin = sys.argv[1:]
 try:
     options = {"settings": {"seed.states": 16}, "plugins": [plugin], "workers": 2}

@@ -87,7 +87,7 @@ def test_audio_and_store_on_s3_with_repair_status_and_clean(job, s3, tmp_path):
     arguments = job.arguments("--scheduler", s3.address, "--store", store)
     output = succeeds(s3.segvox(*arguments, "--set", "cosine.cosine_relevance=9"))
 
-    s3.fs.rm(max(s3.fs.glob("speech/store/evidence-*/*/sums/c*")))
+    s3.fs.rm(max(s3.fs.glob("speech/store/cepstra-*/*/cepstra/c*")))
     s3.fs.pipe_file("speech/store/mine.txt", b"mine")
     output += succeeds(s3.segvox(*arguments))
     assert job.scores_are_right()

@@ -8,8 +8,18 @@ import pytest
 from runs import command, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
+from segvox.cluster.storage.index import StoreIndex
+from segvox.cluster.storage.store import Store
+from segvox.cluster.workers.pool import InlinePool
 from segvox.kernels.evaluation.metrics import ErrorCurve
+from segvox.stages.data.dataset import Dataset
+from segvox.stages.data.utterances import Pairs, Utterance
+from segvox.stages.engine.cluster_work import ClusterWork
+from segvox.stages.engine.progress import Progress
 from segvox.stages.formats.ready_made import read_vectors
+from segvox.stages.frontend.read_features import ReadFeaturesStage
+from segvox.stages.scoring.calibration import ANY_CHANNEL
+from segvox.stages.vectors.read_vectors import ReadVectorsStage
 
 IDS, VECTORS = ["a-1", "é 2", "b-1"], np.arange(12.0).reshape(3, 4)
 FRAME = pd.DataFrame({"id": IDS, "speaker": ["a", "a", None]})
@@ -127,3 +137,15 @@ def test_at_their_defaults_back_ends_do_no_harm_with_a_small_background(tmp_path
     found = eers(run_inline(BACK_ENDS, tmp_path, tmp_path / "out", write_corpus(tmp_path)))
     assert found["trusting"] > 2 * found["plain"]
     assert max(found["projected"], found["plda"], found["cosine"]) < 1.25 * found["plain"]
+
+
+@pytest.mark.parametrize("kind", ["vectors", "features"])
+def test_simulated_copies_of_what_is_ready_made_are_refused(kind, tmp_path):
+    np.save(tmp_path / "a.npy", np.ones((1 if kind == "vectors" else 50, 4)))
+    np.savez(tmp_path / "a.npz", a=np.ones(4))
+    stage = ReadFeaturesStage() if kind == "features" else ReadVectorsStage(file=tmp_path / "a.npz")
+    original = (Utterance("a", "a", str(tmp_path / "a.npy"), seconds=0.5),)
+    data, index = Dataset({"s": original}, Pairs.every([], [])), StoreIndex(Store(str(tmp_path)))
+    work = ClusterWork(data, index, Progress(""), InlinePool())
+    with pytest.raises(InputError, match=f"ready-made {kind} cannot be cut or degraded"):
+        work.values(stage.run(work), [ANY_CHANNEL.of(original)[:1]])

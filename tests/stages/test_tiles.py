@@ -113,6 +113,35 @@ def test_a_test_is_made_once_for_all_the_scorers_and_models_that_it_meets(tmp_pa
     assert work.progress.computed == 4 + 2 * (3 + 2)  # the models, and each test's scores
 
 
+class Doubled(Collection):
+    numbers: Collection
+
+    def compute(self, item):
+        (own,) = item.values(self.numbers)
+        own["number"] *= 2
+        return own
+
+
+def test_a_plugin_that_changes_its_arrays_in_place_spoils_no_other_scorers(tmp_path):
+    work, numbers = work_in(tmp_path), LargeNumbers()
+    pairs = Pairs.every(MODELS[:1], groups("test", [1, 2]))
+    requests = [(Difference(numbers, tests), pairs) for tests in (Doubled(numbers), numbers)]
+    work.score_together(requests)
+    assert [work.scores(*each).tolist() for each in requests] == [[98, 96], [99, 98]]
+
+
+class Seen(Collection):
+    kept = True
+
+    def compute(self, item):
+        return {"is_as_given": np.array(item.utterance.source is None and item.utterance.effect)}
+
+
+def test_a_computation_sees_its_utterance_as_it_was_given(tmp_path):
+    (plain,) = TESTS[1]
+    assert work_in(tmp_path).values(Seen(), [(plain._replace(effect=True),)])[0]["is_as_given"]
+
+
 def test_a_short_model_is_kept_for_a_resumed_run_and_no_longer(tmp_path):
     made.clear()
     scorer, models = Difference(LargeNumbers(), LargeNumbers()), groups("model", [1])
