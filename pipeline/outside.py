@@ -16,8 +16,7 @@ from .report.score_sections import score_sections
 from .report.worst_cases import worst_section
 from .results.assessment import Assessment, assess, write_assessment
 from .results.costs import parse_costs
-from .results.folder import MANIFEST, RunFolder
-from .results.outputs import SCORES
+from .results.folder import MANIFEST, SCORES, RunFolder
 from .results.subsets import check_columns
 
 Location = str | PathLike[str]

@@ -302,11 +302,7 @@ class Item:
 
     def get(self, collection: Collection[Value]) -> Value | None:
         """Gives the result, or notes why there is none and gives None."""
-        try:
-            return self[collection]
-        except UnusableError as error:
-            self.cache.blame(self, error)
-            return None
+        return self.cache.unless_unusable(self, lambda: self[collection])
 
     def given_to(self, computation: Computation) -> "Item":
         return self if is_ours(computation) else _PluginItem(self)
@@ -382,21 +378,22 @@ class Cache:
                 raise unreadable(path, fault) from error
             raise
 
-    def computed_or_none(self, collection: Collection[Value], item: Item) -> Value | None:
+    def unless_unusable(self, item: Item, make: Callable[[], Value]) -> Value | None:
+        """Gives what `make` does, or notes why the item has no result and gives None."""
         try:
-            return self.computed(collection, item)
+            return make()
         except UnusableError as error:
             self.blame(item, error)
             return None
 
+    def computed_or_none(self, collection: Collection[Value], item: Item) -> Value | None:
+        return self.unless_unusable(item, lambda: self.computed(collection, item))
+
     def computed_arrays(self, collection: Collection[Any], item: Item) -> Arrays | None:
         """Makes a result in its stored form, or notes why there is none."""
-        try:
-            result = self.computed(collection, item)
-            return None if result is None else collection.to_arrays(result)
-        except UnusableError as error:
-            self.blame(item, error)
+        if (result := self.computed_or_none(collection, item)) is None:
             return None
+        return self.unless_unusable(item, lambda: collection.to_arrays(result))
 
 
 def add_up(terms: Iterable[Arrays]) -> Arrays:

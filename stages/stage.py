@@ -1,6 +1,5 @@
 """What a stage is: checked settings, some of which name other stages, and a `run` method."""
 
-import importlib
 import sys
 from collections.abc import Generator, Sequence
 from dataclasses import fields
@@ -24,7 +23,6 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from ..cluster.keys import code_name, count_by_content, key_of, snake_case
-from .catalogue import STAGE_MODULES
 from .data.dataset import Dataset
 from .items import Computation, Training
 from .work import Work
@@ -230,8 +228,3 @@ def stages_in(module: ModuleType) -> dict[str, type[Stage]]:
         for name, kind in vars(module).items()
         if isinstance(kind, type) and issubclass(kind, Stage) and kind.__module__ == module.__name__
     }
-
-
-def built_in(name: str) -> type[Stage]:
-    (kind,) = stages_in(importlib.import_module(STAGE_MODULES[name])).values()
-    return kind

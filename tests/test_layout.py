@@ -10,9 +10,10 @@ import pytest
 from built_in_classes import computations, subclasses
 
 from segvox.cluster.keys import tag_of
+from segvox.pipeline.graph.catalogue import stage_kind
 from segvox.pipeline.system.loading import part_class
 from segvox.stages.catalogue import PART_MODULES, STAGE_MODULES
-from segvox.stages.stage import Stage, built_in
+from segvox.stages.stage import Stage
 
 ROOT = Path(__file__).parent.parent
 MAY_IMPORT = {
@@ -108,7 +109,7 @@ def test_every_computation_has_a_tag_of_its_own():
 
 def test_the_catalogue_has_every_stage():
     stages = {kind for kind in subclasses(Stage) if "run" in vars(kind)}
-    assert stages == {*map(built_in, STAGE_MODULES)}
+    assert stages == {*map(stage_kind, STAGE_MODULES)}
     for kind in stages:
         kind.check_definition()
 

@@ -68,6 +68,11 @@ class StoreIndex:
         for result_group, listing in listings.items():
             self[result_group].update(listing)
 
+    def repair(self, result_group: str, map_: Callable[..., Iterable[None]]) -> None:
+        """Removes a result group's damaged packs, so that they are made again when next needed."""
+        list(map_(self.store.retract_if_damaged, self.store.packs(result_group)))
+        self.listings.clear()
+
     def discard(self, result_group: str) -> None:
         self.store.remove(result_group)
         self.listings.pop(result_group, None)

@@ -9,6 +9,7 @@ between the two, so the usual back end reads the vectors twice:
 Shapes: V values in a vector, R dimensions kept.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -110,6 +111,10 @@ class Plda:
             mean, between, within = plda._reestimated(scatter)
             plda = cls._of(mean, between, within, 0)
         return cls._of(mean, between, within, shrinkage)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(arrays["mean"], arrays["axes"], arrays["between"])
 
     def as_model(self, vector: np.ndarray) -> np.ndarray:
         """Returns a vector (2V + 1,) whose product with `as_test` is the log-likelihood ratio."""

@@ -1,13 +1,11 @@
 """Transposing a square of LANES by LANES values in registers, for use inside kernels."""
 
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
 from numba.core import types
-from numba.extending import intrinsic
 
-from .simd_types import INT32, LANES, VectorType, address_of
+from .simd_types import INT32, LANES, VectorType, address_of, vector_intrinsic
 
 
 def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
@@ -23,7 +21,7 @@ def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
     return rows
 
 
-@cast(Callable[[Callable[..., Any]], Callable[..., Any]], intrinsic)
+@vector_intrinsic
 def transpose(
     _: Any, source: Any, start: Any, source_pitch: Any, target: Any, at: Any, target_pitch: Any
 ) -> Any:

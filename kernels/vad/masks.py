@@ -1,5 +1,7 @@
 """Masks over frames, and the stretches of time that they stand for."""
 
+from typing import Any
+
 import numpy as np
 
 from ..compile.jit import lean_kernel
@@ -48,6 +50,11 @@ def _mark(stretches: np.ndarray, shift: float, window: float, mask: np.ndarray) 
                 mask[frame] = True
 
 
+def edge_times(frames: Any, shift: float, window: float) -> Any:
+    """The time at which each frame begins. It stands for the `shift` around its window's middle."""
+    return frames * shift + (window - shift) / 2
+
+
 def stretches_of(mask: np.ndarray, shift: float, window: float, shortest: int = 1) -> np.ndarray:
     """The start and end (N, 2), in seconds, of each run of at least `shortest` frames.
 
@@ -55,4 +62,4 @@ def stretches_of(mask: np.ndarray, shift: float, window: float, shortest: int = 
     """
     found = runs(mask)
     found = found[found[:, 1] - found[:, 0] >= shortest]
-    return (found * shift + (window - shift) / 2).round(4)
+    return edge_times(found, shift, window).round(4)

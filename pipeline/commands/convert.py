@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ...cluster.errors import counted
 from .options import Overwrite
 
 app = typer.Typer()
@@ -23,19 +24,16 @@ def convert(
     from ...cluster.retrying import patiently
     from ...stages.audio import probe
     from ...stages.audio.converting import convert_to_wav
-    from ...stages.audio.recording import CHANNEL_NAMES
+    from ...stages.audio.recording import channel_number
     from ...stages.formats.output import output_file
 
     if target.suffix.lower() != ".wav":
         raise typer.BadParameter(f"{target} must end in .wav", param_hint="OUT.wav")
-    number = None
-    if channel is not None and (number := CHANNEL_NAMES.get(channel.lower())) is None:
-        message = f"{channel!r} is not A, B or a number from 1"
-        raise typer.BadParameter(message, param_hint="--channel")
+    number = None if channel is None else channel_number(channel)
     with output_file(target, "convert", overwrite=overwrite, inputs=[source]) as path:
         clipped = patiently(convert_to_wav, source, path, number)
     info = probe(str(target))
-    channels = "1 channel" if info.channels == 1 else f"{info.channels} channels"
+    channels = counted(info.channels, "channel")
     typer.echo(f"Wrote {target}: {info.seconds:.2f} s, {info.rate} Hz, {channels}.")
     if clipped:
         typer.echo(f"Samples beyond full scale were clipped: {clipped}.", err=True)

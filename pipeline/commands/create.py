@@ -1,6 +1,5 @@
 """`segvox create`: a system that is ready for use, with no corpus."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -23,7 +22,7 @@ def create(
 ) -> None:
     """Make a calibrated system from a pretrained encoder, with segvox[neural] and no corpus."""
     from ..system import System, creating
-    from ..system.answers import limits_in_words
+    from ..system.answers import limits_in_words, next_steps
 
     form = creating.create(folder, model)
     typer.echo(f"Created {folder}. Its encoder runs in {form['precision']} on the processor.")
@@ -34,5 +33,4 @@ def create(
             "Its calibration is from open read speech, through many channels. `segvox calibrate` "
             f"suits it to your own recordings.\n{limits_in_words(calibration)}"
         )
-    name = shlex.quote(str(folder))
-    typer.echo(f"Next: segvox enrol {name} NAME AUDIO...\n      segvox verify {name} NAME AUDIO")
+    typer.echo(next_steps(folder))

@@ -47,8 +47,8 @@ def diarise(
     if file_format == "textgrid" and out is None:
         raise typer.BadParameter("TextGrids need a folder: give --out")
     from ..system import System
+    from ..system.audio_files import audio_files
     from ..system.roster import shown
-    from ..system.search_run import audio_files
     from ..system.turns import as_rttm, recording_ids
 
     system, files = System(folder, plugin or ()), audio_files(audio)

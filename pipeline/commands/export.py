@@ -1,7 +1,6 @@
 """`segvox export`: a trained system, and what a run made for other tools."""
 
 import math
-import shlex
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
@@ -58,7 +57,7 @@ def system(
     """Write the trained system as one portable folder, for enrol, verify and identify."""
     from ..running.amounts import as_bytes
     from ..system import System
-    from ..system.answers import limits_in_words, origin_in_words
+    from ..system.answers import limits_in_words, next_steps, origin_in_words
     from ..system.exporting import export
 
     exported = export(run, out, system)
@@ -68,10 +67,7 @@ def system(
         typer.echo(f"{origin_in_words(calibration)}\n{limits_in_words(calibration)}")
     else:
         typer.echo(f"It gives no ratios until you run `segvox calibrate`: {exported.uncalibrated}")
-    folder = shlex.join([str(out), *(f"--plugin={file}" for file in exported.plugins)])
-    typer.echo(
-        f"Next: segvox enrol {folder} NAME AUDIO...\n      segvox verify {folder} NAME AUDIO"
-    )
+    typer.echo(next_steps(out, *(f"--plugin={file}" for file in exported.plugins)))
 
 
 @export.command()

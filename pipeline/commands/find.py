@@ -64,7 +64,8 @@ def find(
     """
     from ..running.cluster_options import ClusterOptions, given_options
     from ..running.stopping import stopping_at_signals
-    from ..system.search_run import audio_files, search
+    from ..system.audio_files import audio_files
+    from ..system.search_run import search
     from ..system.searching import Hits
 
     hits = Hits.of(folder, plugin or (), name, false_alarms_an_hour, channel)

@@ -138,12 +138,13 @@ def run_and_show(job: "Job", graph: "Graph", cluster_options: "ClusterOptions") 
 
 def _show(job: "Job", graph: "Graph", evaluation: "Evaluation") -> None:
     from ..results import summary
+    from ..results.folder import SCORES
     from ..running.conclusions import calibrated_systems
 
     runner, assessment = evaluation.runner, evaluation.assessment
     print(f"\n{summary.summary(assessment, calibrated=calibrated_systems(runner))}\n")
     if graph.recipe.options.get("split_by") and assessment.splits:
         print(f"{summary.as_text(summary.splits(assessment))}\n")
-    print(f"Scores of {runner.result}: {job.out / 'scores.tsv'}")
+    print(f"Scores of {runner.result}: {job.out / SCORES}")
     print(f"Error rates: {job.out / 'results.tsv'}")
     print(f"Report: {job.out / 'report.html'}")

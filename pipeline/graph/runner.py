@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import TopologicalSorter
 from typing import NamedTuple, cast
 
-from ...cluster.errors import DamagedError, InputError
+from ...cluster.errors import DamagedError, InputError, without_path
 from ...cluster.memory import release_freed_memory
 from ...cluster.storage.index import StoreIndex
 from ...cluster.threads import in_thread
@@ -81,13 +81,11 @@ class Runner:
 
     def withdraw(self, damage: list[DamagedError]) -> None:
         """Removes what is damaged from the store, so that it is made again when next needed."""
-        for result_group in {error.pack.partition("/")[0] for error in damage}:
+        for result_group in {error.result_group for error in damage}:
             self.repairs[result_group] += 1
             if self.repairs[result_group] > MOST_REPAIRS:
                 raise damage[0]
-            store = self.index.store
-            list(self.pool.map("repair", store.retract_if_damaged, store.packs(result_group)))
-        self.index.listings.clear()
+            self.index.repair(result_group, partial(self.pool.map, "repair"))
 
     def make(self, node: Node, work: Work) -> None:
         inputs = self._inputs(node)
@@ -262,7 +260,7 @@ def timed(
 
 def _list_bad_files(bad: list[tuple[Utterance, str]]) -> str:
     lines = [
-        f"  {each.name}: {each.path}: {why.removeprefix(each.path).lstrip(': ')}"
+        f"  {each.name}: {each.path}: {without_path(why, each.path)}"
         for each, why in bad[:FILES_LISTED]
     ]
     if len(bad) > FILES_LISTED:

@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from ...cluster.urls import redact
 from ...stages.corpus import Corpus
 from ...stages.engine.progress import Progress
 from ..graph.runner import Runner
 from ..results.assessment import Assessment
-from ..results.outputs import recipe_text
+from ..results.outputs import bad_file_rows, recipe_text
 from ..results.summary import error_cells
 from .error_figures import Variant, system_looks
 from .figure import GREY, Axis, Figure, Mark, segments
@@ -116,6 +115,5 @@ def _stages(runner: Runner, timings: pd.DataFrame) -> Section:
 
 
 def _skipped(runner: Runner) -> Section:
-    rows = [[each.name, redact(each.path), reason] for each, reason in runner.bad_files()]
-    listing = Listing("Also in bad-files.tsv.", [["utterance", "path", "reason"], *rows])
-    return Section("Skipped files", [listing if rows else "None."])
+    listing = Listing("Also in bad-files.tsv.", bad_file_rows(runner))
+    return Section("Skipped files", [listing if runner.bad_files() else "None."])

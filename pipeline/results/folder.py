@@ -13,6 +13,7 @@ from typing import Any
 import locket
 
 from ...cluster.errors import InputError
+from ...cluster.storage.journal import OWN_FOLDER
 from ...stages.formats.output import Output, created, remove_leftovers, was_interrupted
 
 MANIFEST = "segvox-run.json"
@@ -21,7 +22,10 @@ LOG = "run.log"
 LOCK = ".segvox-lock"
 EARLIER = "earlier-results"
 COMMAND = "run"
-PATTERNS = ("scores/*.tsv", "figures/*.svg")
+STORE = "store.zarr"
+SCORES = "scores.tsv"  # those of the run's result
+SYSTEM_SCORES = "scores/{}.tsv"  # each system's, by its name
+PATTERNS = (SYSTEM_SCORES.format("*"), "figures/*.svg")
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,11 @@ class RunFolder:
 
     def manifest_if_any(self) -> dict[str, Any]:
         return self.manifest() if (self.path / MANIFEST).exists() else {}
+
+    def last_attempt(self) -> dict[str, Any]:
+        """Gives the manifest's entry for the latest run, whether or not that finished."""
+        about = self.manifest()
+        return about.get("attempt", about)
 
     def finished(self) -> dict[str, Any]:
         """Gives the manifest, unless the results are half old and half new."""
@@ -84,7 +93,7 @@ class RunFolder:
     def begin(self, output: Output, about: dict[str, Any], recipe: str) -> None:
         """Says where this run keeps its work. An earlier run's results stay, with their recipe."""
         earlier = self.manifest_if_any()
-        if any((self.path / name).exists() for name in ("scores.tsv", "results.tsv")) and earlier:
+        if any((self.path / name).exists() for name in (SCORES, "results.tsv")) and earlier:
             self._write_manifest(earlier | {"attempt": about})
             return
         with self.adding(output) as staging, created(staging / RECIPE) as file:
@@ -142,3 +151,8 @@ class RunFolder:
                 shutil.copy2(old, copy)
         if names:
             output.adopt(names)
+
+
+def store_of(about: dict[str, Any]) -> str | None:
+    """Gives the store of a manifest's entry, or None for the folder's own, which moves with it."""
+    return None if about.get("name") == OWN_FOLDER else about["store"]

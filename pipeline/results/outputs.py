@@ -16,8 +16,8 @@ from ...stages.corpus.writing import write_score_tables
 from ...stages.formats.output import created
 from ..graph.nodes import Graph
 from ..graph.runner import Runner
+from .folder import SCORES, SYSTEM_SCORES
 
-SCORES = "scores.tsv"
 TIMINGS = "timings.tsv"
 BAD_FILES = "bad-files.tsv"
 AFFECTED_TRIALS = "affected-trials.tsv"
@@ -27,7 +27,7 @@ PACKAGES = ("segvox", "numpy", "numba", "distributed", "soundfile", "soxr")
 
 def score_files(graph: Graph) -> dict[str, str]:
     """The system whose scores each file holds."""
-    systems = {f"scores/{name}.tsv": name for name, node in graph.nodes.items() if node.is_system}
+    systems = {SYSTEM_SCORES.format(n): n for n, node in graph.nodes.items() if node.is_system}
     return {SCORES: graph.result, **systems}
 
 
@@ -56,9 +56,15 @@ def write_scores(runner: Runner, corpus: Corpus, out: Path) -> None:
             shutil.copyfileobj(table, copy)
 
 
+def bad_file_rows(runner: Runner) -> list[list[str]]:
+    """Gives the header, and a row for each utterance that cannot be used."""
+    rows = ([each.name, redact(each.path), reason] for each, reason in runner.bad_files())
+    return [["utterance", "path", "reason"], *rows]
+
+
 def write_bad_files(runner: Runner, out: Path) -> None:
-    rows = [(each.name, redact(each.path), reason) for each, reason in runner.bad_files()]
-    write_table(out / BAD_FILES, pd.DataFrame(rows, columns=["utterance", "path", "reason"]))
+    header, *rows = bad_file_rows(runner)
+    write_table(out / BAD_FILES, pd.DataFrame(rows, columns=header))
 
 
 def write_affected_trials(runner: Runner, corpus: Corpus, out: Path) -> int:

@@ -1,10 +1,13 @@
 """Showing the stages' progress: bars on a terminal, plain lines elsewhere and in the log."""
 
 import logging
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...stages.engine.progress import Progress
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("segvox")
 
+AUDIO = "(audio)"  # the step that reads the files. No stage can have this name
 REFRESH_SECONDS = 0.2
 SECONDS_BETWEEN_LINES = 10.0
 
@@ -97,3 +101,13 @@ def _outlook(stage: Progress) -> str:
     if (left := stage.seconds_left) is None:
         return "starting"
     return f"{stage.share_done:.0%}, about {as_duration(left)} left"
+
+
+@contextmanager
+def showing(progress: Mapping[str, Progress], *, quiet: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        if has_bars := sys.stderr.isatty() and not quiet:
+            stack.enter_context(bars(progress))
+        lines = Lines(progress, on_the_way=not has_bars)
+        stack.enter_context(repeating(partial(copy_context().run, lines)))
+        yield

@@ -16,7 +16,8 @@ from ..graph.runner import Runner
 from ..results.outputs import score_files
 from ..results.summary import as_text
 from .amounts import as_bytes, as_duration
-from .evaluation import AUDIO, checked_corpus, name_in_journal, prepare, progress_of
+from .display import AUDIO
+from .evaluation import checked_corpus, name_in_journal, prepare, progress_of
 from .job import Job
 
 BYTES_A_SCORE = 14  # in a table, with its tabs

@@ -1,9 +1,6 @@
 """A run from end to end: check, compute, write."""
 
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,6 +21,7 @@ from ...stages.domain.selecting import check_selected
 from ...stages.engine.cluster_work import ClusterWork
 from ...stages.engine.probing import probe_audio
 from ...stages.engine.progress import Progress
+from ...stages.formats.files import absolute
 from ...stages.formats.output import Output, created
 from ..graph.nodes import Graph
 from ..graph.runner import Runner, timed
@@ -32,13 +30,11 @@ from ..results import outputs
 from ..results.assessment import Assessment
 from ..results.folder import EARLIER, LOG, RECIPE, RunFolder
 from . import conclusions
-from .display import Lines, bars, log, repeating
-from .job import Job, absolute, folder_of
+from .display import AUDIO, log, showing
+from .job import Job, folder_of
 from .journalling import journalled
 from .logs import logging_to
 from .record import RECORD, write_record
-
-AUDIO = "(audio)"  # no stage can have this name
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ def evaluate(
             journalled(attempt, index, progress),
             one_blas_thread(),
         ):
-            with _showing(progress, quiet=quiet):
+            with showing(progress, quiet=quiet):
                 runner = prepare(graph, corpus, index, pool, progress)
                 runner.scores = SystemScores(job.out)
                 _run(runner, folder, output)
@@ -199,13 +195,3 @@ def _write(job: Job, runner: Runner, corpus: Corpus, out: Path) -> Assessment:
     if runner.result != runner.graph.result:
         log.warning(f"{runner.graph.result} was left out, so the result is {runner.result}.")
     return conclusions.write(runner, corpus, out, job)
-
-
-@contextmanager
-def _showing(progress: Mapping[str, Progress], *, quiet: bool) -> Iterator[None]:
-    with ExitStack() as stack:
-        if has_bars := sys.stderr.isatty() and not quiet:
-            stack.enter_context(bars(progress))
-        lines = Lines(progress, on_the_way=not has_bars)
-        stack.enter_context(repeating(partial(copy_context().run, lines)))
-        yield

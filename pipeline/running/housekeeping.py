@@ -6,15 +6,16 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, counted
 from ...cluster.storage import journal, space
 from ...cluster.storage.journal import OWN_FOLDER, Attempt
 from ...cluster.storage.store import Store
 from ...cluster.urls import redact
-from ..results.folder import MANIFEST, RunFolder
+from ...stages.formats.files import absolute
+from ..results.folder import MANIFEST, STORE, RunFolder, store_of
 from ..results.summary import as_text
 from .amounts import as_bytes, as_duration
-from .job import STORE, absolute, folder_of
+from .job import folder_of
 
 
 def status_of(location: str) -> str:
@@ -28,7 +29,7 @@ def status_of(location: str) -> str:
             size = as_bytes(sum(sizes[name] for name in used))
             parts.append(f"{_report(attempt, store)}\nIt refers to {size} of the store.")
     spare = space.unneeded(store, files, ())
-    runs = "1 run" if len(latest) == 1 else f"{len(latest)} runs"
+    runs = counted(len(latest), "run")
     total = f"The store {store.url} holds {as_bytes(sizes.total())}, for {runs}."
     parts.append(f"{total} `segvox clean` would free {_size(spare)}." if spare else total)
     return redact("\n\n".join(parts))
@@ -65,10 +66,9 @@ def _find(location: str) -> tuple[Store, str | None]:
     """The store, and the name of the run if the location is a run's folder."""
     store, run = Store(absolute(location)), None
     if "://" not in location and (Path(location) / MANIFEST).exists():
-        about = RunFolder(Path(location)).manifest()
-        about = about.get("attempt", about)
-        run = about.get("name", OWN_FOLDER)
-        store = Store(absolute(f"{location}/{STORE}") if run == OWN_FOLDER else about["store"])
+        about = RunFolder(Path(location)).last_attempt()
+        run = about.get("name")
+        store = Store(store_of(about) or absolute(f"{location}/{STORE}"))
     if ("://" not in store.url and not Path(store.url).is_dir()) or not store.check_format():
         raise InputError(f"there is no store at {store.url}. Name the --out or --store of a run.")
     return store, run

@@ -13,13 +13,13 @@ from ...cluster.errors import InputError
 from ...cluster.storage.journal import OWN_FOLDER
 from ...cluster.storage.store import Store
 from ...cluster.urls import redact
-from ...stages.catalogue import STAGE_MODULES
+from ...stages.formats.files import absolute
 from ...stages.products import DIMENSIONS
-from ...stages.stage import Stage, built_in, stages_in
+from ...stages.stage import Stage, stages_in
+from ..graph.catalogue import KINDS, stage_kind
 from ..graph.nodes import Graph, build_graph
 from ..graph.recipe import read_recipe
-
-STORE = "store.zarr"
+from ..results.folder import STORE
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Job:
             assignments.append("bad_files=skip")
         recipe = read_recipe(self.recipe, assignments)
         for name, settings in recipe.stages.items():
-            if as_run and settings["do"] in STAGE_MODULES:
-                recipe.stages[name] = built_in(settings["do"]).earlier | settings
+            if as_run and settings["do"] in KINDS:
+                recipe.stages[name] = stage_kind(settings["do"]).earlier | settings
         return build_graph(recipe, load_plugins(self.plugins))
 
     def open_store(self) -> Store:
@@ -73,10 +73,6 @@ class Job:
 def folder_of(name: str) -> str:
     """Strips the number from a run's name in a journal, such as `runs/a#2`."""
     return re.sub(r"#\d+$", "", name)
-
-
-def absolute(location: str) -> str:
-    return location if "://" in location else str(Path(location).expanduser().resolve())
 
 
 def load_plugins(files: Sequence[str]) -> dict[str, type[Stage]]:

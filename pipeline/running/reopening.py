@@ -22,7 +22,7 @@ from ...stages.engine.reading_work import ReadingWork, recorded
 from ...stages.items import Computation
 from ...stages.products import DIMENSIONS
 from ..graph.runner import Runner
-from ..results.folder import RunFolder
+from ..results.folder import SCORES, RunFolder
 from .record import RECORD, RunRecord
 from .resuming import job_in
 
@@ -63,7 +63,7 @@ class FinishedRun:
     @classmethod
     def open(cls, out: Path) -> Self:
         about = RunFolder(out).finished()
-        if "scores.tsv" not in about["files"]:
+        if SCORES not in about["files"]:
             raise InputError(f"the run in {out} has not finished. Finish it: segvox resume {out}")
         if RECORD not in about["files"] or not (out / RECORD).exists():
             return cls._from_audio(out, about)

@@ -1,6 +1,7 @@
 """What a system answers: as data, as JSON, and in words."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
@@ -243,6 +244,12 @@ def limits_in_words(calibration: Calibration) -> str:
         f"These support likelihood ratios from {low} to {high}, and false-alarm rates over "
         f"{percent(calibration.points[0][0])}."
     )
+
+
+def next_steps(*arguments: object) -> str:
+    """The commands that put a new system to use, given its folder and any options."""
+    system = shlex.join(map(str, arguments))
+    return f"Next: segvox enrol {system} NAME AUDIO...\n      segvox verify {system} NAME AUDIO"
 
 
 def _rule_in_words(rule: Rule) -> str:

@@ -1,7 +1,5 @@
 """`segvox calibrate`: fitting a system to a user's own recordings, with or without labels."""
 
-import os
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,20 +13,19 @@ from ...kernels.evaluation.calibration import validated_ratios
 from ...kernels.evaluation.metrics import cllr
 from ...stages.corpus import write_table
 from ...stages.formats.output import Output
-from ...stages.layouts.files import is_audio, walk
 from ..outside import output_in, write_evaluation
 from ..results.assessment import assess
+from ..results.folder import SCORES
 from .answers import Validation
+from .audio_files import audio_at
 from .calibration import Calibration
 from .deciding import ENOUGH_PEERS, Decider
 from .fitting import by_kind, fit_calibration
 from .loading import Manifest
 from .own_trials import Choices, own_trials
-from .recordings import Audio, AudioOptions, Source, listed, notes_on_bad_files
+from .recordings import Audio, AudioOptions, listed, notes_on_bad_files
 from .roster import MOST_PEERS
 from .scoring import Voice
-
-SCORES = "scores.tsv"
 
 
 def calibrate(
@@ -64,7 +61,7 @@ def keep_unlabelled(
             "the system has no calibration that unlabelled recordings can correct. Export its "
             "run again, or run `segvox calibrate --corpus`."
         )
-    sources = [each for source in listed(audio) for each in _files_at(source)]
+    sources = [each for source in listed(audio) for each in audio_at(source)]
     step = -(-len(sources) // MOST_PEERS) or 1
     voices: dict[str, Voice] = {}
     bad, notes = [], []
@@ -87,9 +84,3 @@ def keep_unlabelled(
         )
     decider.unlabelled.replace_all([*voices.values()])
     return len(voices), tuple(notes)
-
-
-def _files_at(source: Source) -> Sequence[Source]:
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        return [*filter(is_audio, walk(Path(source)))]
-    return [source]

@@ -13,7 +13,7 @@ from ...stages.items import Arrays
 from .calibration import Calibration
 from .loading import ARRAYS, BACKGROUND, Manifest, from_npz, loaded_parts, own_version
 from .scoring import SELF_TEST, Scoring
-from .writing import as_npz, building, write_files
+from .writing import as_npz, building, require_empty, write_files
 
 READY = Path(__file__).with_name("ready")  # which benchmarks/ready_system.py makes
 CREDITS = "credits.txt"
@@ -22,8 +22,7 @@ SAME_MODEL = 0.995  # the least cosine of a test signal's vectors. Exports of on
 
 def create(out: Path, model: str | Path | None = None, template: Path = READY) -> Arrays:
     """Writes the system into `out`, and gives the form in which it holds the network."""
-    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
-        raise InputError(f"{out} is not an empty folder. Name a new one, or remove it.")
+    require_empty(out, "Name a new one, or remove it.")
     manifest = Manifest.read(template)
     tables = from_npz(manifest.content(ARRAYS))
     parts = loaded_parts(manifest.parts, tables, template)

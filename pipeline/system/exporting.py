@@ -24,7 +24,7 @@ from .loading import ARRAYS, BACKGROUND, Manifest, own_version, sha256, without_
 from .parts import SavedParts
 from .scoring import SELF_TEST, Scoring, Voice
 from .system_parts import WithSavedCohort
-from .writing import as_npz, building, write_files
+from .writing import as_npz, building, require_empty, write_files
 
 TOLERANCE = 1e-4
 SELF_TEST_SHARE = 0.01  # of the deviation of the run's scores, by which a self-test may differ
@@ -46,11 +46,7 @@ class Exported(NamedTuple):
 
 def export(run: Path, out: Path, system: str | None) -> Exported:
     """Writes a run's result, or the named system, into `out`, and calibrates it if it can."""
-    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
-        raise InputError(
-            f"--out {out} is not an empty folder. Name a new one: speakers who are enrolled in "
-            "one system are of no use to another."
-        )
+    require_empty(out, "Name a new --out: one system's speakers are of no use to another.")
     runner, _ = reopen(run)
     name, scorer = _chosen(runner, system)
     with one_blas_thread(), building(out) as folder:

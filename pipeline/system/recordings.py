@@ -14,12 +14,17 @@ from typing import Any, NamedTuple, NoReturn, Self, TypedDict
 
 import numpy as np
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, counted
 from ...cluster.urls import redact
 from ...kernels.frontend.voice_tracks import VOICE_RATE, only_voice
 from ...stages.audio import AudioInfo, probe, read_channels
 from ...stages.audio.reading import array_chunks
-from ...stages.audio.recording import CHANNEL_NAMES, OVERSHOOT_SECONDS, check_layout, checked_floats
+from ...stages.audio.recording import (
+    OVERSHOOT_SECONDS,
+    channel_number,
+    check_layout,
+    checked_floats,
+)
 from ...stages.data.dataset import locate
 from ...stages.data.recordings import Recording, describe
 from ...stages.data.utterances import Channels, Utterance
@@ -181,8 +186,8 @@ def _only_voice(opened: _Opened) -> int:
 
 
 def _from_zero(channel: int | str, info: AudioInfo, path: str) -> int:
-    if (number := CHANNEL_NAMES.get(str(channel).lower(), info.channels)) >= info.channels:
-        channels = "1 channel" if info.channels == 1 else f"{info.channels} channels"
+    if (number := channel_number(channel)) >= info.channels:
+        channels = counted(info.channels, "channel")
         raise InputError(f"{path} has {channels}, and {channel} is none. {_CHANNEL_CURE}")
     return number
 

@@ -18,7 +18,7 @@ from ...stages.data.dataset import Dataset
 from ...stages.data.utterances import Group, Pairs
 from ...stages.domain.scorers import SelectedCohort
 from ...stages.engine.memory_work import Memory, MemoryCache, MemoryWork, NotingCache, names_of
-from ...stages.frontend.detector import DetectedSpeech, shipped_network
+from ...stages.frontend.detector import shipped_detector
 from ...stages.items import Arrays, Collection, Computation, Item, PairScorer, add_up
 from ...stages.products import Scorer, TiledScorer, Vectors
 from ...stages.scoring.quality import SpeechSeconds, quality_measures
@@ -187,7 +187,7 @@ class Scoring:
         """Measures the seconds of speech in each utterance, and refuses one that is unusable."""
         items = [Voice((each,), side.memory).item for each in side.group]
         if not (measure := self._speech_seconds):
-            stretches = (item[DetectedSpeech(shipped_network())]["stretches"] for item in items)
+            stretches = (item[shipped_detector()]["stretches"] for item in items)
             return [float(np.diff(each).sum()) for each in stretches]
         return [float(item[measure]["seconds"]) for item in items]
 

@@ -1,16 +1,14 @@
 """A search from end to end: the files, their pieces, the engine and its progress."""
 
 import os
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from itertools import chain
-from os import PathLike, fspath
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ...cluster.errors import DamagedError, InputError
+from ...cluster.errors import DamagedError, InputError, without_path
 from ...cluster.process_settings import one_blas_thread
 from ...cluster.storage.index import StoreIndex
 from ...cluster.storage.store import Store
@@ -23,34 +21,17 @@ from ...stages.diarisation.turns import pieces_of
 from ...stages.engine.cluster_work import ClusterWork
 from ...stages.engine.probing import probe_audio
 from ...stages.engine.progress import Progress
-from ...stages.formats.files import is_url
-from ...stages.layouts.files import is_audio, walk
+from ...stages.formats.files import absolute, is_url
 from ...stages.products import DIMENSIONS
 from ..graph.runner import FILES_LISTED, timed
 from ..running.cluster_options import ClusterOptions
-from ..running.display import Lines, bars, repeating
-from ..running.job import absolute
+from ..running.display import AUDIO, showing
 from ..running.logs import logging_to
 from .recordings import refuse_bad_files
 from .searching import HOUR, Hits, Search
 
 STORE = "searches.zarr"  # in the system's folder
 BYTES_WITHOUT_WORKERS = 40e6  # so little audio is searched sooner than workers start
-
-
-def audio_files(given: Sequence[str | PathLike[str]]) -> list[str]:
-    """The files that are named, and those with an audio suffix below the folders, once each."""
-    files = []
-    for path in (fspath(each) for each in given):
-        if not Path(path).is_dir():
-            files.append(path)
-        elif below := [str(file) for file in walk(Path(path)) if is_audio(file)]:
-            files += below
-        else:
-            raise InputError(f"{path} has no audio files. Name the files, if their suffix is rare.")
-    if not files:
-        raise InputError("no audio was given.")
-    return [*{absolute(file): file for file in files}.values()]
 
 
 def search(
@@ -62,7 +43,7 @@ def search(
     skip_bad_files: bool,
     as_command: bool = False,
 ) -> Search:
-    probing, searching = Progress("(audio)"), Progress("search")
+    probing, searching = Progress(AUDIO), Progress("search")
     with (
         _opened(store, Path(hits.folder)) as index,
         _pool(cluster, files, owns_process=as_command) as pool,
@@ -100,17 +81,15 @@ def _results(work: ClusterWork, hits: Hits, pieces: Sequence[Utterance]) -> dict
     """By the pieces' fingerprints. Stored results that are damaged are made again."""
     try:
         results = work.values(hits, singly(pieces))
-    except DamagedError:
-        for pack in work.index.store.packs(hits.key):
-            work.index.store.retract_if_damaged(pack)
-        work.index.listings.clear()
+    except DamagedError as error:
+        work.index.repair(error.result_group, map)
         results = work.values(hits, singly(pieces))
     return {piece.fingerprint: own for piece, own in zip(pieces, results, strict=True)}
 
 
 def _bad_files(pieces: Mapping[str, list[Utterance]], faults: Mapping[str, str]) -> dict[str, str]:
     return {
-        file: f"{redact(file)}: {faults[piece.fingerprint].removeprefix(piece.path).lstrip(': ')}"
+        file: f"{redact(file)}: {without_path(faults[piece.fingerprint], piece.path)}"
         for file, own in pieces.items()
         for piece in own
         if piece.fingerprint in faults
@@ -120,8 +99,7 @@ def _bad_files(pieces: Mapping[str, list[Utterance]], faults: Mapping[str, str])
 @contextmanager
 def _showing(*steps: Progress) -> Iterator[None]:
     progress = {each.name: each for each in steps}
-    shown = bars(progress) if sys.stderr.isatty() else repeating(Lines(progress, on_the_way=True))
-    with logging_to(Path(os.devnull), quiet=False), shown:
+    with logging_to(Path(os.devnull), quiet=False), showing(progress, quiet=False):
         yield
 
 

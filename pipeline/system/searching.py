@@ -13,7 +13,7 @@ from ...cluster.errors import InputError, UnusableError
 from ...cluster.keys import key_of
 from ...cluster.urls import redact
 from ...kernels.frontend.voice_tracks import VOICE_RATE, only_voice
-from ...stages.audio.recording import CHANNEL_NAMES
+from ...stages.audio.recording import channel_number
 from ...stages.data.utterances import Utterance
 from ...stages.diarisation.turns import long_enough
 from ...stages.engine.memory_work import MemoryCache
@@ -109,9 +109,7 @@ class Hits(Collection[Arrays], tag="hits"):
             raise InputError("a search takes a calibration. Run `segvox calibrate` first.")
         if not 0 < false_alarms_an_hour < math.inf:
             raise InputError(f"give over 0 false alarms an hour, not {false_alarms_an_hour:g}.")
-        number = CHANNEL_NAMES.get(str(channel).lower())
-        if number is None and channel is not None:
-            raise InputError(f"--channel is A, B or a number from 1, not {channel}.")
+        number = None if channel is None else channel_number(channel)
         home, *files = (str(Path(each).resolve()) for each in (folder, *plugins))
         return cls(home, (*files,), state_of(folder), speaker, float(false_alarms_an_hour), number)
 

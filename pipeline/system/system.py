@@ -326,7 +326,8 @@ class System:
             ()
         """
         from ..running.cluster_options import ClusterOptions
-        from .search_run import audio_files, search
+        from .audio_files import audio_files
+        from .search_run import search
         from .searching import Hits
 
         hits = Hits.of(self.folder, self._plugins, name, false_alarms_an_hour, channel)

@@ -13,7 +13,7 @@ from pathlib import Path
 import locket
 import numpy as np
 
-from ...cluster.errors import StorageError
+from ...cluster.errors import InputError, StorageError
 from ...stages.formats.output import created
 from .loading import LENGTHS, MANIFEST, Manifest, Tables, sha256
 
@@ -43,6 +43,11 @@ def replace_file(path: Path, content: bytes) -> None:
         leftover.unlink()
     with created(path, durable=True) as file:
         file.write(content)
+
+
+def require_empty(out: Path, cure: str) -> None:
+    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
+        raise InputError(f"{out} is not an empty folder. {cure}")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A run's scores, features and GMM, in the formats of other toolkits."""
 
+import fnmatch
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -25,7 +26,7 @@ from ...stages.hmm.alignment import textgrid, tiers_in_seconds
 from ...stages.hmm.background import Alignments, ChainBackground, clock_of
 from ...stages.hmm.labels import Interval
 from ...stages.products import Features
-from ..results.folder import RunFolder
+from ..results.folder import SCORES, SYSTEM_SCORES, RunFolder
 from .finding import StageProduct
 
 if TYPE_CHECKING:
@@ -55,10 +56,11 @@ def scored_trials(
 ) -> tuple[Corpus, np.ndarray]:
     """The run's corpus, and a score for every one of its trials."""
     about = RunFolder(run).finished()
-    files = {Path(file).stem: file for file in about["files"] if file.startswith("scores/")}
+    listed = fnmatch.filter(about["files"], SYSTEM_SCORES.format("*"))
+    files = {Path(file).stem: file for file in listed}
     if system and system not in files:
         raise InputError(f"{run} has no system {system}. {suggestion(system, files)}")
-    if not (file := run / (files[system] if system else "scores.tsv")).exists():
+    if not (file := run / (files[system] if system else SCORES)).exists():
         raise InputError(f"{run} has no scores yet. Finish the run first.")
     corpus = read_corpus(about["corpus"], needs_audio=False)
     scores = read_scores(file, corpus.trials)
@@ -106,14 +108,21 @@ def write_kaldi(target: Target, stem: str, rows: Iterable[tuple[str, np.ndarray]
 
 def write_htk_features(target: Target, made: StageProduct[Features]) -> int:
     """Writes a file for each utterance and their list, and returns their number."""
-    milliseconds, lines = getattr(made.run.runner.graph.nodes[made.stage].stage, "shift", 10), []
+    shift, lines = _shift_of(made), []
     with target.replacing(HTK_LIST, *(_file_name(each, "htk") for each in made.names)) as staging:
         for utterance, speech in made.results(made.product):
             file = _file_name(utterance.name, "htk")
-            write_htk(staging / file, HtkFeatures(speech.frames, milliseconds / 1000))
+            write_htk(staging / file, HtkFeatures(speech.frames, shift))
             lines.append(f"{utterance.name} {target.folder.absolute() / file}\n")
         write_lines(staging / HTK_LIST, lines)
     return len(lines)
+
+
+def _shift_of(made: StageProduct[Features]) -> float:
+    """In seconds. A plugin's features have that of the frames they start from, or their setting."""
+    if frames := next((part for part in made.product.all_parts if isinstance(part, Frames)), None):
+        return frames.timing[0]
+    return getattr(made.run.runner.graph.nodes[made.stage].stage, "shift", 10) / 1000
 
 
 def write_textgrids(

@@ -21,6 +21,7 @@ from ...stages.items import Collection
 from ...stages.products import Background, Features, Vectors
 from ...stages.ubm.adaptation import BaumWelchStats, SpeakerModels
 from ...stages.ubm.mixtures import MixtureBackground
+from ..results.folder import SYSTEM_SCORES
 from ..running.reopening import FinishedRun
 from . import products
 from .finding import StageProduct, find_product
@@ -259,6 +260,6 @@ class Run:
 
     def _scores(self, stage: str) -> xr.DataArray:
         trials = self._run.corpus.trials
-        scores = read_scores(self._run.folder / "scores" / f"{stage}.tsv", trials)
+        scores = read_scores(self._run.folder / SYSTEM_SCORES.format(stage), trials)
         labels = {str(name): ("trial", column.to_numpy()) for name, column in trials.items()}
         return xr.DataArray(scores, labels, "trial", stage)

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from ...cluster.errors import InputError
 from ..formats.files import FormatError
 
 MAX_CHANNELS = 64
@@ -60,6 +61,13 @@ class OpenAudio:
             return self.read_all()
         span = span_in_samples(self.samples, self.rate, start, end)
         return self.read_all() if span == (0, self.samples) else self.read_span(*span)
+
+
+def channel_number(name: int | str) -> int:
+    """Returns the channel, from 0, that a user means by --channel."""
+    if (number := CHANNEL_NAMES.get(str(name).lower())) is None:
+        raise InputError(f"--channel {name} is not A, B or a number from 1.")
+    return number
 
 
 def span_in_samples(count: int, rate: int, start: Seconds, end: Seconds) -> tuple[int, int]:

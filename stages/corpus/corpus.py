@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, counted
 from ..audio import AudioInfo, probe
 from ..audio.recording import OVERSHOOT_SECONDS
 from .leaks import check_leaks
 from .locations import absolute, require_table
 from .members import Members, checked_groups, resolve_members
-from .problems import Problems, counted
+from .problems import Problems
 from .sides import with_sides
 from .tables import Table
 from .trials import checked_trials

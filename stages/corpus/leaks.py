@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ...kernels.long_arrays import parts
 from .members import Members, member_rows
 from .problems import Problems
 from .tables import Table
-
-CHUNK_TRIALS = 1 << 19
 
 
 def check_leaks(
@@ -116,8 +115,8 @@ def _on_both_sides(
     # With a track of its own for each model and file, one search answers for all the trials.
     enrolled = of_models.assign(track=of_models["owner"] * n_tracks + of_models["track"])
     models, tests = (trials[name].cat.codes.to_numpy() for name in ("model", "test"))
-    for first in range(0, len(trials), CHUNK_TRIALS):
-        numbers = np.arange(first, min(first + CHUNK_TRIALS, len(trials)))
+    for part in parts(len(trials)):
+        numbers = np.arange(*part.indices(len(trials)))
         heard = pd.DataFrame({"trial": numbers, "owner": tests[numbers].astype(int)})
         heard = heard.merge(suspects, on="owner")
         heard["track"] += models[heard["trial"]].astype(int) * n_tracks

@@ -6,14 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 
-from ...cluster.errors import InputError
+from ...cluster.errors import InputError, counted
 from .tables import Table
 
 EXAMPLES = 3
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class Problems:

@@ -11,11 +11,11 @@ from ...kernels.vad.masks import stretches_of
 from ..audio.recording import OVERSHOOT_SECONDS
 from ..corpus.locations import is_file
 from ..formats import kaldi
+from ..formats.ready_made import KALDI_SHIFT, KALDI_WINDOW
 from .rttm import Turn, read_rttm
 from .utterances import Stretches, Utterance, as_stretches
 
 RTTM, VAD_SCP = "speech.rttm", "vad.scp"
-KALDI_SHIFT, KALDI_WINDOW = 0.01, 0.025  # seconds
 
 
 def read_marks(

@@ -19,6 +19,10 @@ def as_stretches(times: np.ndarray) -> Stretches:
     return tuple((start, end) for start, end in times.round(4).tolist())
 
 
+def as_times(stretches: Stretches) -> np.ndarray:
+    return np.array(stretches, float).reshape(-1, 2)
+
+
 class Channels(NamedTuple):
     chunks: Iterable[np.ndarray]  # each (samples, n_channels)
     own: int  # the utterance's channel among them
@@ -113,6 +117,11 @@ def group_keys(groups: Iterable[Group], *, with_text: bool) -> list[str]:
 
 def singly(utterances: Iterable[Utterance]) -> list[Group]:
     return [*zip(utterances)]
+
+
+def by_fingerprint(utterances: Iterable[Utterance]) -> list[Utterance]:
+    """Orders them by content alone, so that the first few are a random sample that repeats."""
+    return sorted(utterances, key=lambda each: each.fingerprint)
 
 
 def taken_apart(groups: Sequence[Group]) -> Sequence[Group]:

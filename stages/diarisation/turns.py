@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,10 +10,11 @@ import numpy as np
 from ...kernels.diarisation.clustering import voices_of
 from ...kernels.diarisation.windows import Windows, moment_vectors, overlapping, steps_of, turns_of
 from ...kernels.frontend import Analysis, PostProcessing
+from ...kernels.vad.masks import edge_times
 from ..data.utterances import Utterance, as_stretches
 from ..encoder.vectors import Encoder
 from ..frontend.copies import heard_through, part_of, seconds_to_cut
-from ..frontend.detector import DetectedSpeech, shipped_network
+from ..frontend.detector import DetectedSpeech, detector_of, shipped_detector
 from ..frontend.frames import Cepstra, DetectedFrames, Frames
 from ..items import Arrays, Cache, Collection, Computation, Item, Value
 
@@ -52,10 +52,8 @@ class VoiceTurns(Collection[Arrays], tag="voice_turns"):
 
     @classmethod
     def of(cls, system: Computation, count: int | None) -> Self:
-        parts = system.all_parts
-        detector = next((each for each in parts if isinstance(each, DetectedSpeech)), None)
-        encoder = next((each for each in parts if isinstance(each, Encoder)), None)
-        return cls(_frames(detector), encoder, count)
+        encoder = next((each for each in system.all_parts if isinstance(each, Encoder)), None)
+        return cls(_frames(detector_of(system)), encoder, count)
 
     def compute(self, item: Item) -> Arrays:
         if not (described := self.described(item)):
@@ -127,23 +125,17 @@ def pieces_of(utterance: Utterance) -> list[Utterance]:
     return [part_of(utterance, number * length, length) for number in range(count)]
 
 
-@cache
-def _shipped_detector() -> DetectedSpeech:
-    return DetectedSpeech(shipped_network())
-
-
 def _frames(detector: DetectedSpeech | None) -> DetectedFrames:
     """Static LPC cepstra of the telephone band. A voice's own channel helps, so it is left in."""
     cepstra = Cepstra(Analysis(kind="lpcc", rate=8000, cepstra=23, order=20))
     shaping = PostProcessing(deltas=False, speech="detector", normalise="none")
-    return DetectedFrames(cepstra, shaping, detector or _shipped_detector())
+    return DetectedFrames(cepstra, shaping, detector or shipped_detector())
 
 
 def _times(features: Frames, frames: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """The start and end (N, 2), in seconds, of each `frames[first:after]`."""
-    shift, window = features.timing
     edges = np.column_stack([frames[spans[:, 0]], frames[spans[:, 1] - 1] + 1])
-    return edges * shift + (window - shift) / 2
+    return edge_times(edges, *features.timing)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ class AdaptedPlda(CompensationTraining, tag="adapted_plda"):
         totals = require_speech(work.total(VectorMoments(self.vectors), groups))
         count, mean = int(totals["count"]), totals["sum"] / totals["count"]
         covariance = totals["squares"] / count - np.outer(mean, mean)
-        plda = Plda(*(self.start.arrays[name] for name in ("mean", "axes", "between")))
+        plda = Plda.from_arrays(self.start.arrays)
         if len(mean) != len(plda.mean):
             raise InputError(
                 f"the PLDA model is for vectors of {len(plda.mean)} values, and `vectors` has "

@@ -8,8 +8,8 @@ from pydantic import Field, PlainSerializer, ValidatorFunctionWrapHandler, WrapV
 
 from ...kernels.frontend import Analysis, PostProcessing, SpeechRule
 from ..data.dataset import Dataset
-from ..data.utterances import singly
-from ..frontend.detector import DetectedSpeech, shipped_network
+from ..data.utterances import by_fingerprint, singly
+from ..frontend.detector import shipped_detector
 from ..frontend.frames import Cepstra, DetectedFrames, Frames
 from ..items import Arrays, Collection, Item, Training
 from ..products import Vectors
@@ -119,12 +119,12 @@ def _speech_frames(front_end: FrontEnd, rule: SpeechRule) -> Frames:
     if rule != "detector":
         return Frames(cepstra, PostProcessing(deltas=False, speech=rule))
     shaping = PostProcessing(deltas=False, speech="none")
-    return DetectedFrames(cepstra, shaping, DetectedSpeech(shipped_network()))
+    return DetectedFrames(cepstra, shaping, shipped_detector())
 
 
 def _the_faster(work: Work, fast: Encoder, exact: Encoder) -> Encoder:
     """If it agrees with the exact one on some recordings, which their content chooses."""
-    sample = sorted(work.data.utterances, key=lambda each: each.fingerprint)[:RECORDINGS_CHECKED]
+    sample = by_fingerprint(work.data.utterances)[:RECORDINGS_CHECKED]
     found = [
         each["vectors"] for each in work.values(BothForms((fast, exact)), singly(sample)) if each
     ]

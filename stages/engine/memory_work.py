@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...cluster.errors import InputError, UnusableError
+from ...cluster.errors import InputError, UnusableError, without_path
 from ..data.dataset import Dataset
 from ..data.utterances import Group, Pairs
 from ..items import AlreadyReportedError, Cache, Collection, Item, PairScorer, Value
@@ -49,7 +49,7 @@ class MemoryCache(Cache):
     def blame(self, item: Item, error: UnusableError) -> None:
         """A caller's own audio must all be usable."""
         if (path := item.group[0].path) and not isinstance(error, AlreadyReportedError):
-            raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
+            raise InputError(f"{path}: {without_path(error, path)}") from error
 
 
 class NotingCache(Cache):

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
@@ -174,3 +175,7 @@ def _open(path: str) -> BinaryIO:
     if not stat.S_ISREG(patiently(os.stat, path).st_mode):  # opening a pipe would hang
         raise OSError("it is a folder, pipe or device, not a file")
     return patiently(lambda: open(path, "rb"))  # noqa: PTH123
+
+
+def absolute(location: str) -> str:
+    return location if "://" in location else str(Path(location).expanduser().resolve())

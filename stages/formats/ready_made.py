@@ -12,7 +12,8 @@ from . import htk, kaldi
 from .files import FormatError, file_of, is_place, opened, version_of
 from .numpy_vectors import CURE, read_npy_folder, read_npz
 
-KALDI_STEP = 0.01  # seconds; archives do not say
+# In seconds. Archives do not say, and all ready-made frames are taken to have these.
+KALDI_SHIFT, KALDI_WINDOW = 0.01, 0.025
 
 
 def file_behind(path: str) -> str:
@@ -30,7 +31,7 @@ def read_frames(path: str) -> tuple[np.ndarray, float]:
 @lru_cache(2)  # the spans of one file come in turn
 def _read_frames(path: str, version: Hashable) -> tuple[np.ndarray, float]:
     if is_place(path):
-        frames, step = _as_float32(np.atleast_2d(kaldi.read_array(path))), KALDI_STEP
+        frames, step = _as_float32(np.atleast_2d(kaldi.read_array(path))), KALDI_SHIFT
     else:
         features = htk.read_htk(path)
         frames, step = features.frames, features.step

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.utterances import Utterance, singly
+from ..data.utterances import Utterance, by_fingerprint, singly
 from ..items import Arrays, Collection, Item
 from ..work import Work
 
@@ -70,6 +70,6 @@ def corpus_rate(work: Work) -> RateChoice:
 
 
 def _narrow_share(utterances: Sequence[Utterance], work: Work) -> float:
-    sample = sorted(utterances, key=lambda each: each.fingerprint)[:MOST_MEASURED]
+    sample = by_fingerprint(utterances)[:MOST_MEASURED]
     drops = [each["decibels"] for each in work.values(BandDrop(), singly(sample)) if each]
     return float(np.mean(np.array(drops) > LARGEST_DROP)) if drops else 0.0

@@ -11,7 +11,7 @@ import numpy as np
 from ...cluster.keys import key_of
 from ...kernels.channels import Augmentation, draw_channel
 from ...kernels.vad.masks import mask_of
-from ..data.utterances import Effect, Group, Stretches, Utterance, as_stretches
+from ..data.utterances import Effect, Group, Stretches, Utterance, as_stretches, as_times
 from ..items import Computation
 from ..products import Features
 from ..work import Work
@@ -46,7 +46,7 @@ class OfSpeech:
         return self.effect(self._cut(chunks, rate), rate)
 
     def _cut(self, chunks: Iterator[np.ndarray], rate: int) -> Iterator[np.ndarray]:
-        bounds = (np.array(self.stretches).reshape(-1, 2) * rate).round().astype(int)
+        bounds = (as_times(self.stretches) * rate).round().astype(int)
         for chunk in chunks:
             yield chunk[mask_of(bounds.clip(0, len(chunk)), len(chunk))]
             bounds -= len(chunk)

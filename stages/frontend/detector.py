@@ -8,7 +8,7 @@ import numpy as np
 
 from ...kernels.vad.detection import RATE, detect_speech
 from ...kernels.vad.network import Network
-from ..data.utterances import Group, as_stretches, singly
+from ..data.utterances import Group, as_stretches, as_times, singly
 from ..items import Arrays, Collection, Computation, Item, unusable_if
 from ..work import Work
 
@@ -24,7 +24,7 @@ class DetectedSpeech(Collection[Arrays], tag="detected_speech"):
     def compute(self, item: Item) -> Arrays:
         utterance = item.utterance
         if utterance.speech is not None:
-            return {"stretches": np.array(utterance.speech, float).reshape(-1, 2)}
+            return {"stretches": as_times(utterance.speech)}
         chunks, channel, n_channels = item.cache.audio_of(utterance).all_channels(RATE)
         with unusable_if(ValueError):
             return {"stretches": detect_speech(chunks, self.network, channel, n_channels)}
@@ -35,6 +35,11 @@ def shipped_network() -> Network:
     """The one that `benchmarks/vad/train.py` trained."""
     with np.load(Path(__file__).with_name("network.npz")) as arrays:
         return Network(**arrays)
+
+
+@cache
+def shipped_detector() -> DetectedSpeech:
+    return DetectedSpeech(shipped_network())
 
 
 def detector_of(reader: Computation) -> DetectedSpeech | None:

@@ -12,7 +12,7 @@ from ..products import Features
 from ..stage import Stage
 from ..work import Work
 from .bandwidth import NARROW_RATE, WIDE_RATE, corpus_rate
-from .detector import DetectedSpeech, shipped_network
+from .detector import shipped_detector
 from .frames import Cepstra, DetectedFrames, Frames, Lengths
 from .moments import FeatureMoments
 
@@ -107,7 +107,7 @@ class FeaturesStage(Stage):
             self._filter_bank_parts(rate) if self.kind == "fbank" else self._cepstral_parts(rate)
         )
         if self.speech == "detector":
-            return DetectedFrames(*parts, DetectedSpeech(shipped_network()))
+            return DetectedFrames(*parts, shipped_detector())
         return Frames(*parts)
 
     def _filter_bank_parts(self, rate: int) -> tuple[Cepstra, PostProcessing]:

@@ -10,13 +10,13 @@ from ...cluster.keys import added
 from ...kernels.frontend import Analysis, PostProcessing, SpeechRule, analyse, find_speech, shape
 from ...kernels.frontend.normalisation import Prior, moments
 from ...kernels.vad.masks import frames_within, stretches_of
-from ..data.utterances import Group
+from ..data.utterances import Group, as_times
+from ..formats.ready_made import KALDI_SHIFT, KALDI_WINDOW
 from ..items import Arrays, Collection, Item, Lifetime, Stored, unusable_if
 from ..products import Features, Speech
 from .detector import DetectedSpeech
 
 FEWEST_FRAMES = 10
-READY_MADE_TIMING = 0.01, 0.025  # the shift and window, in seconds, of another toolkit's frames
 NO_SPEECH = "it is silent, or holds no speech or next to none"
 TOO_FAINT = (
     "its level is too low to analyse, as when 16-bit values are saved as 32-bit samples. "
@@ -108,14 +108,14 @@ class Frames(Features, tag="frames"):
     def timing(self) -> tuple[float, float]:
         """The seconds between frames, and in a frame's window."""
         if not isinstance(self.cepstra, Cepstra):
-            return READY_MADE_TIMING
+            return KALDI_SHIFT, KALDI_WINDOW
         analysis = self.cepstra.analysis
         return analysis.shift_samples / analysis.rate, analysis.window_samples / analysis.rate
 
     def stretches(self, item: Item) -> np.ndarray | None:
         """The start and end (N, 2) of each stretch of speech, if they are detected or given."""
         speech = item.utterance.speech
-        return None if speech is None else np.array(speech, float).reshape(-1, 2)
+        return None if speech is None else as_times(speech)
 
     def speech_frames(self, item: Item, rule: SpeechRule | None = None) -> np.ndarray:
         """The indices of the frames that are speech, by its own rule for pauses or by another."""

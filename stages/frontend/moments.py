@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..data.utterances import singly
+from ..data.utterances import by_fingerprint, singly
 from ..items import Arrays, Item, Sum, Training, add_up, joined
 from ..ubm.training import require_speech
 from ..work import Work
@@ -20,7 +20,7 @@ class FeatureMoments(Sum, Training, tag="feature_moments"):
     frames: Frames
 
     def train(self, work: Work) -> Arrays:
-        background = sorted(work.data.background, key=lambda each: each.fingerprint)
+        background = by_fingerprint(work.data.background)
         seconds = np.cumsum([each.seconds for each in background])
         sample = background[: max(int(np.searchsorted(seconds, MOST_SECONDS)), FEWEST_UTTERANCES)]
         totals = require_speech(work.total(self, singly(sample)))

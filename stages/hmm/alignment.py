@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...kernels.vad.masks import edge_times
 from .graphs import Inventory, TextGraph
 from .labels import Interval
 from .lexicon import SILENCE
@@ -13,13 +14,13 @@ TIERS = ("words", "phones", "states")
 
 
 class Clock(NamedTuple):
-    """When frames are, in seconds. A frame stands for the `shift` around its window's middle."""
+    """When frames are, in seconds."""
 
     shift: float
     window: float
 
     def before(self, frame: int) -> float:
-        return frame * self.shift + (self.window - self.shift) / 2
+        return edge_times(frame, self.shift, self.window)
 
     def frame_after(self, seconds: float) -> int:
         return max(round((seconds - self.before(0)) / self.shift), 0)

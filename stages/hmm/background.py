@@ -14,7 +14,8 @@ from ...kernels.chain.graph import Graph
 from ...kernels.chain.states import ChainStatistics
 from ...kernels.mixture import Mixture
 from ...kernels.states import NoPathError, Search, States, Statistics
-from ..frontend.frames import READY_MADE_TIMING, Cepstra, Frames
+from ..formats.ready_made import KALDI_SHIFT, KALDI_WINDOW
+from ..frontend.frames import Cepstra, Frames
 from ..items import Arrays, Collection, Item, Stored, unusable_if
 from ..products import Background, Features, Speech, statistics_from
 from ..ubm.mixtures import untrained
@@ -177,7 +178,7 @@ def chain_statistics_from(arrays: Arrays) -> ChainStatistics:
 def clock_of(features: Features) -> Clock:
     """When the frames are. Ready-made features are taken to be 25 ms every 10 ms."""
     if not isinstance(features, Frames) or not isinstance(features.cepstra, Cepstra):
-        return Clock(*READY_MADE_TIMING)
+        return Clock(KALDI_SHIFT, KALDI_WINDOW)
     if features.shaping.speech != "none" and not features.shaping.keep_silence:
         raise InputError(
             "a chain models silence itself, and needs every frame. "

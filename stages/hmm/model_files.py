@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...cluster.errors import InputError
+from ...kernels.mixture.checks import check_states
 from ..formats.output import created
 from ..frontend.frames import Cepstra, Frames
 from ..products import Features
@@ -62,6 +63,7 @@ def read_models(path: Path) -> tuple[ChainModel, FrontEnd]:
             model = ChainModel.from_arrays(arrays, Lexicon())
             settings = dict(json.loads(str(arrays.get("settings", "{}"))))
             front_end = FrontEnd(str(arrays["features"]), settings)
+        check_states(model.states)
         if _is_sound(model):
             return model, front_end
     except (OSError, ValueError, KeyError, TypeError, IndexError, zipfile.BadZipFile):
@@ -77,10 +79,6 @@ def _is_sound(model: ChainModel) -> bool:
         and min(sizes) > 0
         and loops.shape == (sum(sizes),)
         and states.weights.shape == (len(loops) * model.chain.n_gaussians,)
-        and states.midpoints.shape == states.slopes.shape == states.variances.shape
-        and len(states.durations) == len(states.weights) == states.n_states
-        and all(np.isfinite(values).all() for values in vars(states).values())
-        and min(states.variances.min(), states.weights.min()) > 0
-        and states.durations.min() >= 0
+        and states.weights.min() > 0
         and ((loops >= 0) & (loops < 1)).all()
     )

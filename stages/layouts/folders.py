@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...cluster.errors import InputError, UnusableError, some_of
+from ...cluster.errors import InputError, UnusableError, some_of, without_path
 from ...kernels.frontend.analysis import Analysis
 from ...kernels.frontend.cepstra import analyse
 from ...kernels.frontend.speech import find_speech
@@ -134,7 +134,7 @@ def _screen(file: Path, channel: str) -> Screening:
         if not any(_has_speech(each, side) for each in read_channels(str(file), rate=RATE)):
             return Screening("silent, or next to no speech")
     except UnusableError as error:
-        reason = str(error).removeprefix(f"{file}: ")
+        reason = without_path(error, file)
         return Screening(f"unreadable: {reason}" if is_audio(file) else f"not audio: {reason}")
     return Screening(channel=channel)
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ...cluster.errors import InputError, some_of
-from ..corpus.problems import counted
+from ...cluster.errors import InputError, counted, some_of
 from ..formats.text import composed
 from .source import Row, Source
 

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...cluster.errors import InputError
-from ..audio.recording import CHANNEL_NAMES
+from ...cluster.errors import InputError, counted
+from ..audio.recording import channel_number
 from ..corpus import read_corpus, write_table
-from ..corpus.problems import counted
 from ..formats.output import Output, created
 from . import folders, kaldi, nist, protocol, switchboard, timit, voxceleb, yoho
 from .copies import without_copies, without_leaking_copies
@@ -97,8 +96,8 @@ def _check(requests: Sequence[Request], options: Options) -> None:
         raise InputError(
             "there is nothing to evaluate. Give a SOURCE folder, or --enrol and --test."
         )
-    if options.channel and options.channel.lower() not in CHANNEL_NAMES:
-        raise InputError(f"--channel {options.channel} is not A, B or a number from 1.")
+    if options.channel:
+        channel_number(options.channel)  # which refuses a wrong name
     if not 0 < options.sample_tests < math.inf:
         raise InputError("--sample-tests takes a share such as 0.5, or a number of tests.")
     for name, layouts in OPTIONS_OF_LAYOUTS.items():

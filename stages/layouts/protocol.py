@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from toolz import groupby
 
-from ...cluster.errors import InputError
-from ..corpus.problems import counted
+from ...cluster.errors import InputError, counted
 from .source import Options, Row, Source
 
 FEWEST_TO_SPARE_SOME = 6  # speakers

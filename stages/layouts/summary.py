@@ -3,8 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
+from ...cluster.errors import counted
 from ..corpus import Corpus
-from ..corpus.problems import counted
 
 # Two folds of two sexes then hold the pairs that show 1%, and leave a cohort.
 SPEAKERS_FOR_DECISIONS = 30

@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from ...kernels.bandwidth import upper_edge
-from ..frontend.frames import READY_MADE_TIMING, Cepstra, Frames
+from ..formats.ready_made import KALDI_SHIFT
+from ..frontend.frames import Cepstra, Frames
 from ..items import Arrays, Collection, Computation, Item
 from ..products import Features
 from ..ubm.adaptation import BaumWelchStats
@@ -33,7 +34,7 @@ class SpeechSeconds(Collection[Arrays], tag="speech_seconds"):
 
     def _seconds(self, item: Item) -> float:
         if not isinstance(self.features, Frames):
-            return len(item[self.features].frames) * READY_MADE_TIMING[0]
+            return len(item[self.features].frames) * KALDI_SHIFT
         self.features.count_speech(item)  # which refuses what has no speech
         return len(self.features.speech_frames(item, "both")) * self.features.timing[0]
 

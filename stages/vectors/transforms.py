@@ -79,7 +79,7 @@ class PldaVectors(Vectors, tag="plda_vectors"):
     side: Literal["model", "test"]
 
     def compute(self, item: Item) -> Arrays:
-        plda = Plda(*(self.learnt.arrays[name] for name in ("mean", "axes", "between")))
+        plda = Plda.from_arrays(self.learnt.arrays)
         laid_out = plda.as_model if self.side == "model" else plda.as_test
         return {"vector": laid_out(item[self.vectors]["vector"]).astype(np.float32)}
 

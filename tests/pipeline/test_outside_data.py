@@ -7,6 +7,7 @@ from runs import command, computed, copy_of, read_rows, run_inline, write_rows
 from typer.testing import CliRunner
 
 from segvox.cluster.errors import InputError
+from segvox.pipeline import System
 from segvox.pipeline.cli import app
 from segvox.pipeline.workbench.exporting import nist_results
 from segvox.stages.corpus import read_corpus
@@ -110,6 +111,16 @@ def test_only_the_mended_entry_of_an_archive_is_redone(finished, small_corpus, t
         run_inline(GMM, corpus, tmp_path / "run", READY)
     write_ark(ark, scp, frames.items())
     assert computed(run_inline(GMM, corpus, tmp_path / "run", READY))["mfcc"] == 1
+
+
+def test_htk_files_have_the_shift_of_a_trained_systems_features(small_corpus, tmp_path):
+    run_inline(GMM, small_corpus, tmp_path / "run", "mfcc.shift=20")
+    System.export(tmp_path / "run", system := tmp_path / "system")
+    reading = ["mfcc.do=read_system", f"mfcc.system={system}", "mfcc.stage=mfcc"]
+    run_inline(GMM, small_corpus, tmp_path / "again", *reading)
+    for run in ("run", "again"):
+        export("features", tmp_path / run, "--format", "htk", "--out", tmp_path / f"{run}-htk")
+        assert read_htk(str(next(tmp_path.glob(f"{run}-htk/*.htk")))).step == 0.02
 
 
 def test_spans_shaping_and_sizes_of_ready_made_features(finished, small_corpus, tmp_path):

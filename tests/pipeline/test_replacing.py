@@ -18,6 +18,8 @@ from segvox.pipeline.commands import export
 from segvox.pipeline.commands.demo import demo
 from segvox.pipeline.graph.runner import Runner
 from segvox.pipeline.report import read_figures
+from segvox.pipeline.running.housekeeping import status_of
+from segvox.pipeline.running.resuming import last_job
 from segvox.pipeline.system import System
 from segvox.stages.corpus.synthetic import write_corpus
 from segvox.stages.formats.kaldi import read_array, read_scp
@@ -133,6 +135,16 @@ def test_without_digests_the_report_shows_that_the_recipe_was_edited(out, rerun)
     edit(out / "recipe-as-run.yaml")
     with pytest.raises(InputError, match=r"(?s)recipe-as-run.yaml.*--overwrite"):
         rerun()
+
+
+@pytest.mark.parametrize("is_own", [True, False])
+def test_status_and_resume_agree_on_the_store_of_a_run_without_a_name(finished, out, is_own):
+    about = json.loads((out / "segvox-run.json").read_text())
+    del about["name"]
+    store = str((out if is_own else finished).resolve() / "store.zarr")
+    (out / "segvox-run.json").write_text(json.dumps(about | {"store": None if is_own else store}))
+    assert last_job(out)[0].open_store().url == store
+    assert f"The store {store} holds" in status_of(str(out))
 
 
 def test_the_demo_spares_a_run_on_another_corpus(out):

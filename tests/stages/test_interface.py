@@ -8,6 +8,7 @@ import pytest
 from segvox.cluster.storage.index import StoreIndex
 from segvox.cluster.storage.store import Store
 from segvox.cluster.workers.pool import InlinePool
+from segvox.pipeline.graph.catalogue import stage_kind
 from segvox.pipeline.graph.meanings import meaning_of
 from segvox.stages import items, products, stage
 from segvox.stages import work as work_module
@@ -53,7 +54,7 @@ def test_what_plugins_subclass_has_an_example():
 
 @pytest.mark.parametrize("name", STAGE_MODULES)
 def test_the_help_of_each_setting_is_a_sentence(name):
-    for setting in (kind := stage.built_in(name)).model_fields:
+    for setting in (kind := stage_kind(name)).model_fields:
         text = meaning_of(kind, setting)
         assert text[0].isupper() and text.endswith(".") and len(text.split()) > 4, setting
         assert not text.startswith(("Of ", "The same")), setting

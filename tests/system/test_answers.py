@@ -116,6 +116,16 @@ def test_a_match_that_a_shared_channel_could_explain_gets_no_decision(system, au
     assert verified()
 
 
+def test_a_folder_without_audio_is_refused_beside_good_recordings(system, audio, tmp_path):
+    (folder := tmp_path / "notes").mkdir()
+    (folder / "calls.txt").write_text("no audio")
+    given = [*(files[0] for files in audio["background"]), folder]
+    with pytest.raises(InputError, match="notes has no audio files"):
+        system.calibrate_unlabelled(given)
+    with pytest.raises(InputError, match="notes has no audio files"):
+        system.find("first", given)
+
+
 def test_a_prompted_system_rejects_its_speaker_saying_other_words(small_corpus, tmp_path):
     run_inline("hmm", small_corpus, tmp_path / "run", "ubm.gaussians=1")
     system = module.System.export(tmp_path / "run", tmp_path / "system")

@@ -206,6 +206,17 @@ def test_find_lists_the_speakers_turns_and_resumes(system, calls, tmp_path):
     assert share_of("bob", again.hits, calls[1]["ann-bob"]) > 0.95
 
 
+def test_find_makes_damaged_results_again(system, tmp_path):
+    find = partial(system.find, "ann", "ann-bob.wav", false_alarms_an_hour=LENIENT)
+    first, store = find(), system.folder / "searches.zarr"
+    chunks = [file for file in store.rglob("*") if file.is_file() and file.suffix != ".json"]
+    assert first.hits and chunks
+    for chunk in chunks:
+        chunk.write_bytes(b"torn")
+    assert find() == first
+    assert not all(chunk.exists() for chunk in chunks)
+
+
 def test_find_fails_as_verify_does(system):
     assert segvox("find", system.folder, "ann", "bob.wav").exit_code == 1
     assert segvox("find", system.folder, "nobody", "bob.wav").exit_code == 2
