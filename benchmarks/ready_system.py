@@ -10,12 +10,16 @@ computation or the calibration changes.
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from segvox.pipeline import System, run
-from segvox.pipeline.system.creating import READY, write_template
+from segvox.pipeline.system.creating import READY, copy_calibration
+from segvox.pipeline.system.loading import ARRAYS, BACKGROUND, Manifest, from_npz
+from segvox.pipeline.system.writing import as_npz, building, write_files
+from segvox.stages.encoder.vectors import Encoder
 
 RECIPE = """\
 extends: neural
@@ -24,7 +28,8 @@ stages:
   copies:  {copies: 2, seconds: 6}
   lda:     {copies: copies}
 """
-CREDITS = """\
+CREDITS = "credits.txt"
+CREDITS_TEXT = """\
 This system's LDA and calibration were learnt from the speech below, and from copies of it through
 simulated microphones, rooms, noises and codecs. They hold no audio, and no one speaker's vector.
 
@@ -69,6 +74,21 @@ def write_corpus(corpora: Path, folder: Path) -> None:
     table.to_csv(folder / "trials.tsv", sep="\t", index=False)
 
 
+def write_template(system: Path, template: Path, credits: str) -> None:
+    """Copies an exported system without its network, and without any name or hash of its speech."""
+    manifest = Manifest.read(system)
+    tables = from_npz(manifest.content(ARRAYS))
+    for name, part in manifest.parts.items():
+        if part.get("tag") == Encoder.stable_tag:
+            (form,) = tables[f"{name}.form"]
+            tables[f"{name}.form"] = [{key: form[key] for key in ("probe", "probe_vector")}]
+    cohort = {str(number): names for number, names in enumerate(manifest.cohort.values())}
+    files = {ARRAYS: as_npz(tables), BACKGROUND: b"", CREDITS: credits.encode()}
+    with building(template) as folder:
+        own = write_files(replace(manifest, folder=folder, cohort=cohort), files)
+        copy_calibration(manifest, own)
+
+
 def main(model: Path, corpora: Path, work: Path) -> None:
     work.mkdir(parents=True, exist_ok=True)
     write_corpus(corpora, work)
@@ -78,7 +98,7 @@ def main(model: Path, corpora: Path, work: Path) -> None:
     shutil.rmtree(work / "system", ignore_errors=True)
     system = System.export(work / "run", work / "system")
     shutil.rmtree(READY, ignore_errors=True)
-    write_template(system.folder, READY, CREDITS)
+    write_template(system.folder, READY, CREDITS_TEXT)
     print(f"{READY}: {sum(file.stat().st_size for file in READY.iterdir()) / 1e6:.2f} MB")
 
 

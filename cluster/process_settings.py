@@ -1,6 +1,8 @@
 """Settings of the whole process, such as BLAS's and Dask's, that runs in several threads share."""
 
+import gc
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -9,7 +11,10 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from . import interpreter
+# This is more than a run imports. Searching those for garbage took a quarter of its start.
+OBJECTS_BETWEEN_COLLECTIONS = 400_000
+# Beside a busy thread, each of Dask's messages would otherwise wait 5 ms for the GIL.
+SWITCH_SECONDS = 0.0005
 
 Change = Callable[[], AbstractContextManager[Any]]
 
@@ -61,7 +66,19 @@ def limit_blas_for_tasks() -> None:
 
 def tuned_interpreter() -> AbstractContextManager[None]:
     """Has Python look for garbage seldom, and switch threads often, within the block."""
-    return _interpreter.changed(interpreter.tuned)
+    return _interpreter.changed(_tuned)
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        sys.setswitchinterval(interval)
 
 
 def dask_settings(settings: dict[str, Any]) -> AbstractContextManager[None]:

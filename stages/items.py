@@ -17,7 +17,7 @@ import numpy as np
 from ..cluster.errors import InputError, UnusableError
 from ..cluster.keys import Keyed, found_in, is_ours
 from ..cluster.retrying import passing_fault, patiently
-from .data.selection import Selection
+from .data.dataset import Selection
 from .data.utterances import Group, Pairs, Utterance, group_key, seconds_of
 from .formats.files import current_read_scope, unreadable
 

@@ -10,9 +10,8 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from .data.dataset import Dataset
+from .data.dataset import Dataset, Selection
 from .data.recordings import Recording
-from .data.selection import Selection
 from .data.utterances import Group, Pairs
 from .items import (
     Arrays,

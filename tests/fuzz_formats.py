@@ -24,6 +24,7 @@ from pathlib import Path
 import audio_files
 import numpy as np
 from audio_files import DIFF0, DIFF3, LPC, pcm_sphere, sphere, voice
+from htk_files import htk_file
 
 from segvox.cluster.errors import InputError
 from segvox.kernels import shorten
@@ -60,8 +61,8 @@ def audio_seeds():
 def feature_seeds(path):
     frames = np.random.default_rng(0).normal(size=(5, 3))
     for packed in (False, True):
-        htk.write_htk(path, htk.HtkFeatures(frames, 0.01), compressed=packed)
-        yield f"htk {packed=}", lambda file: [htk.read_htk(file).frames], path.read_bytes()
+        content = htk_file(frames, 0.01, compressed=packed)
+        yield f"htk {packed=}", lambda file: [htk.read_htk(file).frames], content
     kaldi.write_ark(path, path.with_suffix(".scp"), [("a", frames), ("b", frames[0])])
     yield "ark", archive, path.read_bytes() + b"c [\n 1 2\n 3 4 ]\nd [ 1 2 ]\n"
     head = struct.pack("<ffii", -1, 2, 4, 2)

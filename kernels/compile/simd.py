@@ -274,12 +274,6 @@ def leading_zeros(_: Any, number: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, values: builder.ctlz(*values, _EXACT)
 
 
-@vector_intrinsic
-def count_bits(_: Any, number: Any) -> Any:
-    """Counts the set bits of an integer."""
-    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
-
-
 def _reduction(combine: Callable[..., Any], vector: VectorType, down_to: int = 1) -> Any:
     """Combines the two halves of a vector until `down_to` lanes are left."""
 

@@ -1,16 +1,12 @@
 """`segvox diarise`."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from .options import Overwrite
-from .verify import Plugins, SystemFolder, voice_count
+from .options import Overwrite, Plugins, SystemFolder, voice_count, written_or_printed
 
 if TYPE_CHECKING:
     from ..system.diarising import Diarisation
@@ -64,25 +60,9 @@ def diarise(
             turns, sources = [t for each in every for t in each.turns], [e.source for e in every]
             path.write_text("".join(as_rttm(turns, sources)), "utf-8")
         return
-    from ..workbench.exporting import Target, speaker_tiers, write_textgrids
+    from ..workbench.writers import Target, speaker_tiers, write_textgrids
 
     ids, target = recording_ids(files), Target(out, "diarise", overwrite, files)
     every = ((ids[file], diarised(file)) for file in files)
     tiers = ((name, speaker_tiers(e.turns, e.start, e.end)) for name, e in every)
     write_textgrids(target, ids.values(), tiers)
-
-
-@contextmanager
-def written_or_printed(
-    out: Path | None, command: str, overwrite: bool, inputs: Sequence[str]
-) -> Iterator[Path]:
-    """Gives a path to write to, for `out` or for printing. A file in the way is refused at once."""
-    from ...stages.formats.output import output_file
-
-    if out:
-        with output_file(out, command, overwrite=overwrite, inputs=inputs) as path:
-            yield path
-    else:
-        with TemporaryDirectory() as folder:
-            yield (path := Path(folder, command))
-            print(path.read_text("utf-8"), end="")

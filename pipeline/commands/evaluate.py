@@ -97,7 +97,7 @@ def figures(
     overwrite: Overwrite = False,
 ) -> None:
     """Save a report's figures for a paper, drawn by matplotlib in your matplotlibrc's style."""
-    from ..report.figure import save_figures
+    from ..report.figure_files import save_figures
 
     for file in save_figures(folder, names or (), kind, overwrite=overwrite):
         print(file)

@@ -95,7 +95,7 @@ def scores(
 ) -> None:
     """Write the scores as Kaldi's `model test score` lines, or as NIST's result lines."""
     from ...stages.formats.scores import NIST_LAYOUTS, kaldi_lines, nist_lines
-    from ..workbench import exporting
+    from ..workbench import exporting, writers
 
     if nist not in (None, *NIST_LAYOUTS):
         raise typer.BadParameter(f"choose from {[*NIST_LAYOUTS]}", param_hint="--nist")
@@ -114,7 +114,7 @@ def scores(
             )
             results = exporting.nist_results(corpus, values, with_side="side" in layout.fields)
             lines = nist_lines(results, layout, threshold)
-        exporting.write_lines(path, lines)
+        writers.write_lines(path, lines)
     typer.echo(f"Wrote {len(values):,} trials to {out}.")
 
 
@@ -134,7 +134,8 @@ def features(
 ) -> None:
     """Write each utterance's frames as the models saw them, after VAD, deltas and CMVN."""
     from ...stages.products import Features
-    from ..workbench.exporting import HTK_LIST, Target, write_htk_features, write_kaldi
+    from ..workbench.exporting import HTK_LIST, write_htk_features
+    from ..workbench.writers import Target, write_kaldi
 
     made, target = _reopened(run, Features, stage), Target(out, "export-features", overwrite)
     if file_format == "zarr":
@@ -170,8 +171,8 @@ def vectors(
     """Write supervectors, i-vectors or embeddings."""
     from ...stages.products import Vectors
     from ..workbench.array_files import write_kaldi_vectors, write_numpy_vectors, write_zarr
-    from ..workbench.exporting import Target
     from ..workbench.products import vectors_array
+    from ..workbench.writers import Target
 
     made = _reopened(run, Vectors, stage)
     found = vectors_array(made, by).rename("vectors")
@@ -200,7 +201,8 @@ def alignments(
 ) -> None:
     """Write where a chain found each word, phone and state, as Praat TextGrids."""
     from ...stages.hmm.background import ChainBackground
-    from ..workbench.exporting import Target, aligned_tiers, write_textgrids
+    from ..workbench.exporting import aligned_tiers
+    from ..workbench.writers import Target, write_textgrids
 
     made = _reopened(run, ChainBackground, stage)
     target = Target(out, "export-alignments", overwrite)
@@ -223,15 +225,15 @@ def speech(
 ) -> None:
     """Write where each utterance has speech. As a corpus's speech.rttm, it replaces the VAD."""
     from ...stages.frontend.frames import Frames
-    from ..workbench import exporting
+    from ..workbench import exporting, writers
 
     made = _reopened(run, Frames, stage)
     if file_format == "rttm":
         with _file(out, "speech", overwrite) as path:
             count = exporting.write_rttm(path, made)
     else:
-        target = exporting.Target(out, "export-speech", overwrite)
-        count = exporting.write_textgrids(target, made.names, exporting.speech_tiers(made))
+        target = writers.Target(out, "export-speech", overwrite)
+        count = writers.write_textgrids(target, made.names, exporting.speech_tiers(made))
     typer.echo(f"Wrote the speech that {made.stage} found in {made.out_of_all(count)} to {out}.")
 
 

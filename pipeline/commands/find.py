@@ -7,10 +7,23 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from .diarise import written_or_printed
-from .options import Overwrite, SkipBadFiles, Workers
-from .run import ClusterFile, Dashboard, Scheduler, SchedulerFile, TlsCaFile, TlsCert, TlsKey, Wait
-from .verify import STATUSES, Plugins, SystemFolder
+from .options import (
+    STATUSES,
+    ClusterFile,
+    Dashboard,
+    Overwrite,
+    Plugins,
+    Scheduler,
+    SchedulerFile,
+    SkipBadFiles,
+    SystemFolder,
+    TlsCaFile,
+    TlsCert,
+    TlsKey,
+    Wait,
+    Workers,
+    written_or_printed,
+)
 
 if TYPE_CHECKING:
     from ..system.searching import Search

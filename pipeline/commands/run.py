@@ -2,11 +2,25 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Assignments, Overwrite, SkipBadFiles, SplitBy, Workers
+from .options import (
+    Assignments,
+    ClusterFile,
+    Dashboard,
+    Overwrite,
+    Scheduler,
+    SchedulerFile,
+    SkipBadFiles,
+    SplitBy,
+    TlsCaFile,
+    TlsCert,
+    TlsKey,
+    Wait,
+    Workers,
+)
 
 if TYPE_CHECKING:
     from ..graph.nodes import Graph
@@ -15,34 +29,6 @@ if TYPE_CHECKING:
     from ..running.job import Job
 
 app = typer.Typer()
-
-
-def _pem(what: str) -> Any:
-    return typer.Option(exists=True, dir_okay=False, metavar="FILE", help=f"{what}, for tls://.")
-
-
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on an existing Dask cluster.")
-]
-SchedulerFile = Annotated[
-    Path | None,
-    typer.Option(
-        dir_okay=False, metavar="FILE", help="Run on the Dask scheduler that writes this file."
-    ),
-]
-ClusterFile = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Start the cluster that FILE describes.")
-]
-Dashboard = Annotated[
-    bool, typer.Option("--dashboard", help="Serve Dask's dashboard for a local run too.")
-]
-Wait = Annotated[
-    float | None,
-    typer.Option(min=0, metavar="SECONDS", help="Give up after this long without a usable worker."),
-]
-TlsCaFile = Annotated[Path | None, _pem("The certificate of the authority")]
-TlsCert = Annotated[Path | None, _pem("This client's certificate")]
-TlsKey = Annotated[Path | None, _pem("This client's private key")]
 
 
 @app.command()

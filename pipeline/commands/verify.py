@@ -8,19 +8,12 @@ from typing import Annotated, Any
 
 import typer
 
-from .options import SkipBadFiles
+from .options import STATUSES, Plugins, SkipBadFiles, SystemFolder, voice_count
 
 app = typer.Typer()
 
-DECIDING = ("verify", "identify", "compare", "find")  # with these statuses, and 2 for any error
-STATUSES = {True: 0, False: 1, None: 2}
+DECIDING = ("verify", "identify", "compare", "find")  # with STATUSES, and 2 for any error
 STANDARD_INPUT = "-"
-
-
-def voice_count(text: str) -> int | str:
-    if not text.isdecimal() and text.lower() != "many":
-        raise typer.BadParameter(f"write a number or many, not {text!r}")
-    return int(text) if text.isdecimal() else "many"
 
 
 def _span(text: str) -> tuple[float | None, float | None]:
@@ -38,9 +31,6 @@ def _rate(text: str) -> float:
         raise typer.BadParameter(f"write 1% or 0.01, not {text!r}") from None
 
 
-SystemFolder = Annotated[
-    Path, typer.Argument(metavar="SYSTEM", help="A folder that `export system` or `create` wrote.")
-]
 AudioPaths = Annotated[
     list[str],
     typer.Argument(metavar="AUDIO...", help="One speaker's recordings, or - for standard input."),
@@ -77,10 +67,6 @@ FalseAlarms = Annotated[
 DecisionCosts = Annotated[
     str | None,
     typer.Option(metavar="MISS,FA,PRIOR", help="Decide by these costs, or by a preset like sre08."),
-]
-Plugins = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", exists=True, dir_okay=False, help="A plugin that the run had."),
 ]
 Voices = Annotated[
     str | None,

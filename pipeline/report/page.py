@@ -7,7 +7,8 @@ from pathlib import Path
 import jinja2
 
 from ...stages.formats.output import created
-from .figure import DESCRIPTIONS, Figure, describe_figures
+from .figure import Figure
+from .figure_files import DESCRIPTIONS, describe_figures
 from .svg import render
 
 MOST_ROWS = 1000

@@ -11,12 +11,11 @@ from ...stages.encoder.network import Network
 from ...stages.encoder.vectors import Encoder
 from ...stages.items import Arrays
 from .calibration import Calibration
-from .loading import ARRAYS, BACKGROUND, Manifest, from_npz, loaded_parts, own_version
+from .loading import ARRAYS, Manifest, from_npz, loaded_parts, own_version
 from .scoring import SELF_TEST, Scoring
 from .writing import as_npz, building, require_empty, write_files
 
 READY = Path(__file__).with_name("ready")  # which benchmarks/ready_system.py makes
-CREDITS = "credits.txt"
 SAME_MODEL = 0.995  # the least cosine of a test signal's vectors. Exports of one model give 1.000
 
 
@@ -39,23 +38,8 @@ def create(out: Path, model: str | Path | None = None, template: Path = READY) -
                 scoring = Scoring.load(write_files(own, files), [])
                 score = scoring.self_test(tables[SELF_TEST][0], test["text"])
                 own = replace(own, self_test={**test, "score": score})
-            _copy_calibration(manifest, write_files(own, files))
+            copy_calibration(manifest, write_files(own, files))
     return form
-
-
-def write_template(system: Path, template: Path, credits: str) -> None:
-    """Copies an exported system without its network, and without any name or hash of its speech."""
-    manifest = Manifest.read(system)
-    tables = from_npz(manifest.content(ARRAYS))
-    for name, part in manifest.parts.items():
-        if part.get("tag") == Encoder.stable_tag:
-            (form,) = tables[f"{name}.form"]
-            tables[f"{name}.form"] = [{key: form[key] for key in ("probe", "probe_vector")}]
-    cohort = {str(number): names for number, names in enumerate(manifest.cohort.values())}
-    files = {ARRAYS: as_npz(tables), BACKGROUND: b"", CREDITS: credits.encode()}
-    with building(template) as folder:
-        own = write_files(replace(manifest, folder=folder, cohort=cohort), files)
-        _copy_calibration(manifest, own)
 
 
 def _form_of(source: str | Path, expected: Encoder) -> Arrays:
@@ -74,7 +58,7 @@ def _form_of(source: str | Path, expected: Encoder) -> Arrays:
     )
 
 
-def _copy_calibration(source: Manifest, target: Manifest) -> None:
+def copy_calibration(source: Manifest, target: Manifest) -> None:
     if not (calibration := Calibration.read(source)):
         raise InputError(f"{source.folder} has no calibration.")
     replace(calibration, system=target.digest).write(target.folder)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...cluster.keys import key_of
 from ...stages.data.utterances import Group, Pairs
-from ...stages.frontend.copies import first_seconds, heard_through
+from ...stages.frontend.cuts import first_seconds, heard_through
 from ...stages.frontend.shared_channels import SharedChannel
 from ...stages.items import Collection
 from ...stages.scoring.held_out import Fold

@@ -385,7 +385,7 @@ class System:
             >>> System("my-system").calibrate_unlabelled("corpus/audio").recordings
             48
         """
-        from .calibrating import keep_unlabelled
+        from .unlabelled import keep_unlabelled
 
         count, notes = keep_unlabelled(self._decider(), audio, options, skip_bad_files)
         return Adaptation(self.sha256, count, notes)

@@ -8,7 +8,7 @@ import xarray as xr
 from zarr.storage import LocalStore
 
 from ...stages.formats.output import created
-from .exporting import Target, write_kaldi
+from .writers import Target, write_kaldi
 
 CHUNK_BYTES = 16 << 20
 ZARR_FILES = ("zarr.json", "*/zarr.json", "*/c.*")

@@ -2,12 +2,8 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from itertools import cycle
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 
@@ -18,37 +14,16 @@ from ...stages.corpus.speakers import column_of
 from ...stages.data.rttm import Turn, rttm_lines
 from ...stages.data.utterances import Utterance
 from ...stages.formats.htk import HtkFeatures, write_htk
-from ...stages.formats.kaldi import write_ark
-from ...stages.formats.output import Output, created
 from ...stages.formats.scores import TrialScore
 from ...stages.frontend.frames import Frames, SpeechStretches
-from ...stages.hmm.alignment import textgrid, tiers_in_seconds
+from ...stages.hmm.alignment import tiers_in_seconds
 from ...stages.hmm.background import Alignments, ChainBackground, clock_of
-from ...stages.hmm.labels import Interval
 from ...stages.products import Features
 from ..results.folder import SCORES, SYSTEM_SCORES, RunFolder
 from .finding import StageProduct
+from .writers import SPEECH, Target, Tiers, file_name_of, tier_of, write_lines
 
-if TYPE_CHECKING:
-    from ..system.turns import SpeakerTurn
-
-Tiers = dict[str, list[Interval]]
-
-SPEECH = "speech"  # the label of a stretch of it
 HTK_LIST = "htk.scp"
-
-
-class Target(NamedTuple):
-    """The folder that a command writes into. See `Output`."""
-
-    folder: Path
-    command: str
-    overwrite: bool
-    inputs: Sequence[str] = ()
-
-    def replacing(self, *names: str, patterns: Sequence[str] = ()) -> AbstractContextManager[Path]:
-        output = Output(self.folder, self.command, names, patterns, self.overwrite, self.inputs)
-        return output.replacing()
 
 
 def scored_trials(
@@ -94,24 +69,12 @@ def nist_results(corpus: Corpus, scores: np.ndarray, *, with_side: bool) -> Iter
         yield TrialScore(model, segments[test][0], score, sexes[model], segments[test][1])
 
 
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with created(path) as file:
-        file.writelines(map(str.encode, lines))
-
-
-def write_kaldi(target: Target, stem: str, rows: Iterable[tuple[str, np.ndarray]]) -> int:
-    """Writes one archive with its list, and returns the number of entries."""
-    with target.replacing(ark := f"{stem}.ark", scp := f"{stem}.scp") as staging:
-        write_ark(staging / ark, staging / scp, rows, listed_as=target.folder / ark)
-        return (staging / scp).read_bytes().count(b"\n")
-
-
 def write_htk_features(target: Target, made: StageProduct[Features]) -> int:
     """Writes a file for each utterance and their list, and returns their number."""
     shift, lines = _shift_of(made), []
-    with target.replacing(HTK_LIST, *(_file_name(each, "htk") for each in made.names)) as staging:
+    with target.replacing(HTK_LIST, *(file_name_of(each, "htk") for each in made.names)) as staging:
         for utterance, speech in made.results(made.product):
-            file = _file_name(utterance.name, "htk")
+            file = file_name_of(utterance.name, "htk")
             write_htk(staging / file, HtkFeatures(speech.frames, shift))
             lines.append(f"{utterance.name} {target.folder.absolute() / file}\n")
         write_lines(staging / HTK_LIST, lines)
@@ -125,16 +88,6 @@ def _shift_of(made: StageProduct[Features]) -> float:
     return getattr(made.run.runner.graph.nodes[made.stage].stage, "shift", 10) / 1000
 
 
-def write_textgrids(
-    target: Target, names: Iterable[str], found: Iterable[tuple[str, Tiers]]
-) -> int:
-    """Writes a TextGrid for each of the names that has tiers, and returns their number."""
-    with target.replacing(*(_file_name(each, "TextGrid") for each in names)) as staging:
-        for name, tiers in found:
-            write_lines(staging / _file_name(name, "TextGrid"), [textgrid(tiers)])
-        return len([*staging.iterdir()])
-
-
 def aligned_tiers(made: StageProduct[ChainBackground]) -> Iterator[tuple[str, Tiers]]:
     """Each utterance's words, phones and states. Times count from the start of its file."""
     clock = clock_of(made.product.features)
@@ -144,21 +97,7 @@ def aligned_tiers(made: StageProduct[ChainBackground]) -> Iterator[tuple[str, Ti
 
 def speech_tiers(made: StageProduct[Frames]) -> Iterator[tuple[str, Tiers]]:
     for utterance, stretches in _speech(made):
-        yield utterance.name, {SPEECH: _tier(stretches.ravel().tolist(), *_span(utterance))}
-
-
-def speaker_tiers(turns: "Sequence[SpeakerTurn]", start: float, end: float) -> Tiers:
-    """A tier for each speaker of one recording, or an empty one if nobody speaks."""
-    edges: dict[str, list[float]] = {} if turns else {SPEECH: []}
-    for turn in turns:
-        edges.setdefault(turn.speaker, []).extend([turn.start, min(turn.end, end)])
-    return {speaker: _tier(own, start, end) for speaker, own in edges.items()}
-
-
-def _tier(edges: Sequence[float], start: float, end: float) -> list[Interval]:
-    """Makes a tier from the times at which speech starts and ends, by turns."""
-    intervals = map(Interval, [start, *edges], [*edges, end], cycle(["", SPEECH]))
-    return [each for each in intervals if each.start < each.end]
+        yield utterance.name, {SPEECH: tier_of(stretches.ravel().tolist(), *_span(utterance))}
 
 
 def write_rttm(path: Path, made: StageProduct[Frames]) -> int:
@@ -180,8 +119,3 @@ def _speech(made: StageProduct[Frames]) -> Iterator[tuple[Utterance, np.ndarray]
 
 def _span(utterance: Utterance) -> tuple[float, float]:
     return (start := utterance.start or 0.0), start + utterance.seconds
-
-
-def _file_name(utterance: str, suffix: str) -> str:
-    """Escapes `/` and the like as URLs do."""
-    return f"{quote(utterance, safe='')}.{suffix}"

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, pairwise
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from ...cluster.keys import digest, key_of
 from ..formats.files import opened
 from .recordings import Recording
-from .selection import UNNAMED, Selection, is_named
 from .utterances import Group, Pairs, Stretches, Utterance, group_key, singly
 
 if TYPE_CHECKING:
@@ -24,6 +23,21 @@ if TYPE_CHECKING:
 Columns = Mapping[str, Mapping[str, str]]  # by column, then by the utterance's name
 Probe = Callable[[Sequence[str]], Mapping[str, Recording]]
 Side = tuple[np.ndarray, np.ndarray]  # the places of all groups' utterances, and the groups' sizes
+Cells = tuple[tuple[str, tuple[str, ...]], ...]  # columns, each with the values that it may have
+
+# With a number, the speaker of a background row that names none. Saved cohorts hold these.
+UNNAMED = "(no speaker) "
+
+
+class Selection(NamedTuple):
+    """The rows that have one of the given values in each column. By default, that is all."""
+
+    cells: Cells = ()
+    named_only: bool = False  # whether a row must also name its speaker
+
+
+def is_named(speaker: str) -> bool:
+    return not speaker.startswith(UNNAMED)
 
 
 @dataclass(frozen=True)

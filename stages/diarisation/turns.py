@@ -13,7 +13,7 @@ from ...kernels.frontend import Analysis, PostProcessing
 from ...kernels.vad.masks import edge_times
 from ..data.utterances import Utterance, as_stretches
 from ..encoder.vectors import Encoder
-from ..frontend.copies import heard_through, part_of, seconds_to_cut
+from ..frontend.cuts import heard_through, part_of, seconds_to_cut
 from ..frontend.detector import DetectedSpeech, detector_of, shipped_detector
 from ..frontend.frames import Cepstra, DetectedFrames, Frames
 from ..items import Arrays, Cache, Collection, Computation, Item, Value

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.selection import Cells, Selection
+from ..data.dataset import Cells, Selection
 from ..data.utterances import Pairs
 from ..items import ScoreRequest
 from ..products import Scorer

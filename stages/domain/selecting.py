@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 
 from ...cluster.errors import InputError, suggestion
-from ..data.dataset import Dataset
-from ..data.selection import Selection, is_named
+from ..data.dataset import Dataset, Selection, is_named
 from ..items import Computation
 from ..products import Scorer, TiledScorer
 from ..stage import Stage

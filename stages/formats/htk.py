@@ -53,21 +53,13 @@ def holds_features(file: BinaryIO) -> bool:
         return False
 
 
-def write_htk(
-    path: Path, features: HtkFeatures, *, compressed: bool = False, checksum: bool = False
-) -> None:
+def write_htk(path: Path, features: HtkFeatures) -> None:
     rows, columns = features.frames.shape
     if columns > MAX_COLUMNS:
         raise InputError(f"{path}: HTK files hold at most {MAX_COLUMNS} columns, not {columns}")
-    body, row_bytes, kind = features.frames.astype(">f4").tobytes(), 4 * columns, features.kind
-    if compressed:
-        body, rows, row_bytes = _compress(features.frames), rows + _SCALE_ROWS, 2 * columns
-        kind |= COMPRESSED
-    if checksum:
-        body, kind = body + _checksum(body), kind | CHECKSUMMED
     with created(path) as file:
-        file.write(_HEADER.pack(rows, round(features.step * 1e7), row_bytes, kind))
-        file.write(body)
+        file.write(_HEADER.pack(rows, round(features.step * 1e7), 4 * columns, features.kind))
+        file.write(features.frames.astype(">f4").tobytes())
 
 
 def _read_header(file: BinaryIO) -> tuple[int, int, int, int]:
@@ -91,12 +83,3 @@ def _read_header(file: BinaryIO) -> tuple[int, int, int, int]:
 
 def _checksum(body: bytes) -> bytes:
     return (int.from_bytes(body, "big") % 36897).to_bytes(2, "big")
-
-
-def _compress(frames: np.ndarray) -> bytes:
-    """Spreads each column's range over that of int16."""
-    low, high = frames.min(axis=0).astype(float), frames.max(axis=0).astype(float)
-    scale = (65534 / np.where(high > low, high - low, 65534)).astype(np.float32)
-    offset = (scale * (high + low) / 2).astype(np.float32)
-    rows = np.rint(frames.astype(float) * scale - offset).clip(-32767, 32767)
-    return np.stack([scale, offset]).astype(">f4").tobytes() + rows.astype(">i2").tobytes()

@@ -8,7 +8,6 @@ import numpy as np
 from ...kernels.vad.masks import edge_times
 from .graphs import Inventory, TextGraph
 from .labels import Interval
-from .lexicon import SILENCE
 
 TIERS = ("words", "phones", "states")
 
@@ -51,31 +50,3 @@ def tiers_in_seconds(
         inner = [start + clock.before(frame) for frame in alignment[f"{tier}_end"][:-1].tolist()]
         tiers[tier] = [*map(Interval, [start, *inner], [*inner, end], alignment[tier].tolist())]
     return tiers
-
-
-def textgrid(tiers: dict[str, list[Interval]]) -> str:
-    """Praat's long text format, for tiers whose intervals follow each other without gaps."""
-    first = next(iter(tiers.values()))
-    span = [f"xmin = {first[0].start:.4f}", f"xmax = {first[-1].end:.4f}"]
-    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
-    lines += [*span, "tiers? <exists>", f"size = {len(tiers)}", "item []:"]
-    for number, (name, intervals) in enumerate(tiers.items(), 1):
-        lines += [
-            f"    item [{number}]:",
-            '        class = "IntervalTier"',
-            f"        name = {_quoted(name)}",
-            *(f"        {line}" for line in span),
-            f"        intervals: size = {len(intervals)}",
-        ]
-        for index, interval in enumerate(intervals, 1):
-            lines += [
-                f"        intervals [{index}]:",
-                f"            xmin = {interval.start:.4f}",
-                f"            xmax = {interval.end:.4f}",
-                f"            text = {_quoted('' if interval.name == SILENCE else interval.name)}",
-            ]
-    return "\n".join(lines) + "\n"
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'

@@ -10,10 +10,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from ...cluster.keys import key_of
-from ..data.dataset import Dataset
-from ..data.selection import is_named
+from ..data.dataset import Dataset, is_named
 from ..data.utterances import Group, Utterance, singly
-from ..frontend.copies import Copies, first_seconds, part_of, seconds_to_cut
+from ..frontend.copies import Copies
+from ..frontend.cuts import first_seconds, part_of, seconds_to_cut
 from ..frontend.detector import with_speech_marked
 from ..items import Training
 from ..products import Scorer

@@ -14,7 +14,8 @@ from segvox.stages.data.marks import read_marks
 from segvox.stages.data.rttm import read_rttm
 from segvox.stages.data.utterances import Utterance, singly
 from segvox.stages.formats.kaldi import write_ark
-from segvox.stages.frontend.copies import Copies, part_of
+from segvox.stages.frontend.copies import Copies
+from segvox.stages.frontend.cuts import part_of
 
 
 def as_times(found):

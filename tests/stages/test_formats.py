@@ -2,6 +2,7 @@ import struct
 
 import numpy as np
 import pytest
+from htk_files import htk_file
 from kaldi_programs import kaldi, needs_kaldi
 from scipy.special import logsumexp
 from scipy.stats import norm
@@ -60,7 +61,9 @@ def test_an_archive_that_kaldi_compressed(reference_data):
 @pytest.mark.parametrize("compressed", [False, True])
 def test_htk_round_trip_and_cuts(tmp_path, compressed, checksum):
     frames, path = np.c_[FRAMES[:5], np.full(5, 7.5, np.float32)], tmp_path / "a.htk"
-    write_htk(path, HtkFeatures(frames, 0.0125, 6), compressed=compressed, checksum=checksum)
+    write_htk(path, HtkFeatures(frames, 0.0125, 6))
+    assert path.read_bytes() == htk_file(frames, 0.0125, 6)
+    path.write_bytes(htk_file(frames, 0.0125, 6, compressed=compressed, checksum=checksum))
     features = read_htk(str(path))
     assert (features.step, features.kind, features.frames.dtype) == (0.0125, 6, np.float32)
     assert np.abs(features.frames - frames).max() <= (3e-4 if compressed else 0)

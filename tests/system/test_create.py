@@ -6,11 +6,12 @@ import numpy as np
 import onnx
 import pytest
 from encoders import settings_for, write_encoder
+from ready_system import CREDITS, write_template
 from runs import command, read_rows, run_inline
 
 from segvox.cluster.errors import InputError
 from segvox.pipeline import System
-from segvox.pipeline.system.creating import CREDITS, READY, create, write_template
+from segvox.pipeline.system.creating import READY, create
 from segvox.pipeline.system.loading import ARRAYS, Manifest, from_npz
 
 
