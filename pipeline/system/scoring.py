@@ -187,8 +187,8 @@ class Scoring:
         """Measures the seconds of speech in each utterance, and refuses one that is unusable."""
         items = [Voice((each,), side.memory).item for each in side.group]
         if not (measure := self._speech_seconds):
-            stretches = (item[shipped_detector()]["stretches"] for item in items)
-            return [float(np.diff(each).sum()) for each in stretches]
+            detector = shipped_detector()
+            return [float(np.diff(item[detector]["stretches"]).sum()) for item in items]
         return [float(item[measure]["seconds"]) for item in items]
 
     def with_quality(self, side: Voice) -> Voice:

@@ -37,8 +37,8 @@ def shipped_network() -> Network:
         return Network(**arrays)
 
 
-@cache
 def shipped_detector() -> DetectedSpeech:
+    """Made anew, since it keeps its key, which differs while a run of other source is reopened."""
     return DetectedSpeech(shipped_network())
 
 
