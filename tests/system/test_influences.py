@@ -1,0 +1,162 @@
+"""What must count in a real system's answer, and what must not."""
+
+import hashlib
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+from system.hand_made import recalibrate, small_system
+
+from segvox.cluster.errors import InputError
+from segvox.pipeline.system import System, unlabelled
+from segvox.pipeline.system import system as module
+from segvox.pipeline.system.roster import Roster
+
+ANY_PEER_IS_HIGH = {"unrelated": (-50.0, 1.0)}
+ACCEPTING_ALL = {"weight": 0.0, "offset": 5.0, "points": [[0.001, -99, 0]]}
+
+
+@pytest.fixture
+def small(tmp_path, audio):
+    return small_system(tmp_path, audio)
+
+
+def test_comparing_does_not_depend_on_who_is_enrolled(small, audio):
+    recalibrate(small, **ANY_PEER_IS_HIGH)
+    pair = audio["enrol"][0][1], audio["test"][0][0]
+    among_three = small.compare(*pair)
+    for name in ("ann", "bob", "cy"):
+        small.remove(name)
+    assert among_three == small.compare(*pair)
+    assert among_three.correction is None
+
+
+def test_verifying_and_identifying_are_corrected_by_all_other_voices(small, audio):
+    recalibrate(small, **ANY_PEER_IS_HIGH)
+    small.calibrate_unlabelled([files[0] for files in audio["background"][:8]])
+    ranking = small.identify(test := audio["test"][0][0]).ranking
+    assert len(ranking) == 3
+    for match in ranking:
+        alone = small.verify(match.speaker, test)
+        assert alone.standard_score == pytest.approx(match.standard_score)
+        assert alone.correction == match.correction == "the test's scores on 10 other voices"
+
+
+def test_only_identifying_shares_the_rule_among_the_enrolled(small, audio):
+    known, test = audio["test"][0]
+    for ask, count, threshold in [
+        (lambda **rule: small.verify("ann", test, **rule), 1, 2.5),
+        (lambda **rule: small.compare(known, test, **rule), 1, 2.5),
+        (lambda **rule: small.identify(test, **rule), 3, 3),
+    ]:
+        assert ask(false_alarms=0.06).rule.threshold == threshold
+        assert ask(costs="1,1,0.1").rule.least_log_ratio == pytest.approx(math.log(9 * count))
+
+
+def test_the_known_side_is_the_model_and_its_options_are_its_own(small, audio):
+    known, test = audio["enrol"][3][0], audio["test"][3][0]
+    small.enrol("di", known, spans=[(0.3, None)])
+    expected = small.verify("di", test, spans=[(0.1, None)]).score
+    arrays = [soundfile.read(each)[0] for each in (known, test)]
+    found = small.compare(
+        *arrays, rate=8000, spans=[(0.1, None)], known_options={"spans": [(0.3, None)]}
+    )
+    assert found.score == pytest.approx(expected)
+    assert (found.known[0].start, found.audio[0].start) == (0.3, 0.1)
+
+
+def test_each_recording_is_read_by_its_own_channel_and_span(small, audio):
+    one, two = (soundfile.read(each)[0] for each in audio["test"][0])
+    expected = small.verify("ann", [one[800:], two[1600:]], rate=8000)
+    stereo = [np.c_[one, 0 * one], np.c_[0 * two, two]]
+    spans = [(0.1, None), (0.2, None)]
+    for channels in (["A", "B"], None):
+        found = small.verify("ann", stereo, rate=8000, channel=channels, spans=spans)
+        assert found.score == pytest.approx(expected.score)
+        assert [each.channel for each in found.audio] == [1, 2]
+    each_alone = [small.verify("ann", each, rate=8000) for each in (one[800:], two[1600:])]
+    assert expected.speech_seconds == pytest.approx(sum(a.speech_seconds for a in each_alone))
+
+
+def test_a_misspelt_option_is_not_ignored(small, audio):
+    with pytest.raises(TypeError, match="chanel"):
+        small.verify("ann", audio["test"][0][0], chanel="B")
+
+
+@pytest.mark.parametrize(("short", "least"), [(0.3, "0.50"), (2.4, "0.80"), (30, "1.00")])
+def test_the_least_speech_follows_the_calibration_within_limits(small, audio, short, least):
+    recalibrate(small, speech_seconds=(short, 60.0))
+    with pytest.raises(InputError, match=f"at least {least} s"):
+        small.verify("ann", audio["test"][0][0], spans=[(0, 0.5)])
+
+
+def test_adding_twice_gives_the_answer_of_enrolling_at_once(small, audio):
+    files, test = [*audio["enrol"][0], audio["test"][0][0]], audio["test"][0][1]
+    for file in files[1:]:
+        System(small.folder).enrol("ann", file, add=True)
+    small.enrol("at once", files)
+    parts, whole = (small.verify(name, test) for name in ("ann", "at once"))
+    assert parts.score == pytest.approx(whole.score, abs=1e-3)
+    assert "this very audio" in str(small.verify("ann", files[0]))
+
+
+def test_a_joined_models_quality_is_weighted_by_speech_and_its_labels_are_kept(small, audio):
+    decider = small._loaded
+    old, new = (decider.voice("ann", each, {}, None) for each in audio["enrol"][0])
+
+    def given(voice, seconds, fit, labels):
+        records = (replace(voice.audio[0], speech_seconds=seconds),)
+        return replace(voice, audio=records, quality={"fit": fit}, labels=labels)
+
+    old = given(old, 30, -40, {"sex": "f", "handset": "old"})
+    decider.enrolled.add(old, replace=True)
+    decider.enrolled.extend(decider.enrolled.named("ann"), given(new, 10, -60, {"handset": "new"}))
+    both = System(small.folder)._loaded.enrolled.named("ann")
+    assert (both.quality, both.seconds) == ({"fit": -45}, 40)
+    assert both.labels == {"sex": "f", "handset": "new"}
+
+
+def test_a_second_voice_in_any_recording_of_either_side_is_noticed(small, audio, monkeypatch):
+    recalibrate(small, **ACCEPTING_ALL)
+    clean, mixed = files = audio["test"][0]
+    monkeypatch.setattr(module, "SHORTEST_CHECKED", 0)
+    monkeypatch.setattr(module, "holds_two", lambda _, part: part.audio[0].source == str(mixed))
+    answers = [small.verify("ann", files), small.compare(clean, files)]
+    for match in (*answers, *small.identify(files).ranking):
+        assert (match.accepted, match.log_likelihood_ratio) == (None, None)
+        assert match.reason.startswith(f"{mixed} holds more than one voice")
+    for refused in (
+        lambda: small.compare(files, clean),
+        lambda: small.compare(files, clean, voices=2),
+        lambda: small.enrol("di", files),
+        lambda: small.enrol("ann", files, add=True),
+    ):
+        with pytest.raises(InputError, match="more than one voice"):
+            refused()
+    assert small.verify("ann", files, voices=1) and small.compare(files, clean, voices=1)
+
+
+def test_unlabelled_recordings_are_taken_evenly_from_all(small, audio, monkeypatch):
+    line = [files[0] for files in audio["background"][:16]]
+    with pytest.raises(InputError, match="no calibration that unlabelled"):
+        small.calibrate_unlabelled(line)
+    recalibrate(small, **ANY_PEER_IS_HIGH)
+    monkeypatch.setattr(unlabelled, "MOST_PEERS", 8)
+    assert small.calibrate_unlabelled(line).recordings == 8
+    kept = {each.audio[0].sha256 for each in Roster(small.folder / "unlabelled").speakers()}
+    assert kept == {hashlib.sha256(file.read_bytes()).hexdigest() for file in line[::2]}
+
+
+def test_diarising_a_span_gives_times_from_the_start_of_the_file(small, audio):
+    recalibrate(small, **ACCEPTING_ALL)
+    samples, rate = soundfile.read(audio["test"][0][0])
+    alone = small.diarise(samples, rate=rate, voices=1)
+    later = small.diarise(
+        np.r_[np.zeros(5 * rate), samples], rate=rate, voices=1, spans=[(5, None)]
+    )
+    assert (later.start, later.end) == pytest.approx((5, 5 + len(samples) / rate))
+    times = [np.array([(turn.start, turn.end) for turn in each.turns]) for each in (alone, later)]
+    assert times[1] == pytest.approx(times[0] + 5)
+    assert later.speakers == [small.identify(samples, rate=rate).speaker]
