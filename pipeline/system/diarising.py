@@ -8,7 +8,7 @@ import numpy as np
 from toolz import partition_all
 
 from ...stages.data.utterances import Utterance
-from .answers import USELESS_RATE
+from .answers import Answer, Identification
 from .deciding import Decider, Question
 from .recordings import AudioRecord
 from .scoring import Voice
@@ -80,5 +80,5 @@ def _name(
     assert decider.calibration
     rule, test = decider.calibration.at_rate(None, len(enrolled)), as_one(decider.scoring, same)
     matches = Question(decider, test, enrolled, peers).matches(rule)
-    best = max(filter(None, matches), key=lambda each: each.score, default=None)
-    return best.speaker if best and (rule.false_alarms or 0) < USELESS_RATE else None
+    answer = Answer(test.audio, decider.calibration.system, decider.calibration, rule, ())
+    return Identification.of(matches, answer, by_default_rule=True).speaker

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from system.hand_made import CAUTIOUS, PLAIN, crowd, decider_of, record, voice
+from system.hand_made import CAUTIOUS, NO_EFFECT, PLAIN, crowd, decider_of, record, voice
 
 from segvox.cluster.errors import InputError
 from segvox.pipeline.system import diarising, searching, several_voices
@@ -130,6 +130,13 @@ def test_diarising_names_a_voice_by_the_rule_for_all_who_are_enrolled():
     assert named(decider_of({"ann": 4, "bob": 5}), [ann, bob]) == "bob"
     assert named(decider_of({"ann": 5}, CAUTIOUS), [ann]) is None
     assert named(decider_of({"ann": 9}), [ann, *crowd(500)]) is None
+
+
+def test_diarising_gives_the_name_that_identifying_would():
+    # Strangers score about 2 higher on the long model, so the short one stands out more.
+    lengths = replace(NO_EFFECT, means=(0, 1, 0, 0))
+    decider = decider_of({"long": 7, "short": 6}, replace(PLAIN, lengths=lengths))
+    assert named(decider, [voice("long", 18), voice("short", 10 / 3)]) == "short"
 
 
 def test_a_stranger_gets_no_label_that_is_an_enrolled_name():
