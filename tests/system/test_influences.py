@@ -3,16 +3,19 @@
 import hashlib
 import math
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 import soundfile
+from runs import run_inline
 from system.hand_made import recalibrate, small_system
 
 from segvox.cluster.errors import InputError
 from segvox.pipeline.system import System, unlabelled
 from segvox.pipeline.system import system as module
 from segvox.pipeline.system.roster import Roster
+from segvox.stages.vectors.transforms import Concatenated
 
 ANY_PEER_IS_HIGH = {"unrelated": (-50.0, 1.0)}
 ACCEPTING_ALL = {"weight": 0.0, "offset": 5.0, "points": [[0.001, -99, 0]]}
@@ -160,3 +163,73 @@ def test_diarising_a_span_gives_times_from_the_start_of_the_file(small, audio):
     times = [np.array([(turn.start, turn.end) for turn in each.turns]) for each in (alone, later)]
     assert times[1] == pytest.approx(times[0] + 5)
     assert later.speakers == [small.identify(samples, rate=rate).speaker]
+
+
+def test_a_search_covers_each_channel_or_only_the_one_that_is_named(small, audio, tmp_path):
+    recalibrate(small, **ACCEPTING_ALL)
+    one, two = (soundfile.read(files[0])[0] for files in audio["test"][:2])
+    file, broken = tmp_path / "call.wav", tmp_path / "broken.wav"
+    soundfile.write(file, np.c_[np.r_[one, 0 * two], np.r_[0 * one, two]], 8000)
+    broken.write_text("no audio")
+    for channel, expected in [(None, {1, 2}), ("A", {1}), ("B", {2})]:
+        found = small.find("ann", [broken, file], channel=channel, skip_bad_files=True)
+        assert {hit.channel for hit in found.hits} == expected
+        assert found.hours * 3600 == pytest.approx((len(one) + len(two)) / 8000)
+    assert found.hits[0].start > len(one) / 8000 - 0.3
+    with pytest.raises(InputError, match="no channel 3"):
+        small.find("ann", file, channel=3)
+    with pytest.raises(InputError, match="over 0"):
+        small.find("ann", file, false_alarms_an_hour=0)
+
+
+def test_a_search_is_for_the_named_speaker_and_is_corrected_by_the_others(small, audio):
+    recalibrate(small, weight=0.01, offset=2.0, points=[[0.001, -999, 0]], **ANY_PEER_IS_HIGH)
+    for name in ("ann", "bob"):
+        found = small.find(name, file := audio["test"][0][0])
+        expected = small.verify(name, file, voices="many")
+        assert found.hits[0].log_likelihood_ratio == pytest.approx(expected.log_likelihood_ratio)
+        assert expected.correction
+
+
+def test_speakers_beyond_the_most_peers_are_ranked_all_the_same(small, audio, monkeypatch):
+    recalibrate(small, **ANY_PEER_IS_HIGH)
+    test = audio["test"][0][0]
+    scores = {m.speaker: m.score for m in small.identify(test).ranking}
+    monkeypatch.setattr("segvox.pipeline.system.roster.MOST_PEERS", 1)
+    assert {m.speaker: m.score for m in small.identify(test).ranking} == pytest.approx(scores)
+
+
+def test_joined_vectors_are_only_as_alike_as_their_least_alike_view(small, audio):
+    decider = small._loaded
+    sides = [decider.voice("", file, {}, None) for file in audio["test"][0]]
+    (joined,) = (p for p in decider.scoring.scorer.all_parts if isinstance(p, Concatenated))
+    views = [[side.item[view]["vector"] for side in sides] for view in joined.sources]
+    cosines = [a @ b / np.linalg.norm(a) / np.linalg.norm(b) for a, b in views]
+    assert np.ptp(cosines) > 0.01
+    assert decider.scoring.similarities(*sides).item() == pytest.approx(min(cosines), abs=1e-4)
+
+
+def test_each_sides_label_chooses_its_cohort(small_corpus, audio, tmp_path):
+    recipe = """
+    stages:
+      mfcc: {do: features}
+      seed: {do: kmeans, features: mfcc, states: 4}
+      ubm: {do: train, start: seed, schedule: [{passes: 1}]}
+      vectors: {do: supervectors, background: ubm}
+      cosine: {do: cosine, vectors: vectors}
+      snorm: {do: normalise, scores: cosine, method: s, by: sex, min_cohort: 5}
+    """
+    run_inline(recipe, small_corpus, tmp_path / "run")
+    system = System.export(tmp_path / "run", tmp_path / "system")
+    for sex in "fm":
+        system.enrol(sex, audio["enrol"][0], labels={"Sex": sex})
+    test, scores = audio["test"][0][0], set()
+    for model, sex in product("fm", "fm"):
+        answer = system.verify(model, test, labels={"sex": sex})
+        assert answer == System(system.folder).verify(model, test, labels={"sex": sex})
+        scores.add(answer.score)
+    assert len(scores) == 4
+    compared = system.compare(audio["enrol"][0], test, labels={"sex": "m"})
+    assert compared.score == pytest.approx(answer.score)
+    with pytest.raises(InputError, match="Choose from: f, m"):
+        system.verify("f", test, labels={"sex": "female"})
