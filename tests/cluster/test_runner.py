@@ -6,6 +6,7 @@ from runs import run_inline, write_rows
 
 from segvox.cluster.errors import DamagedError, InputError
 from segvox.kernels import long_arrays
+from segvox.kernels.evaluation.fusion import fit_fusion
 
 VECTORS = {f"u{n}": row for n, row in enumerate(np.random.default_rng(0).normal(size=(10, 4)))}
 TRIALS = [(1, 9), (0, 6), (1, 6), (0, 8), (1, 7), (0, 9)]
@@ -30,17 +31,17 @@ def run(tmp_path):
     write_rows(corpus / "utterances.tsv", rows)
     write_rows(corpus / "trials.tsv", [{"model": f"s{m}", "test": f"u{t}"} for m, t in TRIALS])
 
-    def run(without=(), **options):
+    def run(without=(), recipe=RECIPE, **options):
         np.savez(tmp_path / "vectors.npz", **{n: v for n, v in VECTORS.items() if n not in without})
-        return run_inline(RECIPE, corpus, tmp_path / "out", **options).runner
+        return run_inline(recipe, corpus, tmp_path / "out", **options).runner
 
     return run
 
 
-def cosines(centre=0):
+def cosines(centre=0, trials=TRIALS):
     rows = np.array([*VECTORS.values()]) - centre
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.array([rows[model] @ rows[test] for model, test in TRIALS])
+    return np.array([rows[model] @ rows[test] for model, test in trials])
 
 
 def written_scores(folder):
@@ -78,3 +79,21 @@ def test_a_group_that_is_damaged_again_and_again_stops_the_run(run):
     runner.withdraw([DamagedError("three/a")])
     with pytest.raises(DamagedError):
         runner.withdraw([DamagedError("two/a")])
+
+
+def test_a_fusion_is_fitted_at_its_prior_and_never_on_a_reported_trial_turned_round(run, tmp_path):
+    def fused(*trials):
+        rows = [{"model": m, "test": t, "label": label} for m, t, label in trials]
+        write_rows(tmp_path / "development.tsv", rows)
+        recipe = RECIPE.replace("weights: [2, 1]", "development: development.tsv, prior: 0.1")
+        return run(recipe=recipe).scores["fused"]
+
+    known = [(0, 7, "target"), (1, 8, "nontarget"), (6, 7, "nontarget"), (8, 9, "target")]
+    trials = [(f"u{m}", f"u{t}", label) for m, t, label in known]
+    centres = np.mean([*VECTORS.values()][2:6], axis=0), 0
+    development = np.transpose([cosines(each, [pair[:2] for pair in known]) for each in centres])
+    fusion = fit_fusion(development, np.array([True, False, False, True]), prior=0.1)
+    expected = fusion(np.transpose([*map(cosines, centres)]))
+    np.testing.assert_allclose(fused(*trials), expected, atol=1e-3)
+    with pytest.raises(InputError, match="a trial that the run reports"):
+        fused(*trials, ("u9", "u1", "nontarget"))

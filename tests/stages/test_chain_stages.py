@@ -8,12 +8,16 @@ import pytest
 from segvox.cluster.errors import InputError
 from segvox.stages.data.utterances import Pairs, Utterance
 from segvox.stages.engine.memory_work import MemoryCache
+from segvox.stages.frontend.features import FeaturesStage
 from segvox.stages.hmm.alignment import Clock, tiers_in_seconds
 from segvox.stages.hmm.background import Alignments
 from segvox.stages.hmm.chain import ChainStage
-from segvox.stages.hmm.labels import parse_labels
+from segvox.stages.hmm.graphs import Inventory
+from segvox.stages.hmm.labels import Interval, parse_labels
 from segvox.stages.hmm.lexicon import LexiconSource
+from segvox.stages.hmm.model_files import write_models
 from segvox.stages.hmm.prompts import misreading
+from segvox.stages.hmm.seeding import LabelledShares
 from segvox.stages.hmm.train_chain import TrainChainStage
 from segvox.stages.items import Item
 from segvox.stages.products import Features, Speech
@@ -150,3 +154,31 @@ def test_a_master_label_file_gives_the_entry_that_matches_most_of_the_path():
     text = "#!MLF!#\n" + "".join(f'"{at}.lab"\n0 9 {name}\n.\n' for at, name in entries.items())
     for folder, name in {"ann": "her", "bob": "his", "cat": "any"}.items():
         assert [each.name for each in parse_labels(text, "all.mlf", f"/{folder}/1.wav")] == [name]
+
+
+def test_each_time_label_gives_its_own_frames_to_its_unit():
+    labels = [Interval(-0.2, 0.61, "b"), Interval(0.61, 1.01, "a"), Interval(1.21, 9, "b")]
+    utterance = saying("bab", LabelledShares.as_text(labels))
+    inventory = Inventory().with_phones("ab", 1)
+    shares = LabelledShares(Steady(), None, inventory, Clock(0.02, 0.04))
+    item = Item(MemoryCache(defaultdict(dict)), (utterance,))
+    totals, frames = shares.compute([item]), item[Steady()].frames
+    assert totals["segments"].ravel().tolist() == [0, 0, 0, 0, 20, 60]
+    np.testing.assert_allclose(totals["sums"][4], frames[30:50].sum(axis=0), 1e-5)
+
+
+@pytest.mark.parametrize("change", [{"low": 200}, {"normalise": "variance"}, {"rasta": True}])
+def test_models_of_other_features_of_the_same_size_are_refused(work, tmp_path, change):
+    theirs, ours = (FeaturesStage(keep_silence=True, **each).frames() for each in ({}, change))
+    write_models(file := tmp_path / "models.npz", trained(work).model, theirs)
+    with pytest.raises(InputError, match=f"other features: {next(iter(change))} is"):
+        ChainStage(features="f", models=file).given({"f": ours}).run(work)
+
+
+def test_borrowed_models_keep_their_states_beside_a_new_word(work, new_work, tmp_path):
+    theirs = trained(work, gaussians=2)
+    write_models(file := tmp_path / "models.npz", theirs.model, Steady())
+    other = new_work({"bob": (saying("_a_"), saying("_x_"))})
+    made = ChainStage(features="f", models=file, states=2).given({"f": Steady()}).run(other)
+    assert made.n_gaussians == 2 and made.state_names[14:] == ["x 1", "x 1", "x 2", "x 2"]
+    np.testing.assert_equal(made.states.midpoints[:14], theirs.states.midpoints)

@@ -12,10 +12,9 @@ from segvox.kernels import long_arrays
 from segvox.stages.audio import AudioInfo
 from segvox.stages.corpus import read_corpus
 from segvox.stages.data import system_scores
-from segvox.stages.data.dataset import Dataset, locate
+from segvox.stages.data.dataset import UNNAMED, Dataset, Selection, locate
 from segvox.stages.data.marks import read_marks
 from segvox.stages.data.recordings import Recording, describe
-from segvox.stages.data.selection import UNNAMED, Selection
 from segvox.stages.data.system_scores import SystemScores, scores_where
 from segvox.stages.data.utterances import Pairs, Utterance, singly
 from segvox.stages.hmm.label_files import read_labels

@@ -1,15 +1,27 @@
 """The engine on numbers: what is stored under which key, and who is blamed for a problem."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
-from segvox.cluster.errors import UnusableError
+from segvox.cluster.errors import InputError, UnusableError
 from segvox.kernels import long_arrays
 from segvox.stages.data import utterances
 from segvox.stages.data.utterances import Pairs, Utterance, singly
 from segvox.stages.engine import dealing, tasks, tiles
 from segvox.stages.engine.cluster_work import NotStoredError
-from segvox.stages.items import Collection, Lifetime, PairScorer, Sum, Training, add_up, joined
+from segvox.stages.engine.memory_work import MemoryCache, NotingCache
+from segvox.stages.items import (
+    Collection,
+    Item,
+    Lifetime,
+    PairScorer,
+    Sum,
+    Training,
+    add_up,
+    joined,
+)
 
 
 def group(*numbers, text=""):
@@ -219,3 +231,24 @@ def test_a_finished_run_neither_trains_nor_scores_anew(new_work):
 def test_values_come_in_the_order_asked_and_not_in_that_of_reading(new_work):
     found = new_work().values(Total(), [group(4), group(13), group(3, 1), group(2), group(4)])
     assert found == [{"n": 4}, None, {"n": 4}, {"n": 2}, {"n": 4}]
+
+
+def test_in_memory_groups_that_start_alike_stay_apart_and_every_member_must_be_usable():
+    cache = MemoryCache(defaultdict(dict))
+    found = [Item(cache, own)[Total()]["n"] for own in (group(1), group(1, 2), group(1, 3))]
+    assert found == [1, 3, 4]
+    with pytest.raises(InputError, match=r"2\.wav: it is silent"):
+        Item(cache, group(1, 26)).get(Total())
+
+
+def test_what_is_noted_of_a_group_scores_it_again_without_its_audio():
+    class Unkept(Total):
+        kept = False
+
+    noting = NotingCache(MemoryCache(defaultdict(dict)))
+    assert Item(noting, group(1, 2))[Unkept()] == {"n": 3}
+    saved = MemoryCache(defaultdict(lambda: dict(noting.noted)))
+    known, unknown = ([u._replace(path="") for u in own] for own in (group(1, 2), group(1, 3)))
+    assert Item(saved, tuple(known))[Unkept()] == {"n": 3}
+    with pytest.raises(InputError, match="the system lacks"):
+        Item(saved, tuple(unknown))[Unkept()]

@@ -4,17 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import soundfile
 
 from segvox.cluster.errors import InputError
 from segvox.kernels.channels import Augmentation
 from segvox.stages.data.utterances import Channels, Pairs, Utterance, singly
+from segvox.stages.engine import cache
 from segvox.stages.formats.htk import HtkFeatures, write_htk
 from segvox.stages.frontend.augment import AugmentStage
 from segvox.stages.frontend.bandwidth import corpus_rate
-from segvox.stages.frontend.copies import Copies, OfSpeech, first_seconds, heard_through, part_of
+from segvox.stages.frontend.copies import Copies
+from segvox.stages.frontend.cuts import OfSpeech, first_seconds, heard_through, part_of
+from segvox.stages.frontend.detector import with_speech_marked
 from segvox.stages.frontend.features import FeaturesStage
 from segvox.stages.frontend.moments import FeatureMoments
 from segvox.stages.frontend.read_features import ReadFeaturesStage
+from segvox.stages.items import Collection, Together
+from segvox.stages.products import Features
 from segvox.stages.scoring.quality import SpeechSeconds
 
 RAMP = np.arange(200, dtype=np.float32).reshape(100, 2)
@@ -210,3 +216,72 @@ def test_effects_apply_in_turn_and_once_even_if_the_audio_is_cached():
     copy = heard_through(heard_through(heard("a", np.arange(3)), Scaling(2, 0)), Scaling(1, 5))
     for utterance in (copy, copy.cached(), copy.cached().cached()):
         assert np.concatenate([*utterance.chunks(8000)]).tolist() == [5, 7, 9]
+
+
+def test_ready_made_frames_are_shaped_as_asked(new_work, in_htk):
+    given = [in_htk("a", RAMP)]
+    (sliding,) = read(new_work, given, normalise="mean", span=11)[2]
+    np.testing.assert_allclose(sliding[10:-10], 0, atol=1e-4)
+    (longer,) = read(new_work, given, deltas=True, accelerations=True)[2]
+    np.testing.assert_allclose(longer[50], [100, 101, 2, 2, 0, 0], atol=1e-4)
+
+
+def test_a_prior_counts_for_its_frames_except_in_the_level(new_work):
+    other = heard("b", 3 * np.convolve(NOISE, [1, 0.9], "same"))
+    work = new_work({"ann": (heard("a", NOISE),)})
+
+    def frames(**settings):
+        features = FeaturesStage(speech="none", deltas=False, **settings).run(work)
+        return [
+            each.frames for each in work.values(features, [*work.data.speakers.values(), (other,)])
+        ]
+
+    background, own = frames(normalise="none")
+    mean = (own.sum(axis=0) + 50 * background.mean(axis=0)) / (len(own) + 50)
+    mean[0] = own[:, 0].mean()
+    np.testing.assert_allclose(frames(normalise_relevance=50)[1], own - mean, atol=1e-3)
+
+
+class Pooled(Collection):
+    """Its one task makes the cepstra of all a group's members."""
+
+    kept = True
+    features: Features
+
+    def compute(self, item):
+        return {"frames": self.features.pooled(item)}
+
+
+@pytest.mark.parametrize("longest_cached", [0, 1200])
+def test_a_group_of_one_files_sides_and_spans_gives_each_its_own_audio(
+    new_work, tmp_path, monkeypatch, longest_cached
+):
+    monkeypatch.setattr(cache, "LONGEST_CACHED", longest_cached)
+    samples = np.column_stack([NOISE, NOISE[::-1]])
+    soundfile.write(path := str(tmp_path / "call.wav"), samples, 8000, "FLOAT")
+    places = [(0, 0.0, 0.5), (1, 0.0, 0.5), (1, 0.5, 1.0)]
+    group = tuple(Utterance(str(at), str(at), path, *at, 0.5, n_channels=2) for at in places)
+    apart = [heard(f"{c} {a}", samples[int(8000 * a) : int(8000 * b), c]) for c, a, b in places]
+    work = new_work()
+    front_ends = tuple(FeaturesStage(speech="none", low=low).frames() for low in (100, 200))
+    work.fill(Pooled(front_ends[0]), [group])
+    work.fill(Together(front_ends), [group])
+    for features in front_ends:
+        found, expected = (work.values(features, singly(each)) for each in (group, apart))
+        np.testing.assert_equal(found, expected)
+
+
+def test_given_marks_stay_with_their_own_utterances_in_cuts_and_copies(new_work):
+    marks = [((0.0, 0.25),), ((0.5, 0.75), (0.8, 1.0)), ((0.125, 0.5),)]
+    a, b, c = (heard(str(n), NOISE).marked(own) for n, own in enumerate(marks))
+    found = with_speech_marked([(a, b), (c,)], FeaturesStage().frames(), new_work())
+    assert [[each.speech for each in group] for group in found] == [marks[:2], marks[2:]]
+    copy = heard_through(b, Scaling(1, 0))
+    expected = NOISE[np.r_[4000:6000, 6400:8000]]
+    np.testing.assert_allclose(np.concatenate([*copy.chunks(8000)]), expected, 1e-6)
+    assert copy.seconds == pytest.approx(0.45)
+
+
+def test_one_utterance_at_a_low_rate_sets_the_rate_for_all(new_work):
+    group = heard("a", NOISE, 16_000), heard("b", NOISE, 44_100), heard("c", NOISE, 11_025)
+    assert corpus_rate(new_work({"ann": group})).rate == 8000

@@ -6,15 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from segvox.stages.data.dataset import Dataset
-from segvox.stages.data.selection import Selection
-from segvox.stages.data.utterances import Utterance
+from segvox.kernels.evaluation.calibration import Line
+from segvox.stages.data.dataset import Dataset, Selection
+from segvox.stages.data.utterances import Pairs, Utterance
+from segvox.stages.domain.selecting import run_selected
 from segvox.stages.items import Stored, Training
-from segvox.stages.products import Scorer
+from segvox.stages.products import Features, Scorer, Speech
+from segvox.stages.scoring.calibrate import CalibrateStage
 from segvox.stages.scoring.calibration import ANY_CHANNEL, UncalibratedError, calibrate
 from segvox.stages.scoring.held_out import Fold, candidates_in, folds, sessions_of
+from segvox.stages.scoring.normalise import NormaliseStage
 from segvox.stages.scoring.retraining import retrained
-from segvox.stages.scoring.scorers import Mean, normalised
+from segvox.stages.scoring.scorers import Mean, normalised, seconds_of_sides, side_seconds
 from segvox.stages.scoring.trials import Side, trials_among
 from segvox.stages.vectors.compensation import CompensationTraining
 
@@ -208,3 +211,49 @@ def test_too_few_speakers_or_backward_scores_calibrate_nothing(new_work):
         calibrate(new_work(people(5)), Knowing(), None)
     with pytest.raises(UncalibratedError, match="does not tell"):
         calibrate(new_work(people(12)), Knowing(-3.0), None)
+
+
+class Blank(Features):
+    kept = False
+
+    def compute(self, item):
+        return Speech(np.zeros((round(100 * item.utterance.seconds), 1)), np.array([0]), "")
+
+
+class Listening(Knowing):
+    features: Features = Blank()
+
+
+def test_each_side_is_measured_by_all_its_own_speech(new_work):
+    pairs = Pairs.every([spans("m", "abc"), spans("n", "a")], [spans("t", "ab")])
+    found = seconds_of_sides(side_seconds(Listening()), new_work(), pairs)
+    np.testing.assert_allclose(found, [[30, 10], [20, 20]])
+
+
+@pytest.mark.parametrize("lengths", [False, True])
+def test_the_line_is_fitted_on_impostors_of_the_same_sex_alone(new_work, lengths):
+    speakers = people(16, "abc")
+    work = new_work(speakers, {"sex": column(speakers, lambda s, n: "fm"[s % 2])})
+    made = CalibrateStage(scores="raw", lengths=lengths).given({"raw": Listening()}).run(work)
+    arrays = made.trained.arrays
+    is_man = arrays["speakers"] >= 8
+    alike = is_man[0] == is_man[1]
+    assert alike.all() != lengths
+    seconds = arrays["seconds"][:, alike] if lengths else None
+    line = Line.fitted(arrays["scores"][alike], arrays["speakers"][:, alike], seconds)
+    pairs = Pairs.every([spans("m", "ab")], [spans("t", "a")])
+    expected = line(Knowing().score(work, pairs), np.array([[20.0], [10]]) if lengths else None)
+    np.testing.assert_allclose(made.score(work, pairs), expected)
+
+
+def test_a_stored_calibration_follows_the_rows_of_a_selected_cohort(new_work):
+    speakers = people(16)
+    stage = NormaliseStage(scores="raw", min_cohort=2, learn_from={"source": "x"})
+
+    def scores(first, store):
+        sources = column(speakers, lambda s, n: "x" if s >= first else "y")
+        work = new_work(speakers, {"source": sources}, store=store)
+        scorer = run_selected(stage, {"raw": Knowing()}, work)
+        return calibrate(work, scorer, None).trained.arrays["scores"].tolist()
+
+    assert scores(2, "old") != scores(4, "old") == scores(4, "new")

@@ -226,3 +226,58 @@ def test_each_setting_changes_the_result_on_one_store(work, run, kind, given, ch
 
     usual = result()
     assert not [name for name, value in changes.items() if result(**{name: value}) == usual]
+
+
+@pytest.mark.parametrize("method", ["shared", "separate", "top"])
+@pytest.mark.parametrize("n_trials", [8, 30])
+def test_sparse_and_dense_tiles_give_each_trial_its_own_ratio(work, run, method, n_trials):
+    everyone = [group(n) for n in range(8)]
+    rows, columns = np.arange(n_trials) * 3 % 8, (np.arange(n_trials) * 9 // 8 + 2) % 8
+    scorer = run(ScoreStage(models="m", method=method), m=run(AdaptStage(background="ubm")))
+    expected = [ratio(map_means([m], 16), [t]) for m, t in zip(rows, columns, strict=True)]
+    found = scorer.score(work, Pairs(everyone, everyone, rows, columns))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_more_top_components_count_where_states_overlap(work, run):
+    models = run(AdaptStage(background="ubm", scale=0.01, paths="forward-backward"))
+    one, two, every = (
+        run(ScoreStage(models="m", **settings), m=models).score(work, TRIAL)
+        for settings in (
+            {"method": "top", "top": 1},
+            {"method": "top", "top": 2},
+            {"method": "separate"},
+        )
+    )
+    assert one != pytest.approx(every, 1e-2) and two == pytest.approx(every, 1e-2)
+
+
+def test_ivectors_learn_from_every_batch(new_work, run, work, monkeypatch):
+    stage = IvectorsStage(background="ubm", dimensions=2, passes=2)
+    whole = run(stage)
+    monkeypatch.setattr("segvox.stages.vectors.ivectors.BATCH", 3)
+    again = new_work(work.data.speakers, store="other").keep(whole.learnt.training)
+    np.testing.assert_allclose(again.arrays["loadings"], whole.learnt.arrays["loadings"], 1e-3)
+
+
+def test_slopes_count_only_where_they_are_asked_for(work, run):
+    made = run(TrainStage(start="ubm", max_duration=4, schedule=[]))
+
+    def vector(stage):
+        return work.values(run(stage, segmental=made), [group(4)])[0]["vector"]
+
+    for weighting in ("even", "map"):
+        stages = (
+            SupervectorsStage(background="segmental", weighting=weighting, slopes=s)
+            for s in (True, False)
+        )
+        assert [len(vector(stage)) for stage in stages] == [8, 4]
+    stages = (IvectorsStage(background="segmental", passes=1, slopes=s) for s in (True, False))
+    assert [len(run(each, segmental=made).learnt.arrays["loadings"]) for each in stages] == [4, 2]
+    for update, size in ((["midpoints", "slopes"], 8), (["midpoints"], 4)):
+        models = run(
+            AdaptStage(background="segmental", update=update, scale="auto"), segmental=made
+        )
+        scorer = run(ScoreStage(models="m", method="cosine"), m=models)
+        assert len(work.values(scorer.tests, [group(4)])[0]["vector"]) == size
+        assert models.evidence.search.scale == 0.25
