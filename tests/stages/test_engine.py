@@ -201,11 +201,12 @@ def test_a_training_with_two_sums_keeps_them_apart(new_work):
     class Several(Training):
         def train(self, work):
             groups = singly(work.data.background)
-            asked = [(Number(), groups), (Letters(), groups), (Number(), groups[:1])]
+            twice = Total((Number(), Number()))
+            asked = [(Number(), groups), (twice, groups), (Number(), groups[:1])]
             return {"n": np.array([work.total(Added(of), own)["n"] for of, own in asked])}
 
-    work = new_work({"ann": group(3, 4, text="a")})
-    assert work.keep(Several()).arrays["n"].tolist() == [7, 2, 3]
+    work = new_work({"ann": group(3, 4)})
+    assert work.keep(Several()).arrays["n"].tolist() == [7, 14, 3]
 
 
 def test_a_run_refers_to_the_sources_of_what_it_reuses(new_work):
