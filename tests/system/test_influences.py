@@ -2,18 +2,20 @@
 
 import hashlib
 import math
+import shutil
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 import soundfile
-from runs import run_inline
+from runs import read_rows, run_inline
 from system.hand_made import recalibrate, small_system
 
 from segvox.cluster.errors import InputError
-from segvox.pipeline.system import System, unlabelled
+from segvox.pipeline.system import System, searching, several_voices, unlabelled
 from segvox.pipeline.system import system as module
+from segvox.pipeline.system.own_trials import Choices, own_trials
 from segvox.pipeline.system.roster import Roster
 from segvox.stages.vectors.transforms import Concatenated
 
@@ -209,7 +211,9 @@ def test_joined_vectors_are_only_as_alike_as_their_least_alike_view(small, audio
     assert decider.scoring.similarities(*sides).item() == pytest.approx(min(cosines), abs=1e-4)
 
 
-def test_each_sides_label_chooses_its_cohort(small_corpus, audio, tmp_path):
+@pytest.fixture(scope="module")
+def by_sex(small_corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("by-sex")
     recipe = """
     stages:
       mfcc: {do: features}
@@ -219,8 +223,13 @@ def test_each_sides_label_chooses_its_cohort(small_corpus, audio, tmp_path):
       cosine: {do: cosine, vectors: vectors}
       snorm: {do: normalise, scores: cosine, method: s, by: sex, min_cohort: 5}
     """
-    run_inline(recipe, small_corpus, tmp_path / "run")
-    system = System.export(tmp_path / "run", tmp_path / "system")
+    run_inline(recipe, small_corpus, folder / "run")
+    System.export(folder / "run", folder / "system")
+    return folder
+
+
+def test_each_sides_label_chooses_its_cohort(by_sex, audio, tmp_path):
+    system = System(shutil.copytree(by_sex / "system", tmp_path / "system"))
     for sex in "fm":
         system.enrol(sex, audio["enrol"][0], labels={"Sex": sex})
     test, scores = audio["test"][0][0], set()
@@ -233,3 +242,71 @@ def test_each_sides_label_chooses_its_cohort(small_corpus, audio, tmp_path):
     assert compared.score == pytest.approx(answer.score)
     with pytest.raises(InputError, match="Choose from: f, m"):
         system.verify("f", test, labels={"sex": "female"})
+    split = {system.verify("f", test, voices="many", labels={"sex": s}).score for s in "fm"}
+    assert len(split) == 2
+
+
+@pytest.fixture
+def call(audio):
+    """Two people speak in turn."""
+    files = [file for own in audio["test"][:2] for file in own]
+    return np.concatenate([soundfile.read(file)[0] for file in files])
+
+
+@pytest.mark.parametrize(
+    ("highest", "log_ratio", "is_two"),
+    [(8, 2.9, True), (8, 3.1, False), (4, 1.9, True), (4, 2.1, False)],
+)
+def test_two_parts_are_one_voice_only_with_a_high_ratio(
+    small, call, monkeypatch, highest, log_ratio, is_two
+):
+    monkeypatch.setattr(several_voices, "SUSPECT_SEPARATION", 0)
+    recalibrate(small, weight=0.0, offset=log_ratio, bounds=(-6, highest))
+    assert (small.verify("ann", call, rate=8000).accepted is None) is is_two
+
+
+def test_a_voice_with_under_half_a_second_of_speech_is_not_judged(small, audio):
+    decider = small._loaded
+    recording = decider.voice("", audio["test"][0][0], {}, None)
+    turns = {0: np.array([[0.2, 0.65]]), 1: np.array([[0.65, 1.9]])}
+    assert [each.number for each in several_voices.heard_in(decider.scoring, recording, turns)] == [
+        1
+    ]
+
+
+def test_diarising_joins_voices_only_if_their_number_was_not_given(small, call):
+    recalibrate(small, weight=0.0, offset=5.0, points=[[0.001, 999, 0]])
+    assert small.diarise(call, rate=8000, voices=2).speakers == ["voice-1", "voice-2"]
+    assert small.diarise(call, rate=8000).speakers == ["voice-1"]
+
+
+def test_diarising_gives_no_name_that_other_voices_explain(small, audio):
+    file = audio["test"][0][0]
+    settings = ACCEPTING_ALL | {
+        "points": [[0.001, small.identify(file).ranking[0].standard_score - 5, 0]]
+    }
+    recalibrate(small, **settings)
+    assert small.diarise(file, voices=1).speakers != ["voice-1"]
+    recalibrate(small, **settings, **ANY_PEER_IS_HIGH)
+    assert small.diarise(file, voices=1).speakers == ["voice-1"]
+
+
+def test_a_search_keeps_no_result_of_a_system_that_changed_under_it(small, audio, monkeypatch):
+    planned = searching.Hits.of(small.folder, [], "ann", 3, None)
+    small.enrol("ann", audio["enrol"][3][0], replace=True)
+    monkeypatch.setattr(searching.Hits, "of", lambda *_: planned)
+    with pytest.raises(InputError, match="changed during the search"):
+        small.find("ann", audio["test"][0][0])
+
+
+def test_calibrating_matches_the_cohort_by_labels_as_the_run_did(by_sex, small_corpus):
+    system, choices = System(by_sex / "system"), Choices("none", True, skip_bad_files=False)
+    own = own_trials(
+        system._loaded.scoring, str(small_corpus), system._manifest.trained_on(), choices
+    )
+    found = dict(zip(map(tuple, own.names.T), own.trials.scores, strict=True))
+    expected = {
+        (r["model"], r["test"]): float(r["score"]) for r in read_rows(by_sex / "run/scores.tsv")
+    }
+    assert len(expected) >= 12
+    assert {trial: found[trial] for trial in expected} == pytest.approx(expected, abs=1e-4)
