@@ -171,7 +171,7 @@ def test_a_kill_at_any_line_of_the_writing_loses_nobody(system, audio):
             if event == "line" and next(lines) == last_line:
                 os.kill(os.getpid(), signal.SIGKILL)
             writers = ("add", "changing", "replace_file", "created", "sync_folder")
-            is_ours = Path(frame.f_code.co_filename).stem in ("roster", "files", "output")
+            is_ours = Path(frame.f_code.co_filename).stem in ("roster", "writing", "output")
             return trace if is_ours and frame.f_code.co_name in writers else None
 
         sys.settrace(trace)
