@@ -8,6 +8,7 @@ which takes some milliseconds an array and cannot read a part of a chunk.
 
 import json
 import math
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -45,9 +46,9 @@ class PackColumn:
 
     chunk: str
     dtype: np.dtype
-    shapes: list[list[int] | None]
-    offsets: list[int]
-    checksums: list[int]
+    shapes: Sequence[list[int] | None]
+    offsets: Sequence[int]
+    checksums: Sequence[int]
 
     def read(self, file: Any, positions: range) -> np.ndarray | None:
         """Returns neighbouring entries' values end to end, or None if cut short or altered."""
@@ -103,8 +104,12 @@ def columns_of(record: Mapping[str, Any]) -> dict[str, PackColumn]:
     for name, column in record["columns"].items():
         dtype, shapes = np.dtype(column["dtype"]), column["shapes"]
         sizes = (0 if shape is None else math.prod(shape) * dtype.itemsize for shape in shapes)
-        offsets = [0, *accumulate(sizes)]
-        columns[name] = PackColumn(column["chunk"], dtype, shapes, offsets, column["checksums"])
+        # Hundreds of these are held, so they are made small.
+        offsets = array("q", accumulate(sizes, initial=0))
+        if shapes.count(shapes[0]) == len(shapes):
+            shapes = shapes[:1] * len(shapes)
+        checksums = array("q", column["checksums"])
+        columns[name] = PackColumn(column["chunk"], dtype, shapes, offsets, checksums)
     return columns
 
 

@@ -12,6 +12,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from ..errors import ClusterError, SegvoxError
+from ..process_settings import dask_settings
 from .monitor import WorkerMonitor
 from .payloads import Check, shared_payload, task_payload
 
@@ -22,9 +23,12 @@ Block = TypeVar("Block")
 Result = TypeVar("Result")
 Connect = Callable[[], AbstractContextManager["Client"]]
 
-SMALLEST_WINDOW = 32  # tasks of one map that the scheduler is given, however few the workers
+USUAL_WINDOW = 32  # tasks of one map that the scheduler is given, however few the workers
+WINDOW_BYTES = 8 << 20  # which makes that fewer, since each task is held in several copies
 TASKS_PER_THREAD = 4  # a backlog, which is also what makes an adaptive cluster grow
 STOP_SECONDS = 0.5  # how soon a thread that waits for a worker learns that the run has stopped
+# A window for many workers is large by design, and Dask's advice about it is not for our users.
+NO_WARNING_OF_SIZE = {"distributed.admin.large-graph-warning-threshold": "1 TB"}
 
 
 class StoppedError(SegvoxError):
@@ -80,6 +84,7 @@ class DaskPool(Pool):
             if self._client is None and not self._failure:
                 try:
                     self._client = self._resources.enter_context(self._connect())
+                    self._resources.enter_context(dask_settings(NO_WARNING_OF_SIZE))
                     self._begin(self._client)
                 except SegvoxError as error:
                     self._failure = error
@@ -119,10 +124,12 @@ class DaskPool(Pool):
         waiting = (task_payload(shared, block) for block in blocks)
         client, answered = self.client, SimpleQueue[_Answer]()
         running = self._running[answered] = {}
-        payloads: list[bytes] = []  # begins with those that were taken from paused workers
+        payloads = [*islice(waiting, 1)]  # later begins with those taken from paused workers
+        n_bytes = sum(map(len, payloads))
         try:
             while True:
-                payloads += islice(waiting, self._room_beside(len(running) + len(payloads)))
+                room = self._room_beside(len(running) + len(payloads), n_bytes)
+                payloads += islice(waiting, room)
                 for answer, task in self._submit(client, label, payloads).items():
                     running[answer] = task
                     answer.add_done_callback(answered.put)
@@ -139,12 +146,13 @@ class DaskPool(Pool):
         finally:
             self._cancel([task.future for task in self._running.pop(answered).values()])
 
-    def _room_beside(self, n_running: int) -> int:
-        """Returns how many more tasks to submit.
+    def _room_beside(self, n_running: int, n_bytes: int) -> int:
+        """Returns how many more tasks to submit, of about so many bytes each.
 
         Only a window of them is submitted, so the scheduler stays small in a long map.
         """
-        window = max(SMALLEST_WINDOW, TASKS_PER_THREAD * self.n_threads // len(self._running))
+        usual = min(USUAL_WINDOW, max(WINDOW_BYTES // max(n_bytes, 1), TASKS_PER_THREAD))
+        window = max(usual, TASKS_PER_THREAD * self.n_threads // len(self._running))
         return 0 if n_running > window * 3 // 4 else window - n_running
 
     def _submit(self, client: Any, label: str, payloads: list[bytes]) -> dict[_Answer, _Task]:

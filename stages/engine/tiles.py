@@ -14,7 +14,7 @@ import numpy as np
 from ..data.utterances import Group, Pairs
 from ..items import Cache, Collection, Item, PairScorer, Problem
 
-TEST_BYTES, MODEL_BYTES = 24 << 20, 32 << 20  # compared at once
+TEST_BYTES, MODEL_BYTES = 24 << 20, 16 << 20  # compared at once
 HELD_BYTES = 128 << 20  # of the models that are held from one batch of tests to the next
 MOST_VALUES = 300
 
@@ -113,9 +113,11 @@ class _Models:
     held: dict[tuple[str, int], Made] = field(default_factory=dict)
 
     def get(self, collection: Collection[Any], group: Group, *, recurs: bool) -> Made:
-        if made := self.held.get(place := (collection.key, id(group))):
-            return made
-        made = _made(collection, self.cache.turn_to(group))
+        place = collection.key, id(group)
+        if made := self.held.pop(place, None):
+            self.room += bytes_in(made[0])
+        else:
+            made = _made(collection, self.cache.turn_to(group))
         if recurs and 0 < (size := bytes_in(made[0])) <= self.room:
             self.held[place] = made
             self.room -= size
@@ -128,7 +130,7 @@ class _Scoring:
     def __init__(self, scorer: PairScorer, pairs: Pairs, models: _Models) -> None:
         self.scorer, self.pairs, self.models = scorer, pairs, models
         self.found = Scores(np.full(len(pairs), np.nan), {}, {})
-        self.tests_met = np.bincount(pairs.rows)  # by each model
+        self.pairs_left = np.bincount(pairs.rows)  # of each model
         self.tests = _Batch(TEST_BYTES)
 
     def add_test(self, column: int, value: Any, problems: list[Problem]) -> None:
@@ -144,7 +146,8 @@ class _Scoring:
         tests, test_places = scorer.gather(batch.values), batch.places(len(pairs.tests))
         met = np.flatnonzero((test_places >= 0)[pairs.columns])
         rows, columns = pairs.rows[met], test_places[pairs.columns[met]]
-        for models in self._model_batches(np.flatnonzero(np.bincount(rows)).tolist()):
+        self.pairs_left -= (n_met := np.bincount(rows, minlength=len(self.pairs_left)))
+        for models in self._model_batches(np.flatnonzero(n_met).tolist()):
             places = models.places(len(pairs.models))[rows]
             own = np.flatnonzero(places >= 0)
             found = scorer.compare(scorer.gather(models.values), tests, places[own], columns[own])
@@ -153,7 +156,7 @@ class _Scoring:
     def _model_batches(self, rows: list[int]) -> Iterator[_Batch]:
         batch = _Batch(MODEL_BYTES)
         for row in rows:
-            group, recurs = self.pairs.models[row], self.tests_met[row] > 1
+            group, recurs = self.pairs.models[row], self.pairs_left[row] > 0
             value, problems = self.models.get(self.scorer.models, group, recurs=recurs)
             if problems:
                 self.found.model_problems[row] = problems

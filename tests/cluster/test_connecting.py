@@ -89,7 +89,7 @@ def test_the_scheduler_holds_a_window_of_tasks_named_for_their_stage():
             for _ in given.map("ratio-t", abs, range(300)):
                 sizes.append(len(tasks))
                 names |= {key_split(key) for key in [*tasks]}
-    assert len(sizes) == 300 and max(sizes) <= 2 * pool.SMALLEST_WINDOW
+    assert len(sizes) == 300 and max(sizes) <= 2 * pool.USUAL_WINDOW
     assert names == {"ratio-t"}
 
 
