@@ -1,5 +1,6 @@
 """What one run knows of its store, shared by the stages that run side by side."""
 
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -66,7 +67,8 @@ class StoreIndex:
 
     def add(self, listings: Mapping[str, Listing]) -> None:
         for result_group, listing in listings.items():
-            self[result_group].update(listing)
+            # An utterance has the same key in many result groups, which then share one string.
+            self[result_group].update(zip(map(sys.intern, listing), listing.values(), strict=True))
 
     def repair(self, result_group: str, map_: Callable[..., Iterable[None]]) -> None:
         """Removes a result group's damaged packs, so that they are made again when next needed."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...cluster.keys import key_of
+from ...cluster.memory import release_freed_memory
 from ...cluster.storage.index import StoreIndex, write_temporary
 from ...cluster.storage.packs import Entry, EntryRef
 from ...cluster.threads import in_thread
@@ -28,6 +29,8 @@ from .probing import probe_audio
 from .progress import Progress
 from .store_work import FAN_IN, Results, StoreWork
 from .tiles import Part
+
+MANY_TILES = 64
 
 
 class NotStoredError(Exception):
@@ -105,6 +108,8 @@ class ClusterWork(StoreWork):
             raise NotStoredError(self.progress.name)
         scorers = {share.scorer.key: share.scorer for tile in tiles for share in tile}
         numbers = {key: number for number, key in enumerate(scorers)}
+        if len(tiles) > MANY_TILES:
+            release_freed_memory()  # that of the planning, since local workers now need their most
 
         def input_of(shares: Sequence[Share]) -> tasks.TaskInput:
             parts, keys = [], []
