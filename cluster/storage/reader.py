@@ -104,6 +104,6 @@ class Reader:
             self._files.popitem()[1].close()
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)  # a sparse list reads from all the packs of a large corpus in turn
 def _columns(store: PackFiles, pack: str) -> dict[str, PackColumn]:
     return columns_of(store.record(pack))

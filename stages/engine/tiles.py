@@ -17,6 +17,7 @@ from ..items import Cache, Collection, Item, PairScorer, Problem
 TEST_BYTES, MODEL_BYTES = 24 << 20, 16 << 20  # compared at once
 HELD_BYTES = 128 << 20  # of the models that are held from one batch of tests to the next
 MOST_VALUES = 300
+FEW_PAIRS = 4  # a model with no more in a tile is not worth holding
 
 PairScorers = Sequence[PairScorer]
 Troubles = dict[int, list[Problem]]  # by a model's or a test's index
@@ -131,6 +132,7 @@ class _Scoring:
         self.scorer, self.pairs, self.models = scorer, pairs, models
         self.found = Scores(np.full(len(pairs), np.nan), {}, {})
         self.pairs_left = np.bincount(pairs.rows)  # of each model
+        self.is_frequent = self.pairs_left > FEW_PAIRS
         self.tests = _Batch(TEST_BYTES)
 
     def add_test(self, column: int, value: Any, problems: list[Problem]) -> None:
@@ -156,7 +158,8 @@ class _Scoring:
     def _model_batches(self, rows: list[int]) -> Iterator[_Batch]:
         batch = _Batch(MODEL_BYTES)
         for row in rows:
-            group, recurs = self.pairs.models[row], self.pairs_left[row] > 0
+            group = self.pairs.models[row]
+            recurs = self.is_frequent[row] and self.pairs_left[row] > 0
             value, problems = self.models.get(self.scorer.models, group, recurs=recurs)
             if problems:
                 self.found.model_problems[row] = problems
