@@ -65,6 +65,9 @@ class StoreIndex:
         self.load(result_group, self.is_mistaken)
         return result_group in self._with_mistakes
 
+    def has_all(self, result_group: str, keys: Iterable[str]) -> bool:
+        return all(map(self[result_group].__contains__, keys))
+
     def add(self, listings: Mapping[str, Listing]) -> None:
         for result_group, listing in listings.items():
             # An utterance has the same key in many result groups, which then share one string.

@@ -25,7 +25,6 @@ from ...stages.domain.selecting import run_selected, selection_of
 from ...stages.engine.dealing import sharing_tests
 from ...stages.engine.progress import Progress
 from ...stages.frontend.features import FeaturesStage
-from ...stages.frontend.frames import Lengths
 from ...stages.items import Computation, PairScorer, ScoreRequest, Together
 from ...stages.products import Features, Scorer
 from ...stages.scoring.fuse import FuseStage
@@ -114,7 +113,7 @@ class Runner:
         """Has the first of several front ends analyse the audio for all, so it is decoded once."""
         if node.name == next(iter(self._front_ends), None):
             stages = self._front_ends.items()
-            lengths = (Lengths(stage.frames_of_corpus(self.work(name))) for name, stage in stages)
+            lengths = (stage.frames_of_corpus(self.work(name)).lengths for name, stage in stages)
             work.fill(Together(tuple(lengths)), singly(self.data.utterances))
 
     def find_bad_files(self, node: Node, work: Work) -> None:
@@ -152,7 +151,7 @@ class Runner:
 
     def _is_stored(self, scorer: PairScorer, pairs: Pairs) -> bool:
         keys = pairs.keys(with_text=scorer.depends_on_text)
-        return all(map(self.index[scorer.key].__contains__, keys))
+        return self.index.has_all(scorer.key, keys)
 
     def _scorer(self, name: str, work: Work) -> Scorer:
         return by_voice(cast(Scorer, self.products[name]), work)

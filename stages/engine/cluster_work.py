@@ -12,7 +12,7 @@ import numpy as np
 
 from ...cluster.keys import key_of
 from ...cluster.memory import release_freed_memory
-from ...cluster.storage.index import StoreIndex, write_temporary
+from ...cluster.storage.index import StoreIndex
 from ...cluster.storage.packs import Entry, EntryRef
 from ...cluster.threads import in_thread
 from ...cluster.workers.pool import InlinePool, Pool
@@ -79,9 +79,8 @@ class ClusterWork(StoreWork):
         n_earlier = len(self.problems)
         entry = Entry(training.train(self), as_note(self.problems[n_earlier:]))
         store, temporary_group = self.index.store, self.index.temporary_group
-        write = partial(write_temporary, store, temporary_group)
-        write = store.write if training.lifetime == Lifetime.STORE else write
-        self.index.add({key: write(key, {key: entry})})
+        listing = tasks.write(store, temporary_group, key, {key: entry}, training.lifetime)
+        self.index.add({key: listing})
         for sums in self.trainings[-1][1]:  # which were stored only for a resumed run
             self.index.discard(sums)
 

@@ -168,7 +168,7 @@ class StoreWork(Work, ABC):
         for scorer, pairs in requests:
             self.index.used.update(scorer.reach)
             keys, there = pairs.keys(with_text=scorer.depends_on_text), self.index[scorer.key]
-            if all(map(there.__contains__, keys)):
+            if self.index.has_all(scorer.key, keys):
                 continue
             seen = planned.setdefault(scorer.key, set())
             missing = {*filterfalse(there.__contains__, keys)}
@@ -211,7 +211,7 @@ class StoreWork(Work, ABC):
         for reader, groups in readers:
             self.index.used.update(reader.reach)
             for result_group, collection in reader.reach.items():
-                if not all(map(self.index[result_group].__contains__, keyed(collection, groups))):
+                if not self.index.has_all(result_group, keyed(collection, groups)):
                     lacking.add(result_group)
         return self.index.writing(lacking)
 

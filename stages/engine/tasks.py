@@ -62,6 +62,19 @@ def _attempt(store: Store, job: Job, given: TaskInput) -> TaskResult:
     return TaskResult(cache.published, time.perf_counter() - began)
 
 
+def write(
+    store: Store,
+    temporary_group: str,
+    result_group: str,
+    entries: Mapping[str, Entry],
+    lifetime: Lifetime,
+) -> Listing:
+    """Publishes entries in the place that their lifetime calls for."""
+    if lifetime == Lifetime.STORE:
+        return store.write(result_group, entries)
+    return write_temporary(store, temporary_group, result_group, entries)
+
+
 class PublishingCache(TaskCache):
     """Also files the results that are made on the way, if they are to stay in the store."""
 
@@ -94,10 +107,7 @@ class PublishingCache(TaskCache):
     def publish(self) -> None:
         self.reading.check()
         for (result_group, lifetime), entries in self._fresh.items():
-            if lifetime == Lifetime.STORE:
-                listing = self.store.write(result_group, entries)
-            else:
-                listing = write_temporary(self.store, self.temporary_group, result_group, entries)
+            listing = write(self.store, self.temporary_group, result_group, entries, lifetime)
             self.known.setdefault(result_group, {}).update(listing)
             self.published.setdefault(result_group, {}).update(listing)
         self._fresh, self._n_bytes = {}, 0
